@@ -1,0 +1,5 @@
+"""Run the speed benchmarks."""
+
+from benchmarks.runner import main
+
+main()

@@ -1,0 +1,5 @@
+"""Run the command as ``python -m syntrophy``."""
+
+from syntrophy.cli.main import main
+
+main()

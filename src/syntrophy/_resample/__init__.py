@@ -1,0 +1,1 @@
+"""The one resampling engine behind StARS, permutations, bootstraps and cross-validation."""

@@ -1,0 +1,196 @@
+"""Lasso regression of every variable on all the others, from their correlation matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.kernel import kernel
+
+
+class Coefficients(NamedTuple):
+    """One sparse regression per variable; the first ``size[i]`` cells of row i are in use."""
+
+    size: Indices
+    predictor: Indices
+    value: Matrix
+
+    @classmethod
+    def zeros(cls, n_variables: int, width: int = 16) -> "Coefficients":
+        """Return regressions without predictors, with room for ``width`` in each."""
+        shape = (n_variables, width)
+        return cls(np.zeros(n_variables, np.int64), np.zeros(shape, np.int64), np.zeros(shape))
+
+    def widened(self) -> "Coefficients":
+        """Return the same regressions with twice the room."""
+        padding = ((0, 0), (0, self.value.shape[1]))
+        return Coefficients(self.size, np.pad(self.predictor, padding), np.pad(self.value, padding))
+
+
+_EQUAL_PENALTIES = np.ones((0, 0))
+
+
+def lasso_rows(
+    corr: Matrix,
+    penalty: float,
+    start: Coefficients,
+    *,
+    weights: Matrix | None = None,
+    tol: float = 1e-7,
+    max_sweeps: int = 10_000,
+) -> tuple[Coefficients, int]:
+    """Return each variable's regression on the rest, and how many did not converge.
+
+    ``corr`` is positive semidefinite with a unit diagonal. ``weights`` scales the penalty of each
+    pair; infinity forbids it. ``start`` is the warm start, and is overwritten.
+    """
+    weights = _EQUAL_PENALTIES if weights is None else weights
+    coef, row, n_failed = start, 0, 0
+    while True:
+        row, failed = _solve_from(row, corr, float(penalty), weights, *coef, tol, max_sweeps)
+        n_failed += failed
+        if row == len(corr):
+            return coef, n_failed
+        coef = coef.widened()
+
+
+@kernel
+def _solve_from(
+    first: int,
+    corr: Matrix,
+    penalty: float,
+    weights: Matrix,
+    size: Indices,
+    predictor: Indices,
+    value: Matrix,
+    tol: float,
+    max_sweeps: int,
+) -> tuple[int, int]:
+    """Solve rows in place until one runs out of room; return that row and the failures so far."""
+    n_variables, width = value.shape
+    unexplained, threshold = np.empty(n_variables), np.empty(n_variables)
+    block, scratch = np.empty((width, width)), np.empty(width)
+    n_failed = 0
+    for j in range(n_variables):
+        threshold[j] = penalty
+    for i in range(first, n_variables):
+        if len(weights):
+            for j in range(n_variables):
+                threshold[j] = penalty * weights[i, j]
+        active, coef = predictor[i], value[i]
+        while True:
+            if size[i] and not _descend(
+                corr, i, active, coef, size[i], threshold, block, scratch, tol, max_sweeps
+            ):
+                n_failed += 1
+                break
+            size[i] = solved = _drop_zeros(active, coef, size[i])
+            size[i] = _admit(corr, i, active, coef, solved, threshold, unexplained, tol)
+            if size[i] == solved:
+                if solved == width:
+                    return i, n_failed
+                break
+    return n_variables, n_failed
+
+
+@kernel
+def _descend(
+    corr: Matrix,
+    row: int,
+    active: Indices,
+    coef: Vector,
+    size: int,
+    threshold: Vector,
+    block: Matrix,
+    unexplained: Vector,
+    tol: float,
+    max_sweeps: int,
+) -> bool:
+    """Run coordinate descent on the active predictors alone; return whether it converged."""
+    for a in range(size):
+        remaining = corr[row, active[a]]
+        for b in range(size):
+            block[a, b] = corr[active[a], active[b]]
+            remaining -= block[a, b] * coef[b]
+        unexplained[a] = remaining
+    for _ in range(max_sweeps):
+        largest_step = 0.0
+        for a in range(size):
+            target, cut = coef[a] + unexplained[a], threshold[active[a]]
+            shrunk = target - min(max(target, -cut), cut)
+            step = shrunk - coef[a]
+            coef[a] = shrunk
+            for b in range(size):
+                unexplained[b] -= step * block[a, b]
+            largest_step = max(largest_step, abs(step))
+        if largest_step < tol:
+            return True
+    return False
+
+
+@kernel
+def _drop_zeros(active: Indices, coef: Vector, size: int) -> int:
+    kept = 0
+    for a in range(size):
+        if coef[a] != 0.0:
+            active[kept], coef[kept] = active[a], coef[a]
+            kept += 1
+    return kept
+
+
+@kernel
+def _admit(
+    corr: Matrix,
+    row: int,
+    active: Indices,
+    coef: Vector,
+    size: int,
+    threshold: Vector,
+    unexplained: Vector,
+    tol: float,
+) -> int:
+    """Append the predictors that break the optimality conditions, as far as there is room."""
+    n_variables = len(corr)
+    for j in range(n_variables):
+        unexplained[j] = corr[row, j]
+    for a in range(size):
+        column, weight = corr[active[a]], coef[a]
+        for j in range(n_variables):
+            unexplained[j] -= weight * column[j]
+    unexplained[row] = 0.0
+    for a in range(size):
+        unexplained[active[a]] = 0.0
+    # Most rows have no violator, and counting vectorises where appending does not.
+    n_violators = 0
+    for j in range(n_variables):
+        n_violators += abs(unexplained[j]) > threshold[j] + tol
+    if n_violators:
+        for j in range(n_variables):
+            if abs(unexplained[j]) > threshold[j] + tol and size < len(active):
+                active[size], coef[size] = j, 0.0
+                size += 1
+    return size
+
+
+@kernel
+def paired_coefficients(
+    size: Indices, predictor: Indices, value: Matrix
+) -> tuple[Indices, Indices, Vector, Vector]:
+    """List the pairs i < j that either regression selects, with both their coefficients."""
+    total = 0
+    for i in range(len(size)):
+        total += size[i]
+    source, target = np.empty(total, np.int64), np.empty(total, np.int64)
+    own, other = np.empty(total), np.empty(total)
+    n_pairs = 0
+    for i in range(len(size)):
+        for a in range(size[i]):
+            j, reverse = predictor[i, a], 0.0
+            for b in range(size[j]):
+                if predictor[j, b] == i:
+                    reverse = value[j, b]
+            if value[i, a] != 0.0 and (i < j or reverse == 0.0):
+                source[n_pairs], target[n_pairs] = min(i, j), max(i, j)
+                own[n_pairs], other[n_pairs] = value[i, a], reverse
+                n_pairs += 1
+    return source[:n_pairs], target[:n_pairs], own[:n_pairs], other[:n_pairs]

@@ -1,0 +1,89 @@
+"""Networks as bare arrays: what methods return and what the topology reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
+
+EdgeKind = Literal["association", "dissimilarity"]
+Columns = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Numbered nodes and their edges. An undirected edge appears once, with source < target.
+
+    ``estimate`` is a signed association, or a dissimilarity (small means close).
+    """
+
+    n_nodes: int
+    source: Indices
+    target: Indices
+    estimate: Vector
+    kind: EdgeKind = "association"
+    directed: bool = False
+
+    @classmethod
+    def from_matrix(cls, estimate: Matrix, selected: Mask, kind: EdgeKind = "association") -> Self:
+        """Make the undirected graph of the selected pairs above the diagonal."""
+        source, target = np.divmod(np.flatnonzero(selected), len(selected))
+        upper = source < target
+        source, target = source[upper], target[upper]
+        return cls(len(estimate), source, target, estimate[source, target], kind)
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges."""
+        return len(self.source)
+
+    @property
+    def keys(self) -> Indices:
+        """One number per edge that identifies its pair: its position in the flat matrix."""
+        return self.source * self.n_nodes + self.target
+
+    def to_matrix(self, values: Vector | None = None) -> Matrix:
+        """Return the estimates, or other values of the edges, with zero for the other pairs."""
+        values = self.estimate if values is None else values
+        matrix = np.zeros((self.n_nodes, self.n_nodes))
+        matrix[self.source, self.target] = values
+        if not self.directed:
+            matrix[self.target, self.source] = values
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkEstimate:
+    """What a network method found, without labels.
+
+    Attributes
+    ----------
+    graph
+        The selected edges.
+    edge_columns
+        Further values for each edge, such as ``p_value``, ``q_value``, ``stability`` or ``n``.
+    association
+        Every pair's estimate before selection, if the method has one.
+    evidence
+        A signed score for every pair that grows with the support for an edge, if that is not
+        the association itself. Rankings and tests of differences use it.
+    details
+        Small tables by name, such as a tuning path, each as columns of equal length.
+    """
+
+    graph: Graph
+    edge_columns: Columns = field(default_factory=dict)
+    association: Matrix | None = None
+    evidence: Matrix | None = None
+    details: Mapping[str, Columns] = field(default_factory=dict)
+
+    def all_pairs(self) -> Matrix:
+        """Return the estimate of every pair; zero where a sparse method selected none."""
+        return self.graph.to_matrix() if self.association is None else self.association
+
+    def scores(self) -> Matrix:
+        """Return the best signed score that the method has for every pair."""
+        return self.all_pairs() if self.evidence is None else self.evidence

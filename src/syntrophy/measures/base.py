@@ -1,0 +1,34 @@
+"""What every measure promises."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from syntrophy._arrays import Matrix, Vector
+from syntrophy.core.data import Data
+from syntrophy.core.graph import EdgeKind
+from syntrophy.core.method import Context
+from syntrophy.core.settings import Settings
+
+
+class Measure(Settings):
+    """Gives every pair of features a number."""
+
+    kind: ClassVar[EdgeKind] = "association"
+    is_correlation: ClassVar[bool] = False
+    """Whether the matrix is positive semidefinite with a unit diagonal, as graph rules need."""
+    has_fisher_z: ClassVar[bool] = False
+    """Whether atanh of the measure has variance 1 / (n - 3) on normal data."""
+
+    @abstractmethod
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        """Return the symmetric matrix of all pairs, adjusted for the data's covariates."""
+
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
+        """Return the measure's own test of each pair, in ``np.triu_indices`` order, if it has one.
+
+        NaN marks a pair that was not tested.
+        """
+        return None
+
+    def check(self, data: Data) -> None:
+        """Raise InputError, naming a method that would work, if this one cannot take the data."""

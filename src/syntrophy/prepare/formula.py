@@ -1,0 +1,79 @@
+"""R-style formulas over the sample metadata."""
+
+import ast
+import re
+
+import numpy as np
+import pandas as pd
+
+from syntrophy.core.errors import InputError, listing
+from syntrophy.core.study import Study
+
+# formulaic would run any Python in a formula, and a run file may come from someone else.
+_FUNCTIONS = ("C", "I", "bs", "center", "cr", "exp", "log", "log10", "log2", "poly", "scale")
+_SYNTAX = (
+    *(ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
+)
+
+
+def formula_columns(formula: str) -> list[str]:
+    """Return the metadata columns that a formula uses."""
+    from formulaic import SimpleFormula
+    from formulaic.errors import FormulaicError
+    from formulaic.formula import Formula
+
+    try:
+        parsed = Formula(formula)
+    except (FormulaicError, SyntaxError) as error:
+        raise _unreadable(formula, str(error).splitlines()[0]) from None
+    if not isinstance(parsed, SimpleFormula):
+        raise _unreadable(formula, "Give only the right-hand side; subjects go in --subject.")
+    columns: list[str] = []
+    for factor in (factor for term in parsed for factor in term.factors):
+        if factor.eval_method.value == "lookup":
+            columns.append(factor.expr)
+        elif factor.eval_method.value == "python":
+            columns += _names_in_call(factor.expr, formula)
+    return list(dict.fromkeys(columns))
+
+
+def _names_in_call(expression: str, formula: str) -> list[str]:
+    quoted = re.findall(r"`([^`]*)`", expression)
+    nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "(0)", expression), mode="eval")))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    known = all(isinstance(name, ast.Name) and name.id in _FUNCTIONS for name in called)
+    if not (known and all(isinstance(node, _SYNTAX) for node in nodes)):
+        raise _unreadable(formula, f"It may call only {listing(_FUNCTIONS, len(_FUNCTIONS))}.")
+    return quoted + [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+
+
+def model_matrix(study: Study, formula: str, samples: pd.Index) -> pd.DataFrame:
+    """Return a formula's columns, without the intercept, for samples that have all its values."""
+    from formulaic import model_matrix
+    from formulaic.errors import FormulaicError
+
+    columns = {name: study.column(name).loc[samples] for name in formula_columns(formula)}
+    frame = pd.DataFrame(columns, index=samples)
+    texts = [name for name in columns if not pd.api.types.is_numeric_dtype(frame[name])]
+    frame[texts] = frame[texts].astype(str).astype("category")
+    try:
+        with np.errstate(all="ignore"):
+            matrix = model_matrix(formula, frame, context={}, na_action="ignore")
+    except FormulaicError as error:
+        raise _unreadable(formula, str(error).splitlines()[0]) from None
+    terms = pd.DataFrame(matrix).drop(columns="Intercept", errors="ignore").astype(float)
+    undefined = np.flatnonzero(~np.isfinite(terms.to_numpy()).all(axis=1))
+    if len(undefined):
+        raise InputError(
+            f"The formula {formula!r} has no finite value for {listing(samples[undefined])}. "
+            f"Check these samples in {study.origin('metadata')}."
+        )
+    return terms
+
+
+def _unreadable(formula: str, reason: str) -> InputError:
+    return InputError(
+        f"Cannot use the formula {formula!r}. {reason} Write it like 'age + sex', with backticks "
+        "around a column name that holds spaces."
+    )

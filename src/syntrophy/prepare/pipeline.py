@@ -1,0 +1,157 @@
+"""The one way from a study to prepared data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy.core.data import Block, Data
+from syntrophy.core.errors import InputError, counted, listing, unknown
+from syntrophy.core.method import Context, Method
+from syntrophy.core.notes import note, notes_about
+from syntrophy.core.study import Study
+from syntrophy.core.table import Table
+from syntrophy.prepare.filters import Filter
+from syntrophy.prepare.formula import formula_columns, model_matrix
+from syntrophy.prepare.transforms import Raw, Transform
+
+MIN_SAMPLES = 5
+
+
+class PreparedMethod(Method):
+    """A method that says how its tables are to be prepared.
+
+    Parameters
+    ----------
+    filter
+        Which samples and features take part.
+    transform
+        For tables of abundances.
+    continuous
+        For the other tables.
+    per_table
+        Transforms by table name, in place of the two above.
+    """
+
+    filter: Filter = Filter()
+    transform: Transform = Raw()
+    continuous: Transform = Raw()
+    per_table: dict[str, Transform] = Field(default_factory=dict)
+
+    def transform_for(self, name: str, table: Table) -> Transform:
+        """Return the transform of one table."""
+        usual = self.transform if table.holds_abundances else self.continuous
+        return self.per_table.get(name, usual)
+
+    def check(self, data: Data) -> None:
+        """Raise InputError, naming a method that would work, if this one cannot take the data."""
+
+
+def usable_samples(
+    study: Study, method: PreparedMethod, *, adjust: str | None = None, by: str | None = None
+) -> Study:
+    """Return the study of the samples that pass the filter in every table and have their metadata.
+
+    All its tables have the same rows in the same order.
+    """
+    needed = [by, *vars(study.design).values(), *(formula_columns(adjust) if adjust else ())]
+    samples = study.samples
+    for name in dict.fromkeys(name for name in needed if name is not None):
+        missing = study.column(name).loc[samples].isna().to_numpy()
+        if missing.any():
+            note(
+                f"Left out {counted(int(missing.sum()), 'sample')} with no value for {name!r}: "
+                f"{listing(samples[missing])}."
+            )
+            samples = samples[~missing]
+    for name, table in study.tables.items():
+        with notes_about(_subject(study, name)):
+            if not (absent := samples.difference(table.samples, sort=False)).empty:
+                note(f"Left out {counted(len(absent), 'sample')} not measured: {listing(absent)}.")
+            table = _in_order(table, samples.intersection(table.samples, sort=False))
+            samples = table.samples[method.filter.rows(table)]
+    if len(samples) < MIN_SAMPLES:
+        raise InputError(
+            f"Only {len(samples)} of the {len(study.samples)} samples of "
+            f"{listing(map(study.origin, study.tables))} can be used, and at least {MIN_SAMPLES} "
+            "are needed. Check the filter, and that the tables and metadata cover the same samples."
+        )
+    tables = {name: _in_order(table, samples) for name, table in study.tables.items()}
+    return replace(study, tables=tables)
+
+
+def prepare(
+    study: Study, method: PreparedMethod, context: Context, *, adjust: str | None = None
+) -> Data:
+    """Select and transform each table's features, in a study that ``usable_samples`` returned."""
+    for name in method.per_table.keys() - study.tables.keys():
+        raise unknown("table", name, study.tables, "the study")
+    blocks: list[Block] = []
+    values, present, features, size_factors = [], [], [], []
+    for name, table in study.tables.items():
+        with notes_about(_subject(study, name)):
+            try:
+                columns = method.filter.columns(table)
+                if not len(columns):
+                    raise InputError("No feature passes the filter. Loosen it, or add samples.")
+                transformed = method.transform_for(name, table).apply(table, columns, context)
+            except InputError as error:
+                raise InputError(f"{study.origin(name)}: {error}") from None
+        start = blocks[-1].columns.stop if blocks else 0
+        place = slice(start, start + len(columns))
+        blocks.append(Block(name, place, table.scale, table.compositional, table.holds_abundances))
+        values.append(transformed.values)
+        present.append(np.abs(table.dense(columns)) > 0)
+        features.append(_labels(name, table, columns))
+        if transformed.size_factor is not None:
+            size_factors.append(transformed.size_factor)
+    samples = study.samples
+    data = Data(
+        values=np.ascontiguousarray(np.hstack(values)),
+        present=np.ascontiguousarray(np.hstack(present)),
+        blocks=tuple(blocks),
+        features=pd.concat(features, ignore_index=True) if len(features) > 1 else features[0],
+        samples=samples.to_numpy(object),
+        depth=np.column_stack([table.depth for table in study.tables.values()]),
+        size_factors=np.column_stack([np.empty((len(samples), 0)), *size_factors]),
+        covariates=_covariates(study, adjust),
+        subjects=_codes(study, study.design.subject),
+        strata=_codes(study, study.design.block),
+    )
+    method.check(data)
+    return data
+
+
+def _subject(study: Study, name: str) -> str | None:
+    return name if len(study.tables) > 1 else None
+
+
+def _in_order(table: Table, samples: pd.Index) -> Table:
+    if samples.equals(table.samples):
+        return table
+    return table.take(table.samples.get_indexer(samples).astype(np.int64))
+
+
+def _labels(name: str, table: Table, columns: Indices) -> pd.DataFrame:
+    taxonomy = {rank: table.features[rank].array.take(columns) for rank in table.features}
+    return pd.DataFrame({"feature": table.features.index[columns], "table": name, **taxonomy})
+
+
+def _codes(study: Study, column: str | None) -> Indices | None:
+    return None if column is None else pd.factorize(study.column(column))[0].astype(np.int64)
+
+
+def _covariates(study: Study, adjust: str | None) -> Matrix:
+    samples = study.samples
+    if not adjust:
+        return np.empty((len(samples), 0))
+    covariates = model_matrix(study, adjust, samples).to_numpy(np.float64)
+    if len(samples) - covariates.shape[1] < MIN_SAMPLES:
+        raise InputError(
+            f"The formula {adjust!r} makes {covariates.shape[1]} columns, too many for "
+            f"{len(samples)} samples. A text column makes one per value: check that numbers in "
+            f"{study.origin('metadata')} are all numbers, or adjust for less."
+        )
+    return np.ascontiguousarray(covariates)

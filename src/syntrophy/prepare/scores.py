@@ -1,0 +1,90 @@
+"""Normal scores that treat a zero as a value below its own sample's detection limit."""
+
+import numpy as np
+from scipy import sparse, special
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy.core.method import Context
+from syntrophy.core.table import Table
+from syntrophy.prepare.transforms import Transform, Transformed
+
+_SIZE_FACTOR_ROUNDS = 10
+
+
+class CensoredScores(Transform):
+    """Replace abundances by normal scores, with each zero censored at its sample's detection limit.
+
+    No pseudocount is added, so a zero in a shallow sample says less than one in a deep sample.
+    A table that is not compositional gets plain normal scores of its ranks.
+    """
+
+    @override
+    def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
+        values = table.dense(columns)
+        if not table.compositional:
+            return Transformed(normal_scores(values, np.zeros(values.shape, dtype=bool)))
+        detected = sparse.csr_array(table.values)
+        detected.eliminate_zeros()
+        size = _log_size_factors(detected)
+        smallest = np.ones(len(values)) if table.scale == "counts" else _row_minima(detected)
+        censored = values == 0
+        logs = np.log(np.where(censored, 0.999 * smallest[:, None], values)) - size[:, None]
+        # Proportions hide the depth, but the smallest one in a sample tells of it.
+        reach = size - np.log(smallest)
+        return Transformed(normal_scores(logs, censored), reach - reach.mean())
+
+
+def _row_minima(detected: sparse.csr_array) -> Vector:
+    return np.minimum.reduceat(detected.data, detected.indptr[:-1])
+
+
+def _log_size_factors(detected: sparse.csr_array) -> Vector:
+    """Fit log value = sample + feature to the non-zero cells; common features count most."""
+    logs, seen = detected.copy(), detected.copy()
+    logs.data, seen.data = np.log(detected.data), np.ones(detected.nnz)
+    occurrences = seen.sum(axis=0)
+    log_sums, weighted_logs, weights = logs.sum(axis=0), logs @ occurrences, seen @ occurrences
+    size = np.log(detected.sum(axis=1))
+    for _ in range(_SIZE_FACTOR_ROUNDS):
+        size = (weighted_logs - seen @ (log_sums - (size - size.mean()) @ seen)) / weights
+    return size - size.mean()
+
+
+def normal_scores(values: Matrix, censored: Mask) -> Matrix:
+    """Return each value's expected standard normal, given its place in its column.
+
+    A censored value is only known to lie below what is written. Places come from the reverse
+    Kaplan-Meier curve, tied values share their interval, and NaN stays NaN.
+    """
+    order = np.argsort(values.T, axis=1)
+    ordered = np.take_along_axis(values.T, order, axis=1)
+    hidden = np.take_along_axis(censored.T, order, axis=1)
+    missing = np.isnan(ordered)
+    rank = np.arange(1, len(values) + 1)
+    steps = np.where(hidden | missing, 1.0, 1 - 1 / rank)
+    # curve[:, r] is the share of the column at or below its r-th smallest value.
+    curve = np.ones((len(ordered), len(values) + 1))
+    curve[:, :-1] = np.cumprod(steps[:, ::-1], axis=1)[:, ::-1]
+    first, last = _tie_bounds(ordered)
+    density = np.exp(-(special.ndtri(curve) ** 2) / 2) / np.sqrt(2 * np.pi)
+
+    def at(table: Matrix, places: Indices) -> Matrix:
+        return np.take_along_axis(table, places, axis=1)
+
+    low, low_density = (np.where(hidden, 0.0, at(table, first)) for table in (curve, density))
+    width = np.where(missing, np.nan, at(curve, last) - low)
+    scores = np.empty_like(ordered)
+    np.put_along_axis(scores, order, (low_density - at(density, last)) / width, axis=1)
+    return scores.T
+
+
+def _tie_bounds(ordered: Matrix) -> tuple[Indices, Indices]:
+    """Return where each value's run of equal values starts and stops in its sorted row."""
+    n_values = ordered.shape[1]
+    starts = np.ones((len(ordered), n_values + 1), dtype=bool)
+    starts[:, 1:-1] = ordered[:, 1:] != ordered[:, :-1]
+    places = np.arange(n_values + 1)
+    first = np.maximum.accumulate(np.where(starts, places, 0), axis=1)[:, :-1]
+    last = np.minimum.accumulate(np.where(starts, places, n_values)[:, ::-1], axis=1)[:, -2::-1]
+    return first, last

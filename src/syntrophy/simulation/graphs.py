@@ -1,0 +1,47 @@
+"""Planted graphs, and the Gaussian dependence that they stand for."""
+
+from typing import Literal
+
+import numpy as np
+
+from syntrophy._arrays import Mask, Matrix
+
+GraphShape = Literal["null", "band", "cluster", "scale-free"]
+
+_CLUSTER_SIZE = 10
+
+
+def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> Mask:
+    """Return a symmetric adjacency matrix with about one edge per node, in shuffled order."""
+    linked = np.zeros((n_nodes, n_nodes), dtype=bool)
+    if shape == "band":
+        linked[np.arange(n_nodes - 1), np.arange(1, n_nodes)] = True
+    elif shape == "cluster":
+        source, target = np.triu_indices(n_nodes, 1)
+        inside = np.flatnonzero(source // _CLUSTER_SIZE == target // _CLUSTER_SIZE)
+        chosen = rng.choice(inside, min(n_nodes, len(inside)), replace=False)
+        linked[source[chosen], target[chosen]] = True
+    elif shape == "scale-free":
+        ends = [0]  # a node appears once per edge, so a uniform draw prefers the well linked
+        for node in range(1, n_nodes):
+            partner = ends[rng.integers(len(ends))]
+            linked[partner, node] = True
+            ends += [partner, node] if node > 1 else [node]
+    order = rng.permutation(n_nodes)
+    return (linked | linked.T)[np.ix_(order, order)]
+
+
+def partial_correlations(linked: Mask, rng: np.random.Generator) -> Matrix:
+    """Give each edge a strength and a sign, such that together they are a valid distribution."""
+    degree = np.maximum(linked.sum(axis=0), 1)
+    signed = rng.uniform(0.6, 1, linked.shape) * rng.choice([-1, 1], linked.shape)
+    weights = np.triu(linked * signed / np.sqrt(np.outer(degree, degree)), 1)
+    weights += weights.T
+    return 0.9 * weights / np.linalg.eigvalsh(weights)[-1] if linked.any() else weights
+
+
+def latent_normals(partial: Matrix, n_samples: int, rng: np.random.Generator) -> Matrix:
+    """Draw samples of unit-variance normals that have these partial correlations."""
+    covariance = np.linalg.inv(np.eye(len(partial)) - partial)
+    draws = rng.standard_normal((n_samples, len(partial))) @ np.linalg.cholesky(covariance).T
+    return draws / np.sqrt(np.diag(covariance))

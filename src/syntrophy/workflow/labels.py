@@ -1,0 +1,76 @@
+"""Put names on the arrays that a network method returned."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from syntrophy._arrays import Indices, Vector
+from syntrophy.core.data import Data
+from syntrophy.core.graph import NetworkEstimate
+from syntrophy.core.network import Network
+from syntrophy.core.result import Run
+from syntrophy.core.study import Study
+from syntrophy.networks import NetworkMethod
+
+
+def label_network(
+    estimate: NetworkEstimate, method: NetworkMethod, data: Data, study: Study, run: Run
+) -> Network:
+    """Return the Network of an estimate made on ``data``, with the strongest edges first."""
+    graph = estimate.graph
+    taxonomy: tuple[str, ...] = ()
+    if method.links == "samples":
+        nodes = pd.DataFrame({"feature": data.samples, "table": "samples"})
+        n_used = np.full(graph.n_edges, data.n_features)
+    else:
+        prevalence = data.occurrences / data.n_samples
+        nodes = data.features.assign(prevalence=prevalence, abundance=_abundance(data, study))
+        taxonomy = tuple(data.features.columns[2:])
+        n_used = _samples_with_both(data, graph.source, graph.target)
+    closeness = np.abs(graph.estimate) if graph.kind == "association" else -graph.estimate
+    order = np.lexsort((graph.keys, -closeness))
+    values = {"estimate": graph.estimate, "n": n_used, **estimate.edge_columns}
+    edges = pair_labels(nodes, graph.source[order], graph.target[order])
+    return Network(
+        run=run,
+        details={name: pd.DataFrame(dict(table)) for name, table in estimate.details.items()},
+        edges=pd.DataFrame(edges | {name: column[order] for name, column in values.items()}),
+        nodes=nodes,
+        taxonomy=taxonomy,
+        kind=graph.kind,
+        directed=graph.directed,
+    )
+
+
+def pair_labels(nodes: pd.DataFrame, source: Indices, target: Indices) -> dict[str, Any]:
+    """Return the four columns that name pairs of nodes."""
+    features, tables = nodes["feature"].array, nodes["table"].array
+    return {
+        "source": features.take(source),
+        "target": features.take(target),
+        "source_table": tables.take(source),
+        "target_table": tables.take(target),
+    }
+
+
+def _samples_with_both(data: Data, source: Indices, target: Indices) -> Indices:
+    if not data.may_have_gaps:
+        return np.full(len(source), data.n_samples)
+    seen = np.packbits(~np.isnan(data.values.T), axis=1)
+    return np.bitwise_count(seen[source] & seen[target]).sum(axis=1, dtype=np.int64)
+
+
+def _abundance(data: Data, study: Study) -> Vector:
+    """Return each feature's mean share of a sample, or NaN where shares mean nothing."""
+    abundance = np.full(data.n_features, np.nan)
+    for block in data.blocks:
+        if block.holds_abundances:
+            table = study.tables[block.name]
+            weight = np.zeros(table.shape[0])
+            rows = table.samples.get_indexer(pd.Index(data.samples))
+            weight[rows] = 1 / np.where(table.depth[rows] > 0, table.depth[rows], np.inf)
+            ids = pd.Index(data.features["feature"].array[block.columns])
+            shares = weight @ table.values / len(rows)
+            abundance[block.columns] = shares[table.features.index.get_indexer(ids)]
+    return abundance
