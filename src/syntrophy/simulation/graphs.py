@@ -6,7 +6,7 @@ import numpy as np
 
 from syntrophy._arrays import Mask, Matrix
 
-GraphShape = Literal["null", "band", "cluster", "scale-free"]
+GraphShape = Literal["null", "band", "cluster", "hub", "scale-free", "random"]
 
 _CLUSTER_SIZE = 10
 
@@ -16,9 +16,13 @@ def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> M
     linked = np.zeros((n_nodes, n_nodes), dtype=bool)
     if shape == "band":
         linked[np.arange(n_nodes - 1), np.arange(1, n_nodes)] = True
-    elif shape == "cluster":
+    elif shape == "hub":
+        nodes = np.arange(n_nodes)
+        linked[nodes - nodes % _CLUSTER_SIZE, nodes] = nodes % _CLUSTER_SIZE > 0
+    elif shape in ("cluster", "random"):
+        size = _CLUSTER_SIZE if shape == "cluster" else n_nodes
         source, target = np.triu_indices(n_nodes, 1)
-        inside = np.flatnonzero(source // _CLUSTER_SIZE == target // _CLUSTER_SIZE)
+        inside = np.flatnonzero(source // size == target // size)
         chosen = rng.choice(inside, min(n_nodes, len(inside)), replace=False)
         linked[source[chosen], target[chosen]] = True
     elif shape == "scale-free":
