@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from syntrophy._arrays import Matrix, Vector
+import numpy as np
+
+from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.method import Context
@@ -32,3 +34,8 @@ class Measure(Settings):
 
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""
+
+
+def above_diagonal(n_nodes: int) -> Mask:
+    """Return the mask that takes a matrix's pairs in ``np.triu_indices`` order, but faster."""
+    return ~np.tri(n_nodes, dtype=bool)

@@ -1,42 +1,16 @@
 """Networks of pairs judged one at a time."""
 
-from abc import abstractmethod
-
-import numpy as np
-from pydantic import NonNegativeFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
-from syntrophy.core.settings import Settings
 from syntrophy.measures import Measure, Pearson
 from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.selection import Selection, Significant, Threshold
 from syntrophy.prepare import Clr
 
-
-class Selection(Settings):
-    """Decides which pairs become edges."""
-
-    @abstractmethod
-    def select(
-        self, matrix: Matrix, measure: Measure, data: Data, context: Context
-    ) -> NetworkEstimate:
-        """Choose edges from the measure's matrix of all pairs."""
-
-
-class Threshold(Selection):
-    """Keep the pairs whose association reaches a threshold in size."""
-
-    at: NonNegativeFloat = 0.3
-
-    @override
-    def select(
-        self, matrix: Matrix, measure: Measure, data: Data, context: Context
-    ) -> NetworkEstimate:
-        graph = Graph.from_matrix(matrix, np.abs(matrix) >= self.at)
-        return NetworkEstimate(graph, association=matrix)
+__all__ = ["Marginal", "Selection", "Significant", "Threshold"]
 
 
 class Marginal(NetworkMethod):

@@ -12,6 +12,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.settings import Settings
 from syntrophy.core.table import Table
+from syntrophy.prepare.zeros import Pseudocount, Zeros, detected, sample_totals
 
 
 class Transformed(NamedTuple):
@@ -37,32 +38,94 @@ class Raw(Transform):
         return Transformed(table.dense(columns))
 
 
-class Clr(Transform):
-    """Take centred log-ratios after adding a pseudocount.
+class Normalisation(Transform):
+    """Relates each abundance to the rest of its sample.
 
     Parameters
     ----------
-    pseudocount
-        Added to every count.
     reference
-        Centre on the mean log of all the table's features, or of those kept by the filter.
+        Whether "the rest" is all the table's features, or only those kept by the filter.
     """
 
-    citation = "Aitchison (1982), J R Stat Soc B 44:139."
-
-    pseudocount: PositiveFloat = 1.0
     reference: Literal["all", "kept"] = "all"
+
+    @abstractmethod
+    def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:
+        """Return ``columns``, normalised against all the features of this table."""
 
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
-        if table.scale != "counts":
+        if not table.holds_abundances and not table.values.min() >= 0:
             raise InputError(
-                f"A pseudocount needs counts, but the table holds {table.scale}. "
-                "Use the method 'direct', which takes either."
+                f"The transform {self.tag!r} needs abundances, but the table has negative or "
+                "missing values. Use 'raw' or 'censored-scores' for it."
             )
-        # log(1 + x/c) differs from log(x + c) by a constant, and keeps a sparse table sparse.
-        logs = np.log1p(table.dense(columns) / self.pseudocount)
-        if self.reference == "kept" or len(columns) == table.shape[1]:
-            return Transformed(logs - logs.mean(axis=1, keepdims=True))
-        centre = np.log1p(table.values / self.pseudocount).mean(axis=1)  # type: ignore[arg-type]
-        return Transformed(logs - centre[:, None])
+        if self.reference == "kept" and len(columns) < table.shape[1]:
+            kept = table.features.iloc[columns]
+            table = Table.of(table.dense(columns), table.samples, kept, table.scale)
+            columns = np.arange(len(columns))
+        return Transformed(self.normalise(table, columns, context))
+
+
+class Clr(Normalisation):
+    """Take centred log-ratios after replacing zeros."""
+
+    citation = "Aitchison (1982), J R Stat Soc B 44:139."
+
+    zeros: Zeros = Pseudocount()
+
+    @override
+    def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:
+        filled = self.zeros.replace(table)
+        logs = np.log(filled.dense(columns))
+        logs -= (logs.mean(axis=1) if logs.shape == table.shape else filled.mean_logs())[:, None]
+        return logs
+
+
+class Mclr(Normalisation):
+    """Take centred log-ratios of the non-zero values, shifted to lie above the zeros.
+
+    Parameters
+    ----------
+    shift
+        Added to every log-ratio. By default it brings the smallest to 1, so it depends on the
+        other samples. Ranks do not change with it; Pearson's correlations do.
+    """
+
+    citation = "Yoon, Gaynanova and Müller (2019), Front Genet 10:516."
+
+    shift: PositiveFloat | None = None
+
+    @override
+    def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:
+        logs = detected(table)
+        per_row = np.diff(logs.indptr)
+        logs.data = np.log(logs.data)
+        logs.data -= (logs.sum(axis=1) / np.maximum(per_row, 1)).repeat(per_row)
+        lowest = logs.data.min()
+        if self.shift is not None and self.shift <= -lowest:
+            raise InputError(
+                f"A shift of {self.shift:g} would put some values below the zeros. "
+                f"Set it above {-lowest:.3g}, or leave it unset."
+            )
+        logs.data += 1 - lowest if self.shift is None else self.shift
+        return (logs if len(columns) == table.shape[1] else logs[:, columns]).toarray()
+
+
+class Proportions(Normalisation):
+    """Divide each value by its sample's total.
+
+    Parameters
+    ----------
+    zeros
+        How to replace zeros first. By default they stay.
+    """
+
+    zeros: Zeros | None = None
+
+    @override
+    def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:
+        if self.zeros is None:
+            return table.dense(columns) / sample_totals(table)[:, None]
+        filled = self.zeros.replace(table)
+        return filled.dense(columns) / filled.totals()[:, None]

@@ -1,0 +1,117 @@
+"""Rules that choose edges from a matrix of all pairs."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.method import Context
+from syntrophy.core.settings import Settings
+from syntrophy.core.significance import Correction, corrected
+from syntrophy.measures.base import Measure, above_diagonal
+
+
+class Selection(Settings):
+    """Decides which pairs become edges."""
+
+    @abstractmethod
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        """Choose edges from the measure's matrix of all pairs."""
+
+
+class Threshold(Selection):
+    """Keep the pairs whose association reaches a threshold in size.
+
+    Parameters
+    ----------
+    at
+        The threshold. A dissimilarity must not exceed it.
+    p_values
+        Also give each edge the measure's p-value, and its correction over all pairs.
+    """
+
+    at: NonNegativeFloat = 0.3
+    p_values: bool = False
+    correction: Correction = "bh"
+
+    @override
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        close = matrix <= self.at if measure.kind == "dissimilarity" else np.abs(matrix) >= self.at
+        graph = Graph.from_matrix(matrix, close & _is_tie(matrix, measure), measure.kind)
+        if not self.p_values:
+            return NetworkEstimate(graph, association=matrix)
+        p_values = _own_p_values(matrix, measure, data, context)
+        return _with_tests(graph, matrix, p_values, corrected(p_values, self.correction))
+
+
+class Significant(Selection):
+    """Keep the pairs whose test passes after a correction for multiple testing.
+
+    Parameters
+    ----------
+    alpha
+        The limit on the corrected value: 0.05, or 0.2 for the local false discovery rate.
+    correction
+        "bh" and "by" control the false discovery rate; "bonferroni", "holm", "hochberg" and
+        "hommel" the chance of any false edge. Also "adaptive-bh", "local-fdr" and "none".
+    at
+        An edge must also be at least this strong.
+    """
+
+    alpha: float | None = Field(default=None, gt=0, le=1)
+    correction: Correction = "bh"
+    at: NonNegativeFloat = 0.0
+
+    @property
+    def level(self) -> float:
+        """The limit on the corrected value."""
+        return self.alpha or (0.2 if self.correction == "local-fdr" else 0.05)
+
+    def test(self, matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:
+        """Return each pair's p-value, in ``np.triu_indices`` order."""
+        return _own_p_values(matrix, measure, data, context)
+
+    @override
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        p_values = self.test(matrix, measure, data, context)
+        q_values = corrected(p_values, self.correction)
+        passed = np.zeros(matrix.shape, dtype=bool)
+        passed[above_diagonal(len(matrix))] = q_values <= self.level
+        graph = Graph.from_matrix(matrix, passed & (np.abs(matrix) >= self.at), measure.kind)
+        return _with_tests(graph, matrix, p_values, q_values)
+
+
+def _is_tie(matrix: Matrix, measure: Measure) -> Mask:
+    """Return which pairs can be edges at all: an association of zero is none."""
+    return np.isfinite(matrix) & ((matrix != 0) | (measure.kind == "dissimilarity"))
+
+
+def _own_p_values(matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:
+    p_values = measure.p_values(data, matrix, context)
+    if p_values is None:
+        raise InputError(
+            f"The measure {measure.tag!r} has no p-values as it is set, and the t-test holds only "
+            "for correlations. Set select=bootstrap or select=threshold, or use the method "
+            "'pearson'."
+        )
+    return p_values
+
+
+def _with_tests(
+    graph: Graph, matrix: Matrix, p_values: Vector, q_values: Vector
+) -> NetworkEstimate:
+    row = graph.source
+    pair = row * graph.n_nodes - (row + 1) * (row + 2) // 2 + graph.target
+    columns = {"p_value": p_values[pair], "q_value": q_values[pair]}
+    return NetworkEstimate(graph, columns, association=matrix)
