@@ -11,7 +11,7 @@ from syntrophy._arrays import Vector
 from syntrophy.measures.testability import CLASSES, Test, reach
 
 MAX_SAMPLES = 1_000_000
-_GRID = 400
+_GRID = 1_000
 
 
 @dataclass(frozen=True)
