@@ -31,7 +31,7 @@ class Scenario(Settings):
     depth
         The range of the log-uniform read depths, or one for each group. By default 2,000 to
         40,000, or the depths of the table that is imitated.
-    changed
+    rewired
         The number of taxa whose associations are reversed in the last group.
     shift
         In the last group, 15% of taxa are more and 15% less abundant, by this many standard
@@ -53,7 +53,7 @@ class Scenario(Settings):
     graph: GraphShape = "band"
     margins: MarginName = "log-normal"
     depth: DepthRange | dict[str, DepthRange] | None = None
-    changed: NonNegativeInt = 0
+    rewired: NonNegativeInt = 0
     shift: NonNegativeFloat = 0
     repeats: PositiveInt = 1
     between_subjects: float = Field(default=0.5, ge=0, lt=1)
@@ -76,14 +76,14 @@ class Scenario(Settings):
         sizes = self.group_sizes
         if not sizes or "taxa" in self.omics:
             raise ValueError("there must be a group, and no further table called 'taxa'")
-        if len(sizes) < 2 and (self.changed or self.shift or self.paired):
-            raise ValueError("changed, shift and paired need groups, as samples={'a': 50, 'b': 50}")
+        if len(sizes) < 2 and (self.rewired or self.shift or self.paired):
+            raise ValueError("rewired, shift and paired need groups, as samples={'a': 50, 'b': 50}")
         if self.paired and len(set(sizes.values())) > 1:
             raise ValueError("paired groups must have the same size")
         if isinstance(self.depth, dict) and self.depth.keys() != sizes.keys():
             raise ValueError("depth must name the same groups as samples")
-        if self.changed > self.features:
-            raise ValueError("changed cannot exceed features")
+        if self.rewired > self.features:
+            raise ValueError("rewired cannot exceed features")
         if self.n_nodes > MAX_FEATURES or self.n_nodes * sum(sizes.values()) > MAX_CELLS:
             raise ValueError(f"the limits are {MAX_FEATURES:,} features and {MAX_CELLS:,} cells")
         return self

@@ -96,7 +96,7 @@ def simulate(*, like: Study | None = None, seed: int = 0, **settings: Any) -> Si
     # Negating a variable reverses all its associations and leaves its distribution as it was.
     sign = np.ones(scenario.n_nodes)
     unlinked_last = np.lexsort((rng.uniform(size=n_taxa), ~partial[:n_taxa].any(axis=1)))
-    sign[unlinked_last[: scenario.changed]] = -1
+    sign[unlinked_last[: scenario.rewired]] = -1
     latent[last] *= sign
     if scenario.shift:
         latent[last] += scenario.shift * rng.choice([-1, 0, 1], len(sign), p=[0.15, 0.7, 0.15])
