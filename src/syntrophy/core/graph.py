@@ -45,6 +45,21 @@ class Graph:
         """One number per edge that identifies its pair: its position in the flat matrix."""
         return self.source * self.n_nodes + self.target
 
+    def take(self, edges: Indices | Mask) -> "Graph":
+        """Return the graph of these edges, in this order."""
+        source, target, estimate = self.source[edges], self.target[edges], self.estimate[edges]
+        return Graph(self.n_nodes, source, target, estimate, self.kind, self.directed)
+
+    def undirected(self) -> "Graph":
+        """Return each linked pair once, sorted. Of two opposite arcs, the closer tie is kept."""
+        if not self.directed:
+            return self.take(self.keys.argsort())
+        ends = np.minimum(self.source, self.target), np.maximum(self.source, self.target)
+        pairs = Graph(self.n_nodes, *ends, self.estimate, self.kind).take(ends[0] != ends[1])
+        remoteness = -np.abs(pairs.estimate) if self.kind == "association" else pairs.estimate
+        pairs = pairs.take(remoteness.argsort(kind="stable"))
+        return pairs.take(np.unique(pairs.keys, return_index=True)[1])
+
     def to_matrix(self, values: Vector | None = None) -> Matrix:
         """Return the estimates, or other values of the edges, with zero for the other pairs."""
         values = self.estimate if values is None else values

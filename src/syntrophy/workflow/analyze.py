@@ -1,0 +1,111 @@
+"""Add centralities, hubs, modules and global properties to a network."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from syntrophy._resample.engine import single_threaded_blas
+from syntrophy.core.errors import InputError
+from syntrophy.core.network import Network, stack_groups
+from syntrophy.core.notes import collecting_notes, note, notes_about
+from syntrophy.core.result import Run
+from syntrophy.topology import ORBITS, Topology
+from syntrophy.topology.mixing import assortativity, power_law_fit
+from syntrophy.topology.modules import CITATIONS
+from syntrophy.topology.ties import distances
+from syntrophy.workflow.record import context_of
+
+AnyNetwork = TypeVar("AnyNetwork", bound=Network)
+
+_GRAPHLET_TABLES = ("graphlet_orbits", "graphlet_correlations")
+
+
+def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) -> AnyNetwork:
+    """Return the network with centralities, hubs and modules in ``nodes``, and ``properties``.
+
+    Each group's network is analysed on its own. Analysing again replaces the earlier analysis.
+
+    Parameters
+    ----------
+    seed
+        For Louvain and Leiden modules; by default the seed of the fit.
+    **settings
+        Those of ``syntrophy.topology.Topology``, such as ``modules="leiden"``.
+    """
+    if not isinstance(network, Network):
+        raise InputError(
+            f"analyze takes a network, not a {type(network).__name__}. Call fit first."
+        )
+    topology = Topology(**settings)
+    seed = context_of(network.run.seed if seed is None else seed, 1).seed
+    parts = {name: network.group(name) for name in network.groups} or {"": network}
+    with collecting_notes() as notes, single_threaded_blas():
+        for name, part in parts.items():
+            with notes_about(name or None):
+                parts[name] = _analyzed(part, topology, seed)
+    done = stack_groups(parts) if network.groups else parts[""]
+    details = {
+        name: table for name, table in network.details.items() if name not in _GRAPHLET_TABLES
+    }
+    return replace(
+        network,
+        run=_recorded(network.run, topology, seed, notes),
+        nodes=done.nodes,
+        properties=done.properties,
+        details=details | dict(done.details),
+    )
+
+
+def _analyzed(network: Network, topology: Topology, seed: int) -> Network:
+    graph, nodes = network.graph(), network.nodes
+    found = topology.describe(graph, seed)
+    linked = distances(graph, topology.distance).undirected()
+    if not linked.n_edges:
+        note("With no edges there are no hubs or modules, and all centralities are 0.")
+    degree = np.bincount(np.concatenate([linked.source, linked.target]))
+    properties = {
+        "nodes": graph.n_nodes,
+        "edges": graph.n_edges,
+        "modules": found.nodes["module"].max(),
+        **found.properties,
+    }
+    properties["degree_exponent"], properties["degree_fit"] = power_law_fit(degree)
+    for rank in (*network.taxonomy, *(["table"] if nodes["table"].nunique() > 1 else [])):
+        category = pd.factorize(nodes[rank].mask(nodes[rank] == ""))[0].astype(np.int64)
+        properties[f"assortativity_{rank}"] = assortativity(linked, category)
+    details = {}
+    if not np.isnan(found.orbits).any():
+        counts = pd.DataFrame(found.orbits.astype(np.int64), nodes.index).add_prefix("orbit_")
+        names = [f"orbit_{orbit}" for orbit in ORBITS]
+        correlations = pd.DataFrame(
+            found.graphlet_correlations, pd.Index(names, name="orbit"), names
+        )
+        details["graphlet_orbits"] = nodes[["feature", "table"]].join(counts)
+        details["graphlet_correlations"] = correlations.reset_index()
+    values = np.array(list(properties.values()), np.float64)
+    return replace(
+        network,
+        nodes=nodes.assign(**found.nodes),
+        properties=pd.DataFrame({"property": list(properties), "value": values}),
+        details=details,
+    )
+
+
+def _recorded(run: Run, topology: Topology, seed: int, notes: list[str]) -> Run:
+    """Return the run with this analysis in place of any earlier one."""
+    settings = {name: value for name, value in topology.describe().items() if name != "type"}
+    steps = [step for step in run.steps if not step.startswith(("Hubs are ", "Modules are "))]
+    citations = [work for work in run.citations if work not in CITATIONS.values()]
+    return replace(
+        run,
+        options={**run.options, "analysis": settings | {"seed": seed}},
+        steps=(
+            *steps,
+            topology.hub_sentence(),
+            f"Modules are found by the {topology.modules} method.",
+        ),
+        citations=tuple(filter(None, [*citations, CITATIONS.get(topology.modules)])),
+        notes=tuple(dict.fromkeys([*run.notes, *notes])),
+    )
