@@ -95,8 +95,9 @@ class Topology(Settings):
     connectivity, graphlets
         Whether to measure these, which are slow on large, dense graphs.
     netcomi_conventions
-        Follow NetCoMi in three things: modularity ignores the weights and pools lone nodes,
-        natural connectivity gives each node a loop, and degree is 0 outside the ``scope``.
+        Follow NetCoMi where it surprises: modularity ignores the weights, natural connectivity
+        gives each node a loop, degree is 0 outside the ``scope``, and "hierarchical" joins
+        components to reach ``n_modules``.
     """
 
     distance: Distance = "signed"
@@ -190,7 +191,9 @@ class Topology(Settings):
             edges = ties.source, ties.target, ties.weight
             return greedy_modules(*edges, ties.strength, self.resolution)
         if self.modules == "hierarchical":
-            return hierarchical_modules(ties, self.linkage, self.n_modules)
+            return hierarchical_modules(
+                ties, self.linkage, self.n_modules, exact=self.netcomi_conventions
+            )
         return igraph_bridge.communities(ties, self.modules, self.resolution, seed)
 
     def _properties(
@@ -206,7 +209,7 @@ class Topology(Settings):
         path_length = ratio(survey.paths.length @ nodes, survey.paths.reached @ nodes)
         natural = float(trace) - math.log(n_nodes) + self.netcomi_conventions
         if self.netcomi_conventions:
-            ties, module = ties.unweighted(), numbered_by_size(module)
+            ties, module = ties.unweighted(), numbered_by_size(module)  # lone nodes are pooled
         properties = {
             "density": ratio(np.count_nonzero(nodes[survey.lengths.source]), survey.pairs(n_nodes)),
             "mean_dissimilarity": dissimilarity,
