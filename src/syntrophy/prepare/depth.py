@@ -1,0 +1,98 @@
+"""Match the sequencing depths of groups by thinning reads.
+
+A deeper group shows more edges for that reason alone. Each sample is thinned to the lowest depth
+that any group has at the same quantile, so deep samples stay deep where all groups have some.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from syntrophy._arrays import Indices, Vector
+from syntrophy.core.errors import counted
+from syntrophy.core.notes import note
+from syntrophy.core.table import Table
+
+_MOST_READS = 1e15
+
+
+class Reads(NamedTuple):
+    """A table as whole numbers of reads, and what one read is worth in each sample."""
+
+    counts: sparse.csr_array
+    unit: Vector
+
+    @classmethod
+    def of(cls, table: Table) -> "Reads":
+        """Take the smallest share in a sample of proportions to be one read."""
+        counts = sparse.csr_array(table.values, copy=True)
+        counts.eliminate_zeros()
+        unit, n_found = np.ones(table.shape[0]), np.diff(counts.indptr)
+        if table.scale != "counts":
+            unit[n_found > 0] = np.minimum.reduceat(counts.data, counts.indptr[:-1][n_found > 0])
+            unit = np.maximum(unit, table.depth / _MOST_READS)
+        counts.data = np.maximum(np.rint(counts.data / np.repeat(unit, n_found)), 1)
+        return cls(counts, unit)
+
+    @property
+    def rows(self) -> Indices:
+        """The sample of each stored count."""
+        return np.repeat(np.arange(len(self.unit)), np.diff(self.counts.indptr))
+
+    def put_into(self, table: Table, kept: Vector) -> Table:
+        """Return the table with ``kept`` in place of the stored counts; shares keep their total."""
+        rows, before = self.rows, self.counts.sum(axis=1)
+        # A sample with no read left could not be transformed, so it stays as it was.
+        kept = np.where(np.bincount(rows, kept, len(before))[rows] > 0, kept, self.counts.data)
+        after = np.bincount(rows, kept, len(before))
+        values, depth = sparse.csr_array(table.values, copy=True), table.depth
+        values.eliminate_zeros()
+        values.data *= kept / self.counts.data
+        if table.scale == "counts":
+            values.data = np.where(kept == self.counts.data, values.data, kept)
+            depth = depth * after / np.maximum(before, 1)
+        elif table.compositional:
+            values.data *= before[rows] / after[rows]
+        values.eliminate_zeros()
+        dense = isinstance(table.values, np.ndarray)
+        return replace(table, values=values.toarray() if dense else values, depth=depth)
+
+
+def thin(counts: Vector, share: Vector, rng: np.random.Generator) -> Vector:
+    """Keep each read with probability ``share``."""
+    return rng.binomial(counts.astype(np.int64), np.minimum(share, 1)).astype(np.float64)
+
+
+def lowest_quantiles(
+    values: Vector, groups: Indices, weights: Vector, rng: np.random.Generator
+) -> Vector:
+    """Lower each value to the least that any group has at the value's own quantile.
+
+    All groups then share one distribution. Ties are ordered at random, and NaN stays NaN.
+    """
+    order = np.lexsort((rng.random(len(values)), values))[: np.count_nonzero(~np.isnan(values))]
+    members = [order[groups[order] == group] for group in np.unique(groups[order])]
+    level = np.full(len(values), np.nan)
+    for rows in members:
+        level[rows] = (np.cumsum(weights[rows]) - weights[rows] / 2) / weights[rows].sum()
+    curves = [np.interp(level, level[rows], values[rows]) for rows in members]
+    return np.minimum.reduce([values, *curves])
+
+
+def match_depths(table: Table, groups: Indices, weights: Vector, rng: np.random.Generator) -> Table:
+    """Return the table with one distribution of depths in all groups, if it has depths at all."""
+    if not table.compositional:
+        return table
+    reads = Reads.of(table)
+    depth = reads.counts.sum(axis=1)
+    share = lowest_quantiles(depth, groups, weights, rng) / np.maximum(depth, 1)
+    if share.min() >= 1:
+        return table
+    basis = "" if table.scale == "counts" else " A sample's smallest value was taken as one read."
+    note(
+        f"Matched the groups' sequencing depths by thinning {counted(int(sum(share < 1)), 'sample')}"
+        f", which kept {share @ depth / depth.sum():.0%} of all reads.{basis}"
+    )
+    return reads.put_into(table, thin(reads.counts.data, share[reads.rows], rng))

@@ -1,0 +1,237 @@
+"""Compare the networks of groups of samples."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from syntrophy._arrays import Indices
+from syntrophy._resample.checkpoint import Checkpoint
+from syntrophy._resample.engine import single_threaded_blas
+from syntrophy._resample.relabel import Relabelling
+from syntrophy.core.comparison import Comparison
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.method import Context
+from syntrophy.core.network import stack_groups
+from syntrophy.core.notes import collecting_notes, note, notes_about
+from syntrophy.core.study import Study
+from syntrophy.core.table import Table
+from syntrophy.networks import NetworkMethod
+from syntrophy.prepare import Raw
+from syntrophy.prepare.depth import match_depths
+from syntrophy.prepare.pipeline import prepare, usable_samples
+from syntrophy.topology import Topology
+from syntrophy.workflow.analyze import analyze
+from syntrophy.workflow.comparison import margins
+from syntrophy.workflow.comparison.contrasts import contrasts_of, run_contrasts
+from syntrophy.workflow.comparison.measurement import EdgeTest, Measurement, correlates, group_data
+from syntrophy.workflow.comparison.permutation import Plan
+from syntrophy.workflow.comparison.presence import group_specific
+from syntrophy.workflow.comparison.tables import Tables
+from syntrophy.workflow.groups import group_codes, only_groups
+from syntrophy.workflow.labels import label_network
+from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.record import context_of, record
+
+_MOST_PERMUTATIONS = 1_000_000
+_EDGE_STEPS = {
+    "pooled": "Each pair's studentised difference is set against the pooled null of similar pairs.",
+    "permutation": "Each pair's difference is set against its own permutations.",
+    "fisher": "Each pair's correlations are compared by Fisher's z test.",
+    "discordant": "Changed pairs are found by the Discordant mixture model.",
+}
+_CITATIONS = ("Phipson and Smyth (2010), Stat Appl Genet Mol Biol 9:39.",)
+_DISCORDANT = ("Siska, Bowler and Kechris (2016), Bioinformatics 32:690.",)
+
+
+def compare(
+    study: Study,
+    method: MethodLike = "direct",
+    *,
+    by: str,
+    groups: Sequence[str] | None = None,
+    permutations: int = 999,
+    settings: Mapping[str, Any] | None = None,
+    analysis: Mapping[str, Any] | Topology | None = None,
+    adjust: str | None = None,
+    fdr: float = 0.05,
+    edge_test: EdgeTest = "pooled",
+    match_depth: bool = True,
+    match_abundance: bool = True,
+    centre: bool = True,
+    early_stop: bool = True,
+    seed: int | None = None,
+    workers: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+) -> Comparison:
+    """Fit and analyse each group's network, and test how the networks differ.
+
+    Labels are permuted as the study's subjects and blocks allow. ``method``, ``settings``,
+    ``adjust``, ``seed`` and ``workers`` are as in ``fit``.
+
+    Parameters
+    ----------
+    by, groups
+        The metadata column, and the values of it to compare; all by default. More than two get
+        one overall test, then a test of each two.
+    permutations
+        The most to try for each contrast.
+    analysis
+        Settings of ``analyze``, such as ``{"modules": "leiden"}``.
+    fdr
+        The false discovery rate for differential edges.
+    edge_test
+        "pooled" can find one changed pair among thousands. "permutation" gives each pair its own
+        null, which takes far more permutations. "fisher" and "discordant" need correlations.
+    match_depth
+        Thin reads until the groups have the same distribution of depths.
+    match_abundance
+        Keep a mere shift in a feature's abundance from counting as a changed association.
+    centre
+        Measure each difference from what unequal group sizes alone would give.
+    early_stop
+        Stop once nothing is near significance, or every global test is clearly decided and no
+        finding needs a precise q-value.
+    checkpoint
+        A folder for saved progress. The same call resumes from it, and clears it when done.
+    """
+    choice, context = choose(method, settings), context_of(seed, workers)
+    method, topology = choice.method, Topology(**dict(analysis or {}))
+    with collecting_notes() as notes, single_threaded_blas():
+        used = usable_samples(only_groups(study, by, groups), method, adjust=adjust, by=by)
+        groups, codes = group_codes(used, by, groups)
+        _check(used, method, by, groups, permutations, fdr, edge_test)
+        design = Relabelling.of(codes, *(_codes(used, name) for name in ("subject", "block")))
+        matched, rng = used, context.rng("match")
+        if match_depth:
+            matched = _each_table(used, lambda t: match_depths(t, codes, design.weights(), rng))
+        data = prepare(matched, method, context, adjust=adjust)
+        level, labels = _exchangeable(matched, data, method, design, context, adjust, match_abundance)
+        contrasts = contrasts_of(level, labels, groups, by)
+
+        parts, estimates = [group_data(data, codes, k) for k in range(len(groups))], []
+        for name, part in zip(groups, parts, strict=True):
+            with notes_about(name):
+                estimates.append(method.estimate(part, context))
+        measurement = Measurement(level, method, topology, edge_test, estimates[0].graph.directed)
+        fits = shown = [measurement.describe(estimate, context) for estimate in estimates]
+        if level.values is not data.values:
+            with collecting_notes():
+                fits = measurement.fit(labels, context)
+        options = {"by": by, "groups": list(groups), "adjust": adjust, "permutations": permutations}
+        options |= {"fdr": fdr, "edge_test": edge_test, "centre": centre, "early_stop": early_stop}
+        options |= {"match_depth": match_depth, "match_abundance": match_abundance}
+        plan = Plan(permutations, fdr, centre, early_stop, context)
+        if checkpoint is not None:
+            # The observed values tell apart two functions of a user's that share a name.
+            inputs = [value for value in vars(level).values() if isinstance(value, np.ndarray)]
+            choices = method.describe(), topology.describe(), options, context.seed
+            saved = Checkpoint.of(checkpoint, inputs, labels, choices, measurement.values(fits))
+            plan = replace(plan, checkpoint=saved)
+        tested = run_contrasts(contrasts, measurement, fits, plan)
+        specific = group_specific(data, groups, design, plan)
+        tables = Tables(groups, shown, data.features, measurement, contrasts, tested)
+        overlap, module_agreement = tables.agreement(context.rng("agreement"))
+
+    run = record("compare", study, choice, context, options, notes)
+    networks = {
+        name: label_network(estimate, method, part, used, run)
+        for name, estimate, part in zip(groups, estimates, parts, strict=True)
+    }
+    network = analyze(stack_groups(networks), **dict(topology))
+    steps = ("Groups are compared by permuting their labels.", _EDGE_STEPS[edge_test])
+    cited = _CITATIONS + (_DISCORDANT if edge_test == "discordant" else ())
+    run = replace(network.run, steps=network.run.steps + steps, citations=network.run.citations + cited)
+    details = {**network.details, "nulls": tables.nulls(), "permutations": tables.permutations()}
+    comparison = Comparison(
+        **vars(network) | {"run": run, "details": details},
+        differential_edges=tables.differential_edges(fdr),
+        node_tests=tables.node_tests(),
+        global_tests=tables.global_tests(),
+        group_specific=specific,
+        overlap=overlap,
+        module_agreement=module_agreement,
+    )
+    if plan.checkpoint is not None:
+        plan.checkpoint.discard()
+    return comparison
+
+
+def _exchangeable(
+    study: Study,
+    data: Data,
+    method: NetworkMethod,
+    design: Relabelling,
+    context: Context,
+    adjust: str | None,
+    match_abundance: bool,
+) -> tuple[Data, Indices]:
+    """Return the data that the tests permute, and its samples' groups."""
+    rng = context.rng("margins")
+    if match_abundance:
+        level = _each_table(study, lambda table: margins.match_abundances(table, design, rng))
+        if any(table is not study.tables[name] for name, table in level.tables.items()):
+            with collecting_notes():
+                data = prepare(level, method, context, adjust=adjust)
+        data = margins.centre_covariates(data, design)
+    rows = margins.equal_repeats(design, rng)
+    return (data if len(rows) == data.n_samples else data.take(rows)), design.observed[rows]
+
+
+def _each_table(study: Study, change: Callable[[Table], Table]) -> Study:
+    tables = {}
+    for name, table in study.tables.items():
+        with notes_about(name if len(study.tables) > 1 else None):
+            tables[name] = change(table)
+    return replace(study, tables=tables)
+
+
+def _codes(study: Study, role: str) -> Indices | None:
+    column = getattr(study.design, role)
+    return None if column is None else pd.factorize(study.column(column))[0].astype(np.int64)
+
+
+def _check(
+    study: Study,
+    method: NetworkMethod,
+    by: str,
+    groups: Sequence[str],
+    permutations: int,
+    fdr: float,
+    edge_test: str,
+) -> None:
+    if len(groups) < 2:
+        raise InputError(
+            f"A comparison needs two groups or more, but of column {by!r} of "
+            f"{study.origin('metadata')} only {groups[0]!r} is left. Name another with --groups."
+        )
+    if not 1 <= permutations <= _MOST_PERMUTATIONS:
+        raise InputError(
+            f"The number of permutations must be from 1 to {_MOST_PERMUTATIONS:,}, not {permutations}."
+        )
+    if not 0 < fdr <= 1:
+        raise InputError(f"The false discovery rate must be above 0 and at most 1, not {fdr}.")
+    if edge_test not in get_args(EdgeTest):
+        raise unknown("edge test", edge_test, get_args(EdgeTest))
+    if (permutations + 1) * fdr < 4:
+        note(f"{permutations} permutations are too few to find much. Use at least {4 / fdr - 1:,.0f}.")
+    if edge_test not in ("fisher", "discordant"):
+        return
+    untransformed = any(
+        table.holds_abundances and isinstance(method.transform_for(name, table), Raw)
+        for name, table in study.tables.items()
+    )
+    quality = "has_fisher_z" if edge_test == "fisher" else "is_correlation"
+    if not correlates(method, quality) or (untransformed and edge_test == "fisher"):
+        problem = "needs correlations of roughly normal values, as in 'clr-pearson'"
+    elif study.design.subject is not None:
+        problem = "needs independent samples, but the study has subjects"
+    elif edge_test == "discordant" and len(groups) > 2:
+        problem = "takes only two groups"
+    else:
+        return
+    raise InputError(f"The edge test {edge_test!r} {problem}. The default, 'pooled', has no such limit.")

@@ -1,0 +1,1 @@
+"""The parts of ``compare``: exchangeable data, permutation tests, and their tables."""
