@@ -70,7 +70,7 @@ class Comparison(Network):
             raise unknown("contrast", contrast, members, "this comparison")
         edges = self.differential_edges[self.differential_edges["contrast"] == contrast]
         edges = edges.drop(columns="contrast").reset_index(drop=True)
-        estimates = edges[[f"estimate_{name}" for name in members[contrast]]].to_numpy(float)
+        estimates = edges[[f"estimate_{name}" for name in members[contrast]]].to_numpy(float, True)
         if contrast == OVERALL:
             estimates.sort(axis=1)
         change = (estimates[:, -1] - estimates[:, 0]) / 2

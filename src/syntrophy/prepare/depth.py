@@ -91,8 +91,9 @@ def match_depths(table: Table, groups: Indices, weights: Vector, rng: np.random.
     if share.min() >= 1:
         return table
     basis = "" if table.scale == "counts" else " A sample's smallest value was taken as one read."
+    thinned = counted(int(np.count_nonzero(share < 1)), "sample")
     note(
-        f"Matched the groups' sequencing depths by thinning {counted(int(sum(share < 1)), 'sample')}"
-        f", which kept {share @ depth / depth.sum():.0%} of all reads.{basis}"
+        f"Matched the groups' sequencing depths by thinning {thinned}, which kept "
+        f"{share @ depth / depth.sum():.0%} of all reads.{basis}"
     )
     return reads.put_into(table, thin(reads.counts.data, share[reads.rows], rng))

@@ -110,7 +110,9 @@ def compare(
         if match_depth:
             matched = _each_table(used, lambda t: match_depths(t, codes, design.weights(), rng))
         data = prepare(matched, method, context, adjust=adjust)
-        level, labels = _exchangeable(matched, data, method, design, context, adjust, match_abundance)
+        level, labels = _exchangeable(
+            matched, data, method, design, context, adjust, match_abundance
+        )
         contrasts = contrasts_of(level, labels, groups, by)
 
         parts, estimates = [group_data(data, codes, k) for k in range(len(groups))], []
@@ -145,7 +147,9 @@ def compare(
     network = analyze(stack_groups(networks), **dict(topology))
     steps = ("Groups are compared by permuting their labels.", _EDGE_STEPS[edge_test])
     cited = _CITATIONS + (_DISCORDANT if edge_test == "discordant" else ())
-    run = replace(network.run, steps=network.run.steps + steps, citations=network.run.citations + cited)
+    run = replace(
+        network.run, steps=network.run.steps + steps, citations=network.run.citations + cited
+    )
     details = {**network.details, "nulls": tables.nulls(), "permutations": tables.permutations()}
     comparison = Comparison(
         **vars(network) | {"run": run, "details": details},
@@ -210,15 +214,13 @@ def _check(
             f"{study.origin('metadata')} only {groups[0]!r} is left. Name another with --groups."
         )
     if not 1 <= permutations <= _MOST_PERMUTATIONS:
-        raise InputError(
-            f"The number of permutations must be from 1 to {_MOST_PERMUTATIONS:,}, not {permutations}."
-        )
+        raise InputError(f"Ask for 1 to {_MOST_PERMUTATIONS:,} permutations, not {permutations}.")
     if not 0 < fdr <= 1:
         raise InputError(f"The false discovery rate must be above 0 and at most 1, not {fdr}.")
     if edge_test not in get_args(EdgeTest):
         raise unknown("edge test", edge_test, get_args(EdgeTest))
     if (permutations + 1) * fdr < 4:
-        note(f"{permutations} permutations are too few to find much. Use at least {4 / fdr - 1:,.0f}.")
+        note(f"{permutations} permutations can find little. Use at least {4 / fdr - 1:,.0f}.")
     if edge_test not in ("fisher", "discordant"):
         return
     untransformed = any(
@@ -234,4 +236,6 @@ def _check(
         problem = "takes only two groups"
     else:
         return
-    raise InputError(f"The edge test {edge_test!r} {problem}. The default, 'pooled', has no such limit.")
+    raise InputError(
+        f"The edge test {edge_test!r} {problem}. The default, 'pooled', has no such limit."
+    )

@@ -39,7 +39,9 @@ def group_specific(
         family = Family("presence", np.zeros(data.n_features, dtype=np.int64))
         quick = replace(plan, permutations=_PERMUTATIONS, early_stop=False, checkpoint=None)
         with collecting_notes():
-            tested = permutation_tests(prevalence, observed, [family], relabelling, quick, "presence")
+            tested = permutation_tests(
+                prevalence, observed, [family], relabelling, quick, "presence"
+            )
         _, p_values, q_values = tested.families["presence"]
     shares = zip(groups, observed["presence"], strict=True)
     table = data.features[["feature", "table"]].assign(

@@ -64,7 +64,9 @@ class Tables:
         for contrast, tested in zip(self.contrasts, self.tested, strict=True):
             null = np.hstack(list(tested.nulls.values()))
             names = pd.Series(self._global_names).repeat(len(null)).array
-            parts.append({"property": names, "contrast": contrast.name, "statistic": null.T.ravel()})
+            parts.append(
+                {"property": names, "contrast": contrast.name, "statistic": null.T.ravel()}
+            )
         return _stacked(iter(parts)).dropna(ignore_index=True)
 
     def permutations(self) -> pd.DataFrame:
@@ -102,7 +104,9 @@ class Tables:
 
         def rows(contrast: Contrast, outcome: Significance) -> dict[str, Any]:
             passed = (
-                outcome.statistic >= _DISCORDANT_POSTERIOR if by_posterior else outcome.q_value <= fdr
+                outcome.statistic >= _DISCORDANT_POSTERIOR
+                if by_posterior
+                else outcome.q_value <= fdr
             )
             chosen = np.flatnonzero(passed & (source >= 0) & (target >= 0))
             chosen = chosen[np.argsort(-outcome.statistic[chosen], kind="stable")]
