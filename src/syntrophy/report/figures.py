@@ -1,0 +1,59 @@
+"""Figures of a result, as matplotlib objects or as the bytes of files."""
+
+import inspect
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.result import Result
+from syntrophy.report.results import presenter
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "pdf", "png")
+
+
+def plot(result: Result, kind: str | None = None, **options: Any) -> "Figure":
+    """Draw a figure of a result; save it with ``.savefig("name.pdf")``.
+
+    Parameters
+    ----------
+    kind
+        For a network: "network" (the default), "heatmap", "degree", "centrality", and where they
+        apply "path" and "testability". For a comparison also "differences" and "nulls".
+    **options
+        Those of the kind, such as ``color="module"``, ``size="abundance"``, ``top=40`` or
+        ``around="Blautia"`` for a network. docs/figures.md lists them.
+    """
+    from syntrophy.report.drawing.style import styled
+
+    figures = presenter(result).figures()
+    if not figures:
+        raise InputError(f"A result of type {type(result).__name__} has no figure.")
+    kind = next(iter(figures)) if kind is None else kind
+    if kind not in figures:
+        raise unknown("figure", kind, figures, "this result")
+    known = inspect.signature(figures[kind]).parameters
+    for name in options.keys() - known.keys():
+        raise unknown("option", name, known, f"the figure {kind!r}")
+    with styled():
+        return figures[kind](**options)
+
+
+def figure_files(result: Result, formats: Iterable[str]) -> dict[str, bytes]:
+    """Return every figure that applies to the result, in each format, by file name."""
+    formats = list(dict.fromkeys(name.lower().lstrip(".") for name in formats))
+    if not formats:
+        return {}
+    for name in formats:
+        if name not in FORMATS:
+            raise unknown("figure format", name, FORMATS)
+    from syntrophy.report.drawing.style import styled
+
+    files = {}
+    with styled():
+        for kind, draw in presenter(result).figures().items():
+            figure: Any = draw()
+            files |= {f"{kind}.{name}": figure.as_bytes(name) for name in formats}
+    return files
