@@ -96,4 +96,10 @@ def curve(title: str, x: Vector, y: Vector, mark: int, ends: list[str], caption:
     """Return a small chart of a line, with the point at position ``mark`` marked."""
     across, up = ((v - v.min()) / (np.ptp(v) or 1) for v in (x, y))
     points = list(zip(across, up, strict=True))
-    return {"title": title, "caption": caption, "points": points, "mark": across[mark], "ends": ends}
+    return {
+        "title": title,
+        "caption": caption,
+        "points": points,
+        "mark": across[mark],
+        "ends": ends,
+    }

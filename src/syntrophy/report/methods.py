@@ -40,7 +40,9 @@ def settings(run: Run) -> dict[str, str]:
     """Return the method's settings, the options and the seed as text, leaving out those unset."""
     given = [*flattened(run.settings), *flattened(run.options), ("seed", run.seed)]
     return {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        name: value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False, default=str)
         for name, value in given
         if value is not None and value not in ([], ())
     }

@@ -42,4 +42,6 @@ def _bokeh_scripts() -> list[Markup]:
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("The report needs the package bokeh.", name="bokeh")
     folder = Path(spec.origin).parent / "server" / "static" / "js"
-    return [Markup((folder / f"{name}.min.js").read_text("utf-8")) for name in ("bokeh", "bokeh-api")]
+    return [
+        Markup((folder / f"{name}.min.js").read_text("utf-8")) for name in ("bokeh", "bokeh-api")
+    ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from syntrophy._arrays import Mask, Vector
 from syntrophy.core.comparison import Comparison
-from syntrophy.core.errors import InputError, counted, unknown
+from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.network import Network
 from syntrophy.report import palette
 from syntrophy.report.names import clipped, short_names
@@ -189,8 +189,3 @@ def named(names: pd.DataFrame, wanted: str | Sequence[str]) -> Mask:
             raise unknown("feature", text, names["name"], "this network")
         found |= match.to_numpy(bool)
     return found
-
-
-def edge_count(panel: Panel) -> str:
-    """Return the line under a panel's title."""
-    return counted(len(panel.edges), "edge")

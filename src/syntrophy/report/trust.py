@@ -84,7 +84,9 @@ def _causes(network: Network) -> str:
     options = network.run.options
     adjusted = options.get("adjust")
     sentence = "An association is not an interaction: diet, host or batch can link two features. "
-    sentence += f"The adjustment was for {adjusted}" if adjusted else "No covariate was adjusted for"
+    sentence += (
+        f"The adjustment was for {adjusted}" if adjusted else "No covariate was adjusted for"
+    )
     if "subject" not in options:
         sentence += ", and samples were taken to be independent"
     return sentence + "."

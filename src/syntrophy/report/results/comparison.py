@@ -177,5 +177,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
             sentences.append(f"No {' and no '.join(same)} differs beyond chance.")
         if len(specific := passing(result.group_specific)):
             features = self.with_names(specific)["feature"]
-            sentences.append(f"Present in some groups and all but absent in another: {joined(features, 4)}.")
+            sentences.append(
+                f"Present in some groups and all but absent in another: {joined(features, 4)}."
+            )
         return sentences

@@ -101,6 +101,9 @@ class NetworkPresenter(Presenter[N]):
             figures["centrality"] = partial(charts.centrality, result, names)
         if self._criterion():
             figures["path"] = partial(diagnostics.path, result, self._criterion())
+        shares = result.nodes.reindex(columns=["prevalence", "abundance"])
+        if shares.notna().all(axis=None) and (shares["prevalence"] < 1).any():
+            figures["testability"] = partial(diagnostics.testability, result)
         return figures
 
     def quoted(self, group: str) -> str:
@@ -216,7 +219,9 @@ class NetworkPresenter(Presenter[N]):
         charts: list[dict[str, Any]] = []
         if criterion := self._criterion():
             path = self.result.details["path"].dropna(subset=criterion)
-            for name, rows in path.groupby("group", sort=False) if "group" in path else [("", path)]:
+            for name, rows in (
+                path.groupby("group", sort=False) if "group" in path else [("", path)]
+            ):
                 penalty, chosen = rows["penalty"].to_numpy(), int(rows["chosen"].argmax())
                 charts.append(
                     blocks.curve(

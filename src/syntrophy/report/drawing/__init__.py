@@ -1,0 +1,1 @@
+"""Figures drawn by matplotlib, which only this package imports."""
