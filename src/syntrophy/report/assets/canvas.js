@@ -6,7 +6,7 @@ const ruler = document.createElement("canvas").getContext("2d");
 
 class NetworkCanvas {
   // `camera` holds the ranges that all panels share, and their size in pixels.
-  constructor(holder, scene, camera, { ink, describe, onTap }) {
+  constructor(scene, camera, { ink, describe, onTap }) {
     Object.assign(this, { scene, camera, ink });
     const field = (name) => ({ field: name });
     const source = (...names) =>
@@ -52,11 +52,7 @@ class NetworkCanvas {
     const tooltips = (_, { index }) => describe(this.nodes[index].node);
     plot.add_tools(new Bokeh.HoverTool({ renderers: [dots], tooltips }));
     plot.on_event("tap", (event) => onTap(this.nodeAt(event.x, event.y)));
-    this.view = Bokeh.Plotting.show(plot, holder);
-  }
-
-  async remove() {
-    (await this.view).remove();
+    this.plot = plot;
   }
 
   // Pixels for one unit of the layout, which is the least distance between two nodes.

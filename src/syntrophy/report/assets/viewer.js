@@ -43,19 +43,23 @@ class Viewer {
     const count = view.panels.length;
     const columns = Math.min(count === 4 ? 2 : count, 3, Math.max(1, Math.floor(this.width / 340)));
     this.camera = this.cameraFor(Math.floor(this.width / columns) - 1);
-    for (const canvas of this.canvases) canvas.remove();
+    this.document?.clear();
+    this.document = new Bokeh.Document();
     find(".panels").style.gridTemplateColumns = `repeat(${columns}, 1fr)`;
     find(".panels").replaceChildren();
     this.canvases = view.panels.map((k) => {
-      const [panel, holder] = [scene.panels[k], element("div")];
+      const panel = scene.panels[k];
       const title = element("h4", {}, element("span", {}, panel.title), element("small"));
-      find(".panels").append(element("div", { className: "panel" }, title, holder));
+      find(".panels").append(element("div", { className: "panel" }, title, element("div")));
       const describe = (node) =>
         element("div", {}, element("b", {}, scene.name[node]), element("div", {}, facts(panel, node, 2)));
       const onTap = (node) => this.select(node);
-      return new NetworkCanvas(holder, scene, this.camera, { ink: this.ink, describe, onTap });
+      return new NetworkCanvas(scene, this.camera, { ink: this.ink, describe, onTap });
     });
     this.draw();
+    for (const { plot } of this.canvases) this.document.add_root(plot);
+    const holders = [...find(".panels").children].map((panel) => panel.lastChild);
+    Bokeh.embed.add_document_standalone(this.document, find(".panels"), holders);
   }
 
   offerChoices(scene) {
@@ -221,5 +225,4 @@ function debounced(action) {
   };
 }
 
-Bokeh.set_log_level("warn");
 for (const block of document.querySelectorAll(".block.viewer")) block.viewer = new Viewer(block);
