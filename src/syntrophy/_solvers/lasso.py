@@ -26,8 +26,15 @@ class Coefficients(NamedTuple):
         padding = ((0, 0), (0, self.value.shape[1]))
         return Coefficients(self.size, np.pad(self.predictor, padding), np.pad(self.value, padding))
 
+    def to_matrix(self) -> Matrix:
+        """Return all coefficients, with one regression in each row."""
+        used = np.arange(self.value.shape[1]) < self.size[:, None]
+        matrix = np.zeros((len(used), len(used)))
+        matrix[np.nonzero(used)[0], self.predictor[used]] = self.value[used]
+        return matrix
 
-_EQUAL_PENALTIES = np.ones((0, 0))
+
+EQUAL_PENALTIES = np.ones((0, 0))
 
 
 def lasso_rows(
@@ -44,10 +51,12 @@ def lasso_rows(
     ``corr`` is positive semidefinite with a unit diagonal. ``weights`` scales the penalty of each
     pair; infinity forbids it. ``start`` is the warm start, and is overwritten.
     """
-    weights = _EQUAL_PENALTIES if weights is None else weights
+    weights = EQUAL_PENALTIES if weights is None else weights
     coef, row, n_failed = start, 0, 0
     while True:
-        row, failed = _solve_from(row, corr, float(penalty), weights, *coef, tol, max_sweeps)
+        row, failed = _solve_rows(
+            row, len(corr), corr, float(penalty), weights, *coef, tol, max_sweeps
+        )
         n_failed += failed
         if row == len(corr):
             return coef, n_failed
@@ -55,8 +64,9 @@ def lasso_rows(
 
 
 @kernel
-def _solve_from(
+def _solve_rows(
     first: int,
+    stop: int,
     corr: Matrix,
     penalty: float,
     weights: Matrix,
@@ -73,7 +83,7 @@ def _solve_from(
     n_failed = 0
     for j in range(n_variables):
         threshold[j] = penalty
-    for i in range(first, n_variables):
+    for i in range(first, stop):
         if len(weights):
             for j in range(n_variables):
                 threshold[j] = penalty * weights[i, j]
@@ -90,7 +100,54 @@ def _solve_from(
                 if solved == width:
                     return i, n_failed
                 break
-    return n_variables, n_failed
+    return stop, n_failed
+
+
+@kernel
+def sweep_covariance(
+    first: int,
+    corr: Matrix,
+    penalties: Matrix,
+    fitted: Matrix,
+    size: Indices,
+    predictor: Indices,
+    value: Matrix,
+    variance: Vector,
+    tol: float,
+) -> tuple[int, float]:
+    """Refit the rows of the graphical lasso's covariance, each by one lasso regression.
+
+    ``fitted`` has a unit diagonal, and ``variance`` receives what each regression leaves of it.
+    Returns the row that ran out of room, else the number of rows, and the largest change, which
+    is infinite if ``fitted`` was not positive definite.
+    """
+    n_variables = len(corr)
+    before, after = np.empty(n_variables), np.empty(n_variables)
+    change = 0.0
+    for i in range(first, n_variables):
+        # Row i is no part of the predictors' matrix, so it can hold the regression's target.
+        for j in range(n_variables):
+            before[j], fitted[i, j], after[j] = fitted[i, j], corr[i, j], 0.0
+        row, _ = _solve_rows(
+            i, i + 1, fitted, 1.0, penalties, size, predictor, value, tol, np.int64(1_000)
+        )
+        if row == i:
+            for j in range(n_variables):
+                fitted[i, j] = before[j]
+            return i, change
+        for a in range(size[i]):
+            column, weight = fitted[predictor[i, a]], value[i, a]
+            for j in range(n_variables):
+                after[j] += weight * column[j]
+        variance[i] = after[i] = 1.0
+        for a in range(size[i]):
+            variance[i] -= value[i, a] * after[predictor[i, a]]
+        if not variance[i] > 0:
+            return n_variables, np.inf
+        for j in range(n_variables):
+            change = max(change, abs(after[j] - before[j]))
+            fitted[i, j] = fitted[j, i] = after[j]
+    return n_variables, change
 
 
 @kernel

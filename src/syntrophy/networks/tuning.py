@@ -1,42 +1,120 @@
-"""Rules that choose the penalty of a graphical method."""
+"""Rules that choose the penalty of a graphical method: their grid, and StARS."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import partial
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Vector
 from syntrophy._resample.engine import in_parallel, replicates
+from syntrophy._resample.subsets import Units
 from syntrophy.core.data import Data
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.errors import InputError, counted
+from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
+from syntrophy.networks.path import PathOf, PenaltyPath
+
+Penalty = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
+
+_FEWEST_UNITS = 5
 
 
-class PenaltyPath(Protocol):
-    """One data set's problem, solved at one penalty after another from the last solution."""
+class Grid(NamedTuple):
+    """Falling penalties: those asked for down to ``end``, then more in steps of ``ratio``."""
 
-    def largest_penalty(self) -> float:
-        """Return the smallest penalty that leaves no edge."""
+    penalties: list[float]
+    end: float
+    ratio: float
 
-    def solve(self, penalty: float, *, precise: bool) -> Graph:
-        """Return the graph. Unless ``precise``, only which edges it has will be used."""
+    def note_extension(self, chosen: float) -> None:
+        """Say so if the choice lies beyond the penalties asked for."""
+        if not self.end <= chosen <= self.penalties[0]:
+            note(
+                f"The grid of penalties, {self.penalties[0]:.3g} to {self.end:.3g}, was extended "
+                f"to find the choice of {chosen:.3g}."
+            )
 
 
 class Tuning(Settings):
-    """Chooses a penalty."""
+    """Chooses a penalty.
+
+    Parameters
+    ----------
+    penalties
+        How many log-spaced values the grid has, or the values themselves. The search goes past
+        either end if the choice lies there.
+    largest
+        The top of the grid. By default, the smallest penalty that leaves no edge.
+    min_ratio
+        The bottom of the grid, as a share of the top.
+    """
+
+    penalties: Annotated[int, Field(ge=2, le=1000)] | tuple[Penalty, ...] = 20
+    largest: Penalty | None = None
+    min_ratio: float = Field(default=0.01, gt=0, le=0.9)
 
     @abstractmethod
-    def fit(
-        self, path_of: Callable[[Data, Context], PenaltyPath], data: Data, context: Context
-    ) -> NetworkEstimate:
-        """Return the network at the chosen penalty."""
+    def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
+        """Return the network at the chosen penalty, with the search in ``details["path"]``."""
+
+    def grid(self, path: PenaltyPath) -> Grid:
+        """Return the penalties to try, in order."""
+        if isinstance(self.penalties, int):
+            top, ratio = self.largest or path.largest_penalty(), self.min_ratio
+            ratio **= 1 / (self.penalties - 1)
+            asked = [top * ratio**k for k in range(self.penalties)]
+        else:
+            asked = sorted(set(self.penalties), reverse=True)
+            if len(asked) < 2:
+                raise InputError("A grid needs two penalties or more. Give one as 'penalty'.")
+            ratio = asked[-1] / asked[-2]
+        ratio = min(ratio, 0.9)
+        n_more = math.ceil(math.log(min(0.1, 1e-3 * asked[0] / asked[-1]), ratio))
+        return Grid(asked + [asked[-1] * ratio ** (k + 1) for k in range(n_more)], asked[-1], ratio)
+
+    def units(self, data: Data, at_least: int) -> Units:
+        """Return what to resample, or refuse if there is too little of it."""
+        units = Units(data.n_samples, data.subjects, data.strata)
+        if units.count < at_least:
+            noun = "sample" if data.subjects is None else "subject"
+            raise InputError(
+                f"Tuning by {self.tag!r} needs at least {at_least} {noun}s, not {units.count}. "
+                "Set 'penalty' to 'ebic', or to a number."
+            )
+        return units
+
+
+def solve_all(paths: Sequence[PenaltyPath], penalty: float, context: Context) -> list[Graph]:
+    """Take every path to the same penalty."""
+
+    def solve(number: int) -> Graph:
+        return paths[number].solve(penalty, precise=False)
+
+    graphs = list(in_parallel(solve, range(len(paths)), workers=context.workers))
+    if n_failed := sum(not path.converged for path in paths):
+        note(f"In tuning, {counted(n_failed, 'fit')} did not converge at penalty {penalty:.3g}.")
+    return graphs
+
+
+def path_table(chosen: float, **columns: Sequence[float]) -> dict[str, Columns]:
+    """Return the details of a search, from the largest ``penalty`` down."""
+    order = np.argsort(columns["penalty"])[::-1]
+    table = {name: np.array(values)[order] for name, values in columns.items()}
+    return {"path": table | {"chosen": table["penalty"] == chosen}}
+
+
+class _Step(NamedTuple):
+    penalty: float
+    instability: float
+    n_edges: int
+    pairs: Indices
+    share: Vector
 
 
 class StARS(Tuning):
@@ -48,12 +126,15 @@ class StARS(Tuning):
     Parameters
     ----------
     threshold
-        The limit on instability: the mean over all pairs of 4 f (1 - f), where f is the share of
-        subsamples with that edge.
+        The limit on instability: the mean over the allowed pairs of 4 f (1 - f), where f is the
+        share of subsamples with that edge.
     subsamples
         How many subsamples to draw, without replacement.
-    penalties, min_ratio
-        The grid: this many log-spaced values, down to this share of the largest.
+    fraction
+        The share of the n samples, or subjects, in each. By default 0.8, or 10 / sqrt(n) if
+        n > 144.
+    refine
+        Halve the last step of the grid this many times, to come closer to the threshold.
     """
 
     tag = "stars"
@@ -61,48 +142,73 @@ class StARS(Tuning):
 
     threshold: float = Field(default=0.05, gt=0, lt=1)
     subsamples: int = Field(default=20, ge=2)
-    penalties: int = Field(default=20, ge=2)
-    min_ratio: float = Field(default=0.01, gt=0, lt=1)
+    fraction: float | None = Field(default=None, gt=0, lt=1)
+    refine: NonNegativeInt = Field(default=0, le=20)
 
     @override
-    def fit(
-        self, path_of: Callable[[Data, Context], PenaltyPath], data: Data, context: Context
-    ) -> NetworkEstimate:
+    def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
+        units = self.units(data, _FEWEST_UNITS)
+        size = self._size(units.count)
+
         def subsample(_: int, rng: np.random.Generator) -> PenaltyPath:
-            return path_of(data.take(_subsample(data.n_samples, rng)), Context.within(rng))
+            return path_of(data.take(units.subsample(size, rng)), Context.within(rng))
 
-        whole, numbers, workers = path_of(data, context), range(self.subsamples), context.workers
-        paths = list(
-            replicates(subsample, numbers, seed=context.seed_for("stars"), workers=workers)
-        )
-        grid = whole.largest_penalty() * np.geomspace(1, self.min_ratio, self.penalties)
-        n_pairs = math.comb(data.n_features, 2)
-        curve: list[float] = []
-        for penalty in grid:
-            edges = in_parallel(partial(_edges_at, paths, penalty), numbers, workers=workers)
-            pairs, hits = np.unique(np.concatenate(list(edges)), return_counts=True)
-            share = hits / self.subsamples
-            curve.append(4 * float(share @ (1 - share)) / n_pairs)
-            if curve[-1] < self.threshold or len(curve) == 1:
-                chosen, chosen_pairs, chosen_share = penalty, pairs, share
-            if curve[-1] >= self.threshold:
+        numbers, seed = range(self.subsamples), context.seed_for("stars")
+        paths = replicates(subsample, numbers, seed=seed, workers=context.workers)
+        return self.choose(path_of(data, context), list(paths), context)
+
+    def _size(self, n: int) -> int:
+        if self.fraction is None:
+            return int(10 * math.sqrt(n) if n > 144 else 0.8 * n)
+        return max(int(self.fraction * n), _FEWEST_UNITS - 1)
+
+    def choose(
+        self, whole: PenaltyPath, parts: Sequence[PenaltyPath], context: Context
+    ) -> NetworkEstimate:
+        """Return the network of ``whole``, tuned on these subsamples."""
+        grid, n_pairs = self.grid(whole), max(whole.n_allowed_pairs(), 1)
+        steps: list[_Step] = []
+        stable: list[_Step] = []
+        unstable = 0.0
+
+        def attempt(penalty: float) -> None:
+            nonlocal unstable
+            graph, *others = solve_all([whole, *parts], penalty, context)
+            pairs, hits = np.unique(np.concatenate([g.keys for g in others]), return_counts=True)
+            share = hits / len(parts)
+            instability = 4 * float(share @ (1 - share)) / n_pairs
+            steps.append(_Step(penalty, instability, graph.n_edges, pairs, share))
+            if instability < self.threshold:
+                stable.append(steps[-1])
+            else:
+                unstable = penalty
+
+        for penalty in grid.penalties:
+            attempt(penalty)
+            if unstable:
                 break
+        while not stable:  # this ends, since a penalty above all subsamples' removes every edge
+            attempt(unstable / grid.ratio)
+        for _ in range(self.refine if unstable else 0):
+            attempt(math.sqrt(stable[-1].penalty * unstable))
+
+        chosen = stable[-1]
+        if unstable:
+            grid.note_extension(chosen.penalty)
         else:
-            note("The graph was still stable at the smallest penalty. Lower penalty.min_ratio.")
-        graph = whole.solve(chosen, precise=True)
-        tried = grid[: len(curve)]
-        path = {"penalty": tried, "instability": np.array(curve), "chosen": tried == chosen}
-        stability = _look_up(graph.keys, chosen_pairs, chosen_share)
-        return NetworkEstimate(graph, {"stability": stability}, details={"path": path})
-
-
-def _subsample(n_samples: int, rng: np.random.Generator) -> Indices:
-    size = int(10 * math.sqrt(n_samples) if n_samples > 144 else 0.8 * n_samples)
-    return rng.permutation(n_samples)[:size]
-
-
-def _edges_at(paths: list[PenaltyPath], penalty: float, number: int) -> Indices:
-    return paths[number].solve(penalty, precise=False).keys
+            note(
+                f"The edges were stable at every penalty down to {chosen.penalty:.3g}, where the "
+                "search ended, so StARS has not thinned this network. Lower penalty.threshold."
+            )
+        graph = whole.final(chosen.penalty)
+        details = path_table(
+            chosen.penalty,
+            penalty=[step.penalty for step in steps],
+            edges=[graph.n_edges if step is chosen else step.n_edges for step in steps],
+            instability=[step.instability for step in steps],
+        )
+        stability = _look_up(graph.keys, chosen.pairs, chosen.share)
+        return NetworkEstimate(graph, {"stability": stability}, details=details)
 
 
 def _look_up(keys: Indices, sorted_keys: Indices, values: Vector) -> Vector:

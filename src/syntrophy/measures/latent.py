@@ -1,0 +1,87 @@
+"""Correlations of the normal variables that underlie ranks with an excess of zeros."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy._solvers.bridge import latent_correlations
+from syntrophy._solvers.kendall import sign_products
+from syntrophy._solvers.nearest import nearest_correlation
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.method import Context
+from syntrophy.measures.base import Measure
+from syntrophy.prepare.adjust import residuals
+
+
+class LatentRank(Measure):
+    """Estimate latent correlations from Kendall's tau, with zeros as values below a limit.
+
+    Parameters
+    ----------
+    shrinkage
+        The weight of the identity matrix, which keeps the result positive definite.
+    """
+
+    citation = "Yoon, Carroll and Gaynanova (2020), Biometrika 107:609."
+    is_correlation = True
+
+    shrinkage: float = Field(default=0.01, ge=1e-4, lt=1)
+
+    @override
+    def check(self, data: Data) -> None:
+        for block in data.blocks:
+            if block.scale == "binary":
+                raise InputError(
+                    f"Latent rank correlations need amounts, but table {block.name!r} holds only "
+                    "0 and 1. Use the method 'direct'."
+                )
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        values = _without_gaps(data)
+        tau = sign_products(values)
+        if data.subjects is not None or data.covariates.size or data.size_factors.size:
+            _partial_out(tau, values, data)
+        tau /= math.comb(len(values), 2)
+        constant = ~(tau.diagonal() > 0)
+        corr = latent_correlations(tau, (values == values.min(axis=0)).mean(axis=0))
+        corr[constant] = corr[:, constant] = 0.0
+        np.fill_diagonal(corr, 1.0)
+        corr = nearest_correlation(corr)
+        corr[constant] = corr[:, constant] = 0.0  # again, for the projection's rounding errors
+        corr *= 1 - self.shrinkage
+        np.fill_diagonal(corr, 1.0)
+        return corr
+
+
+def _without_gaps(data: Data) -> Matrix:
+    """Put missing values at the median, where they are as often concordant as not."""
+    if not data.may_have_gaps or not (missing := np.isnan(data.values)).any():
+        return data.values
+    middle = (data.n_samples - missing.sum(axis=0, keepdims=True)) // 2
+    medians = np.take_along_axis(np.sort(data.values, axis=0), middle, axis=0)
+    return np.where(missing, np.nan_to_num(medians), data.values)
+
+
+def _partial_out(sums: Matrix, values: Matrix, data: Data) -> None:
+    """Regress the signs of all pairs of samples on their differences in covariates and subjects.
+
+    A sample's signs add up to twice its centred rank, so this needs only the regression of ranks.
+    The residual products are scaled back to each feature's number of untied pairs.
+    """
+    from scipy.stats import rankdata
+
+    n = len(values)
+    signs = 2 * rankdata(values, axis=0) - (n + 1)
+    left = residuals(data, signs).values
+    explained = signs - left
+    untied = sums.diagonal().copy()
+    sums -= explained.T @ explained / n
+    varies = np.abs(left).max(axis=0) > 1e-6
+    scale = np.sqrt(untied / np.where(varies, sums.diagonal(), np.inf))
+    sums *= scale
+    sums *= scale[:, None]

@@ -1,0 +1,157 @@
+"""Graphical lassos that allow for what was not measured: hidden factors, or the total load."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import PositiveInt
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy._solvers.glasso import Precision, gaussian_loss
+from syntrophy._solvers.hidden import Adjusted, fixed_point, with_totals, without_factors
+from syntrophy.core.data import Block, Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph
+from syntrophy.core.method import Context, preset
+from syntrophy.networks.criteria import Ebic
+from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.penalised import Penalised
+from syntrophy.networks.tuning import Penalty, Tuning
+from syntrophy.prepare import Clr
+from syntrophy.prepare.adjust import residuals, unit_columns
+
+
+class _OnCovariances(Penalised):
+    def _is_log_ratio(self, block: Block) -> bool:
+        usual = self.transform if block.holds_abundances else self.continuous
+        return isinstance(self.per_table.get(block.name, usual), Clr)
+
+    def _covariances(self, data: Data) -> Matrix:
+        """Log-ratios have a natural unit. Other tables get unit variances, to share a penalty."""
+        values, dof = residuals(data)
+        values = values * (data.present.any(axis=0) / np.sqrt(max(dof, 1)))
+        for block in data.blocks:
+            if not self._is_log_ratio(block):
+                values[:, block.columns] = unit_columns(values[:, block.columns])
+        return values.T @ values
+
+
+class SparseLowRank(_OnCovariances):
+    """Estimate partial correlations given a few hidden factors, such as unrecorded batches.
+
+    Parameters
+    ----------
+    rank
+        The number of hidden factors.
+    """
+
+    citation = "Chandrasekaran, Parrilo and Willsky (2012), Ann Stat 40:1935."
+
+    rank: PositiveInt = 2
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if 2 * self.rank >= min(data.values.shape):
+            raise InputError(
+                f"{self.rank} hidden factors are too many for {data.n_features} features in "
+                f"{data.n_samples} samples. Lower 'rank', or use the method 'spiec-easi-glasso'."
+            )
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        return _FactorPath(self._covariances(data), weights, self.rank)
+
+
+class GCoda(_OnCovariances):
+    """Estimate partial correlations of log abundances from the likelihood of their ratios."""
+
+    tag = "gcoda"
+    citation = "Fang et al. (2017), J Comput Biol 24:699."
+
+    penalty: Tuning | Penalty = Ebic(penalties=15, min_ratio=1e-4)
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        closed = [block for block in data.blocks if self._is_log_ratio(block)]
+        if not closed or any(block.compositional and block not in closed for block in data.blocks):
+            raise InputError(
+                "gCoda needs a table of counts or proportions, and the transform 'clr' for each "
+                "such table. Otherwise use the method 'spiec-easi-glasso'."
+            )
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        closed = np.zeros((data.n_features, len(data.blocks)))
+        for number, block in enumerate(data.blocks):
+            if self._is_log_ratio(block):
+                closed[block.columns, number] = data.present[:, block.columns].any(axis=0)
+        return _TotalsPath(self._covariances(data), weights, closed[:, closed.any(axis=0)])
+
+
+class _HiddenPath(PenaltyPath):
+    def __init__(self, cov: Matrix, weights: Matrix | None) -> None:
+        super().__init__(cov, weights)
+        self._fit: Adjusted
+
+    @abstractmethod
+    def _adjust(self, sparse: Precision) -> Matrix: ...
+
+    @override
+    def solve(self, penalty: float, *, precise: bool) -> Graph:
+        start, tol = getattr(self, "_fit", self.matrix), 1e-6 if precise else 1e-3
+        self._fit = fixed_point(self._adjust, penalty, start, weights=self.weights, tol=tol)
+        self.converged = self._fit.sparse.converged
+        return Graph(len(self.matrix), *self._fit.sparse.partial_correlations())
+
+
+class _FactorPath(_HiddenPath):
+    def __init__(self, cov: Matrix, weights: Matrix | None, rank: int) -> None:
+        super().__init__(cov, weights)
+        self._rank = rank
+
+    @override
+    def _adjust(self, sparse: Precision) -> Matrix:
+        return without_factors(self.matrix, self._rank, sparse)
+
+    @override
+    def loss(self, matrix: Matrix) -> float:
+        of_factors = self.matrix - self._fit.cov
+        return gaussian_loss(np.linalg.inv(self._fit.sparse.covariance + of_factors), matrix)
+
+
+class _TotalsPath(_HiddenPath):
+    def __init__(self, cov: Matrix, weights: Matrix | None, closed: Matrix) -> None:
+        super().__init__(cov, weights)
+        self._closed = closed
+
+    @override
+    def _adjust(self, sparse: Precision) -> Matrix:
+        return with_totals(self.matrix, self._closed, sparse)
+
+    @override
+    def largest_penalty(self) -> float:
+        # The authors' grid also covers each variance's distance from 1.
+        return max(super().largest_penalty(), np.abs(self.matrix.diagonal() - 1).max())
+
+    @override
+    def loss(self, matrix: Matrix) -> float:
+        precision = self._fit.sparse.to_matrix()
+        linked = precision @ self._closed
+        of_totals = self._closed.T @ linked
+        lost = np.trace(np.linalg.solve(of_totals, linked.T @ matrix @ linked))
+        return gaussian_loss(precision, matrix) + np.linalg.slogdet(of_totals).logabsdet - lost
+
+
+preset(
+    "spiec-easi-slr",
+    SparseLowRank(transform=Clr(reference="kept")),
+    "SPIEC-EASI: the graphical lasso given two hidden factors, tuned by StARS.",
+    "Kurtz, Bonneau and Müller (2019), bioRxiv 2019.12.21.885889.",
+)
+preset(
+    "gcoda",
+    GCoda(transform=Clr(reference="kept")),
+    "gCoda: the graphical lasso of a logistic normal model, tuned by EBIC.",
+)

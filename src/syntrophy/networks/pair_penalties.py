@@ -1,0 +1,152 @@
+"""A user's penalties for particular pairs of features, held as plain data and keyed by id."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import partial
+from os import PathLike
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import PlainValidator
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, counted, listing
+from syntrophy.core.notes import note
+
+
+def _plain_pairs(given: Any, weighted: bool) -> tuple[tuple[Any, ...], ...]:
+    where = "penalty_weights" if weighted else "forced_zeros"
+    if isinstance(given, str | PathLike):
+        where, given = str(given), _read(given)
+    if isinstance(given, pd.DataFrame):
+        given = _rows(given, weighted, where)
+    elif isinstance(given, Mapping):
+        given = [(*pair, weight) for pair, weight in given.items()]
+    if isinstance(given, np.ndarray) or not isinstance(given, Iterable):
+        raise InputError(f"{where}: give the pairs by feature id, as a DataFrame or a list.")
+    pairs: dict[tuple[str, str], float] = {}
+    for row in given:
+        if not isinstance(row, tuple | list) or len(row) != 2 + weighted:
+            form = "(source, target, weight)" if weighted else "(source, target)"
+            raise InputError(f"{where}: each entry must be {form}, not {row!r}.")
+        a, b = sorted(map(str, row[:2]))
+        weight = _weight(row[2], f"{where}, pair {a} and {b}") if weighted else 0.0
+        if a != b and pairs.setdefault((a, b), weight) != weight:
+            raise InputError(
+                f"{where}: {a} and {b} have two weights, {pairs[a, b]:g} and {weight:g}. "
+                "Give each pair one."
+            )
+    if not weighted:
+        return tuple(sorted(pairs))
+    return tuple((*pair, weight) for pair, weight in sorted(pairs.items()) if weight != 1)
+
+
+PenaltyWeights = Annotated[
+    tuple[tuple[str, str, float], ...], PlainValidator(partial(_plain_pairs, weighted=True))
+]
+ForcedZeros = Annotated[
+    tuple[tuple[str, str], ...], PlainValidator(partial(_plain_pairs, weighted=False))
+]
+
+
+def _weight(cell: Any, where: str) -> float:
+    try:
+        weight = float(cell)
+    except (TypeError, ValueError):
+        weight = np.nan
+    if not 0 <= weight < np.inf:
+        raise InputError(
+            f"{where}: the weight must be a finite number from 0 up, not {cell!r}. "
+            "To forbid a pair, list it in 'forced_zeros'."
+        )
+    return weight
+
+
+def _read(path: str | PathLike[str]) -> pd.DataFrame:
+    return pd.read_csv(path, sep="\t", dtype=str)
+
+
+def _rows(frame: pd.DataFrame, weighted: bool, where: str) -> list[tuple[Any, ...]]:
+    """List the pairs of a table that has ``source`` and ``target``, or else is a matrix."""
+    named = {str(name).strip().lower(): name for name in frame.columns}
+    wanted = ["source", "target", "weight"][: 2 + weighted]
+    if named.keys() >= set(wanted):
+        return list(zip(*(frame[named[name]] for name in wanted), strict=True))
+    if isinstance(frame.index, pd.RangeIndex) and frame.shape[1] == len(frame) + 1:
+        frame = frame.set_index(frame.columns[0])
+    rows, columns = frame.index.astype(str), frame.columns.astype(str)
+    if isinstance(frame.index, pd.RangeIndex) or set(rows) != set(columns):
+        raise InputError(
+            f"{where} must have the columns {listing(wanted)}, or be a square matrix with the "
+            "same feature ids on its rows and columns."
+        )
+    cells = frame.to_numpy(object)
+    filled = [(rows[i], columns[j], cells[i, j]) for i, j in np.argwhere(pd.notna(cells)) if i != j]
+    if weighted:
+        return filled
+    return [(a, b) for a, b, cell in filled if _is_true(cell, f"{where}, pair {a} and {b}")]
+
+
+def _is_true(cell: Any, where: str) -> bool:
+    text = str(cell).strip().lower().removesuffix(".0")
+    if text not in ("1", "true", "0", "false"):
+        raise InputError(f"{where}: the cell must be 1 or true to forbid it, or 0, not {cell!r}.")
+    return text in ("1", "true")
+
+
+class PairPenalties:
+    """Weights and forced zeros, ready to be laid on the features of any data.
+
+    A feature is named by its id, or as ``table:id``.
+    """
+
+    def __init__(self, weights: PenaltyWeights, forced_zeros: ForcedZeros) -> None:
+        rows = [*weights, *((a, b, np.inf) for a, b in forced_zeros)]
+        ends = np.array([row[:2] for row in rows], object)
+        codes, self._names = pd.factorize(ends.ravel())
+        self._ends, self._weights = codes.reshape(-1, 2), np.array([row[2] for row in rows])
+        self._n_weighted = len(weights)
+
+    def check(self, data: Data) -> None:
+        """Refuse ids that are ambiguous or all unknown, and note the unknown ones."""
+        times = Counter(data.features["feature"])
+        if shared := [name for name in self._names if times[name] > 1]:
+            raise InputError(
+                f"Several tables have a feature called {listing(shared)}. In 'penalty_weights' and "
+                f"'forced_zeros', name its table too, as in '{data.blocks[0].name}:{shared[0]}'."
+            )
+        position = self._positions(data)
+        used, missing = (position[self._ends] >= 0).all(axis=1), self._names[position < 0]
+        for setting, part in zip(
+            ("penalty_weights", "forced_zeros"), np.split(used, [self._n_weighted]), strict=True
+        ):
+            if len(part) and not part.any():
+                raise InputError(
+                    f"No pair in {setting!r} is among the features analysed. Not found: "
+                    f"{listing(missing)}. The features are called {listing(times, 3)}."
+                )
+        if len(missing):
+            note(
+                f"Ignored the penalty weight or forced zero of {counted(int(sum(~used)), 'pair')}, "
+                f"since these features are unknown or were set aside: {listing(missing)}."
+            )
+
+    def matrix(self, data: Data) -> Matrix:
+        """Return the symmetric matrix of weights, with infinity for a forced zero."""
+        a, b = self._positions(data)[self._ends].T
+        used = (a >= 0) & (b >= 0) & (a != b)
+        weights = np.ones((data.n_features, data.n_features))
+        # A pair may have both a weight and a forced zero, and then the zero holds.
+        for part in (used & np.isfinite(self._weights), used & np.isinf(self._weights)):
+            weights[a[part], b[part]] = weights[b[part], a[part]] = self._weights[part]
+        return weights
+
+    def _positions(self, data: Data) -> Indices:
+        ids, tables = data.features["feature"].tolist(), data.features["table"].tolist()
+        place = {
+            f"{table}:{name}": k for k, (table, name) in enumerate(zip(tables, ids, strict=True))
+        }
+        place |= {name: k for k, name in enumerate(ids)}
+        return np.array([place.get(name, -1) for name in self._names], np.int64)

@@ -1,0 +1,138 @@
+"""What the methods share that make a graph sparse by a penalty."""
+
+from abc import abstractmethod
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from pydantic import field_validator
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, counted
+from syntrophy.core.graph import NetworkEstimate
+from syntrophy.core.method import Context
+from syntrophy.core.table import Table
+from syntrophy.measures import Measure, Pearson
+from syntrophy.networks import criteria  # noqa: F401  so that its rules are known by their tags
+from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.pair_penalties import ForcedZeros, PairPenalties, PenaltyWeights
+from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.tuning import Penalty, StARS, Tuning
+from syntrophy.prepare import Clr, Mclr, Transform
+from syntrophy.prepare.adjust import residuals
+
+_FEWEST_DEGREES = 4
+
+
+class Penalised(NetworkMethod):
+    """A method that keeps the edges which survive a penalty.
+
+    Parameters
+    ----------
+    penalty
+        A number, or a rule that chooses one: "stars", "ebic" or "cross-validation".
+    penalty_weights
+        Multiples of the penalty for some pairs, by feature id: a square DataFrame, rows of
+        (source, target, weight), or a file of either. Other pairs have 1.
+    forced_zeros
+        Pairs that cannot be edges: rows of (source, target), a square DataFrame that is true for
+        them, or a file of either.
+    """
+
+    transform: Transform = Clr()
+    penalty: Tuning | Penalty = StARS()
+    penalty_weights: PenaltyWeights = ()
+    forced_zeros: ForcedZeros = ()
+
+    @field_validator("penalty", mode="wrap")
+    @classmethod
+    def _number_or_rule(cls, value: Any, handler: Any) -> Any:
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            return handler(value)
+        if not 0 < number < np.inf:
+            raise ValueError("it must be a number above 0, or a rule such as 'stars'")
+        return number
+
+    @abstractmethod
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        """Set up the problem of these samples."""
+
+    def pair_weights(self, data: Data) -> Matrix | None:
+        """Return each pair's multiple of the penalty, infinite for a forced zero; None if all 1.
+
+        This is called once for each fit, and the subsamples of its tuning share the answer. So
+        constraints that follow from the data belong here too.
+        """
+        return self._given_pairs.matrix(data) if self.penalty_weights or self.forced_zeros else None
+
+    @cached_property
+    def _given_pairs(self) -> PairPenalties:
+        return PairPenalties(self.penalty_weights, self.forced_zeros)
+
+    @override
+    def check(self, data: Data) -> None:
+        if data.n_features < 2:
+            raise InputError("A network needs two features or more. Loosen the filter.")
+        dof = residuals(data, np.empty((data.n_samples, 0))).dof
+        if dof < _FEWEST_DEGREES:
+            raise InputError(
+                f"The subjects and covariates leave {counted(dof, 'degree')} of freedom, and at "
+                f"least {_FEWEST_DEGREES} are needed. Name the subject column only if subjects "
+                "have several samples, or adjust for less."
+            )
+        if self.penalty_weights or self.forced_zeros:
+            self._given_pairs.check(data)
+
+    @override
+    def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        path_of = partial(self.path, weights=self.pair_weights(data))
+        if isinstance(self.penalty, Tuning):
+            return self.penalty.fit(path_of, data, context)
+        return NetworkEstimate(path_of(data, context).final(self.penalty))
+
+
+class OnCorrelations(Penalised):
+    """A penalised method that works from any correlation matrix.
+
+    Parameters
+    ----------
+    measure
+        Source of the correlation matrix.
+    """
+
+    measure: Measure = Pearson()
+
+    @field_validator("measure")
+    @classmethod
+    def _is_correlation(cls, measure: Measure) -> Measure:
+        if not measure.is_correlation:
+            raise InputError(
+                f"{cls.tag!r} needs a positive semidefinite correlation matrix, which the measure "
+                f"{measure.tag!r} does not give. Use 'pearson' or 'latent-rank'."
+            )
+        return measure
+
+    @override
+    def transform_for(self, name: str, table: Table) -> Transform:
+        transform = super().transform_for(name, table)
+        # Dividing absolute abundances by their sample's mean would discard what was measured.
+        absolute = not table.compositional and name not in self.per_table
+        return self.continuous if absolute and isinstance(transform, Mclr) else transform
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        self.measure.check(data)
+
+    def correlations(self, data: Data, context: Context) -> Matrix:
+        """Return the measure's matrix, in which an absent feature correlates with nothing."""
+        corr = self.measure.matrix(data, context)
+        # With a pseudocount, the log-ratios of absent features vary together.
+        if not (found := data.present.any(axis=0)).all():
+            corr[~found] = corr[:, ~found] = 0.0
+            np.fill_diagonal(corr, 1.0)
+        return corr
