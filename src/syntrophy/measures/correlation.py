@@ -1,14 +1,21 @@
 """Correlation coefficients."""
 
+from abc import abstractmethod
+
 import numpy as np
 from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._solvers.kendall import sign_products
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.tails import two_sided
 from syntrophy.prepare.adjust import residuals, unit_columns
+from syntrophy.prepare.ranks import midranks
+
+_BIWEIGHT_MADS = 9
 
 
 def cosines(centred: Matrix) -> Matrix:
@@ -19,17 +26,140 @@ def cosines(centred: Matrix) -> Matrix:
     return corr
 
 
-class Pearson(Measure):
-    """Measure association by Pearson's correlation."""
+def t_test(corr: Vector, dof: Vector | float) -> Vector:
+    """Return two-sided p-values of correlations between residuals with ``dof`` degrees left."""
+    return special.betainc((dof - 1) / 2, 0.5, np.maximum(1 - corr * corr, 0))
+
+
+class Correlation(Measure):
+    """Scores each feature on its own, and correlates the scores."""
 
     is_correlation = True
-    has_fisher_z = True
+
+    @abstractmethod
+    def scored(self, values: Matrix) -> Matrix:
+        """Return the score of each value within its column. NaN stays NaN."""
+
+    @abstractmethod
+    def of_normal(self, z: Matrix) -> Matrix:
+        """Return the scores that standard normal values get in a large sample."""
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        return cosines(residuals(data).values)
+        return cosines(residuals(data, self.scored(data.values)).values)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        unexplained = np.maximum(1 - matrix[above_diagonal(len(matrix))] ** 2, 0)
-        return special.betainc((residuals(data).dof - 1) / 2, 0.5, unexplained)
+        return t_test(matrix[above_diagonal(len(matrix))], residuals(data).dof)
+
+
+class Pearson(Correlation):
+    """Measure association by Pearson's correlation."""
+
+    has_fisher_z = True
+
+    @override
+    def scored(self, values: Matrix) -> Matrix:
+        return values
+
+    @override
+    def of_normal(self, z: Matrix) -> Matrix:
+        return z
+
+
+class Spearman(Correlation):
+    """Measure association by Spearman's rank correlation."""
+
+    @override
+    def scored(self, values: Matrix) -> Matrix:
+        return midranks(values)
+
+    @override
+    def of_normal(self, z: Matrix) -> Matrix:
+        return special.ndtr(z)
+
+
+class Kendall(Spearman):
+    """Measure association by Kendall's tau-b."""
+
+    citation = "Kendall (1945), Biometrika 33:239."
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        return self.of_values(data.values, data)
+
+    def of_values(self, values: Matrix, data: Data) -> Matrix:
+        """Return tau, after regressing each pair of samples' signs on their covariates' gaps."""
+        ranks = midranks(values)
+        if (missing := np.isnan(ranks)).any():  # a missing value takes the middle rank
+            ranks = midranks(np.where(missing, (len(ranks) - missing.sum(axis=0) + 1) / 2, ranks))
+        sums = sign_products(ranks)
+        left, dof = residuals(data, ranks)
+        if dof < len(ranks) - 1:
+            # Covariates can explain only the part of the signs that is a difference of ranks.
+            explained = ranks - ranks.mean(axis=0) - left
+            sums -= 4 / len(ranks) * (explained.T @ explained)
+        spread = np.sqrt(np.where(np.diag(sums) > 1e-6, np.diag(sums), np.inf))
+        tau = sums / np.outer(spread, spread)
+        np.fill_diagonal(tau, 1.0)
+        return tau
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
+        n, ranks = data.n_samples, midranks(data.values)
+        left, dof = residuals(data, ranks)
+        pairs = above_diagonal(len(matrix))
+        if dof < n - 1 or np.isnan(ranks).any():
+            return t_test(cosines(left)[pairs], dof)  # tau's linear part, which can be adjusted
+        # Daniels' (1944) variance under permutation, which allows for ties.
+        untied = n * (n - 1) - _tied_pairs(ranks)
+        linear = 4 * (left * left).sum(axis=0) / np.maximum(untied, 1) - 1
+        variance = np.outer(linear, linear)[pairs] * 4 / (n - 2) + 2
+        return two_sided(matrix[pairs] * np.sqrt(n * (n - 1) / np.maximum(variance, 2)))
+
+
+def _tied_pairs(ranks: Matrix) -> Vector:
+    """Count the ordered pairs of samples that share a rank, in each column."""
+    n_samples, n_features = ranks.shape
+    cells = ranks.astype(np.int64) + (n_samples + 1) * np.arange(n_features)
+    sizes = np.bincount(cells.ravel(), minlength=(n_samples + 1) * n_features)
+    return (sizes * (sizes - 1.0)).reshape(n_features, -1).sum(axis=1)
+
+
+class Bicor(Correlation):
+    """Measure association by the biweight midcorrelation, which discounts outliers."""
+
+    citation = "Langfelder and Horvath (2012), J Stat Softw 46(11)."
+
+    @override
+    def scored(self, values: Matrix) -> Matrix:
+        gaps = values - _medians(values)
+        spread = _medians(np.abs(gaps))
+        scores = _biweight(gaps, np.where(spread > 0, spread, 1))
+        if (flat := spread == 0).any():  # most values are tied: fall back on Pearson's scores
+            scores[:, flat] = values[:, flat] - np.nanmean(values[:, flat], axis=0)
+        return scores
+
+    @override
+    def of_normal(self, z: Matrix) -> Matrix:
+        return _biweight(z, special.ndtri(0.75))
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        scores = self.scored(data.values)
+        left, dof = residuals(data, scores)
+        # Without covariates the scores stay centred on the median, as published.
+        return cosines(left if dof < len(left) - 1 else np.nan_to_num(scores))
+
+
+def _biweight(gaps: Matrix, spread: Vector | float) -> Matrix:
+    weights = np.maximum(1 - (gaps / (_BIWEIGHT_MADS * spread)) ** 2, 0)
+    return gaps * weights * weights
+
+
+def _medians(values: Matrix) -> Vector:
+    """Return each column's median, ignoring NaN; a sort is much faster than ``np.nanmedian``."""
+    ordered = np.array(values.T, order="C")
+    ordered.sort(axis=1)
+    rows, seen = np.arange(len(ordered)), np.count_nonzero(~np.isnan(ordered), axis=1)
+    return (ordered[rows, (seen - 1) // 2] + ordered[rows, seen // 2]) / 2

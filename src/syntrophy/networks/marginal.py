@@ -1,16 +1,26 @@
 """Networks of pairs judged one at a time."""
 
+from typing import Any
+
+import numpy as np
+from pydantic import field_validator
 from typing_extensions import override
 
 from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
-from syntrophy.measures import Measure, Pearson
+from syntrophy.core.notes import note
+from syntrophy.measures import Bicor, Function, Kendall, Measure, Pearson, Rho, Spearman
+from syntrophy.measures.corrected import Corrected
+from syntrophy.measures.correlation import Correlation
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.selection import Selection, Significant, Threshold
-from syntrophy.prepare import Clr
+from syntrophy.prepare import Clr, DepthAware, Filter
 
 __all__ = ["Marginal", "Selection", "Significant", "Threshold"]
+
+MAX_NODES = 15_000
 
 
 class Marginal(NetworkMethod):
@@ -19,7 +29,7 @@ class Marginal(NetworkMethod):
     Parameters
     ----------
     measure
-        The association of each pair.
+        The association of each pair. A function stands for ``Function(function=...)``.
     select
         Which pairs become edges.
     """
@@ -27,17 +37,68 @@ class Marginal(NetworkMethod):
     measure: Measure = Pearson()
     select: Selection = Threshold()
 
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _wrap_function(cls, measure: Any) -> Any:
+        is_function = callable(measure) and not isinstance(measure, type)
+        return Function(function=measure) if is_function else measure
+
+    def measure_for(self, data: Data) -> Measure:
+        """Return the measure, inside the corrections that a correlation needs on these data."""
+        if not isinstance(self.measure, Correlation):
+            return self.measure
+        if self._is_depth_aware or (data.may_have_gaps and np.isnan(data.values).any()):
+            return Corrected(measure=self.measure, robust_test=self._is_depth_aware)
+        return self.measure
+
+    @property
+    def _is_depth_aware(self) -> bool:
+        return any(isinstance(t, DepthAware) for t in (self.transform, *self.per_table.values()))
+
     @override
     def check(self, data: Data) -> None:
-        self.measure.check(data)
+        if not 2 <= data.n_features <= MAX_NODES:
+            raise InputError(
+                f"A network of pairs takes 2 to {MAX_NODES:,} {self.links}, not "
+                f"{data.n_features:,}. Change the filter: filter.top and filter.deepest set a number."
+            )
+        self.measure_for(data).check(data)
+        is_classic = isinstance(self.measure, Correlation) and not self._is_depth_aware
+        if is_classic and self.select.tests_pairs and any(b.compositional for b in data.blocks):
+            note(
+                "This test takes zero as the correlation of independent taxa, which closure and "
+                "uneven depth make false. With transform=depth-aware it allows for both."
+            )
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        return self.select.select(self.measure.matrix(data, context), self.measure, data, context)
+        measure = self.measure_for(data)
+        return self.select.select(measure.matrix(data, context), measure, data, context)
 
 
+for _name, _measure in {
+    "Pearson's correlations": Pearson(),
+    "Spearman's rank correlations": Spearman(),
+    "Kendall's rank correlations": Kendall(),
+    "Biweight midcorrelations": Bicor(),
+}.items():
+    preset(
+        _measure.tag,
+        Marginal(
+            filter=Filter(min_samples=3),
+            transform=DepthAware(),
+            measure=_measure,
+            select=Significant(),
+        ),
+        f"{_name}, corrected for depth and closure, at a false discovery rate of 5%.",
+    )
 preset(
     "clr-pearson",
     Marginal(transform=Clr()),
     "Pearson correlations of centred log-ratios, kept from 0.3 in size.",
+)
+preset(
+    "rho",
+    Marginal(transform=Clr(), measure=Rho()),
+    "Proportionality of centred log-ratios, kept from 0.3 in size.",
 )

@@ -1,16 +1,19 @@
 """Rules that choose edges from a matrix of all pairs."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy._resample.engine import replicates
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError
+from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context
+from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
 from syntrophy.core.significance import Correction, corrected
 from syntrophy.measures.base import Measure, above_diagonal
@@ -24,6 +27,11 @@ class Selection(Settings):
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
         """Choose edges from the measure's matrix of all pairs."""
+
+    @property
+    def tests_pairs(self) -> bool:
+        """Whether the rule works out p-values."""
+        return False
 
 
 class Threshold(Selection):
@@ -41,12 +49,17 @@ class Threshold(Selection):
     p_values: bool = False
     correction: Correction = "bh"
 
+    @property
+    @override
+    def tests_pairs(self) -> bool:
+        return self.p_values
+
     @override
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
-        close = matrix <= self.at if measure.kind == "dissimilarity" else np.abs(matrix) >= self.at
-        graph = Graph.from_matrix(matrix, close & _is_tie(matrix, measure), measure.kind)
+        close = _reaches(matrix, measure, self.at)
+        graph = Graph.from_matrix(matrix, close & can_be_edge(matrix, measure), measure.kind)
         if not self.p_values:
             return NetworkEstimate(graph, association=matrix)
         p_values = _own_p_values(matrix, measure, data, context)
@@ -72,6 +85,11 @@ class Significant(Selection):
     at: NonNegativeFloat = 0.0
 
     @property
+    @override
+    def tests_pairs(self) -> bool:
+        return True
+
+    @property
     def level(self) -> float:
         """The limit on the corrected value."""
         return self.alpha or (0.2 if self.correction == "local-fdr" else 0.05)
@@ -88,11 +106,56 @@ class Significant(Selection):
         q_values = corrected(p_values, self.correction)
         passed = np.zeros(matrix.shape, dtype=bool)
         passed[above_diagonal(len(matrix))] = q_values <= self.level
-        graph = Graph.from_matrix(matrix, passed & (np.abs(matrix) >= self.at), measure.kind)
+        if self.at:
+            passed &= _reaches(matrix, measure, self.at)
+        graph = Graph.from_matrix(matrix, passed & can_be_edge(matrix, measure), measure.kind)
         return _with_tests(graph, matrix, p_values, q_values)
 
 
-def _is_tie(matrix: Matrix, measure: Measure) -> Mask:
+class Bootstrap(Significant):
+    """Keep the pairs that stand out from features resampled independently of each other.
+
+    Parameters
+    ----------
+    replicates
+        No p-value can be smaller than 1 / (replicates + 1).
+    """
+
+    replicates: int = Field(default=1000, ge=19)
+
+    @override
+    def test(self, matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:
+        pairs, (n_samples, n_features) = above_diagonal(len(matrix)), data.values.shape
+        observed = matrix if measure.kind == "dissimilarity" else np.abs(matrix)
+        bar = observed + (1e-12 if measure.kind == "dissimilarity" else -1e-12)
+
+        def as_close(_: int, rng: np.random.Generator) -> Mask:
+            cells = rng.integers(n_samples, size=data.values.shape) * n_features
+            cells += np.arange(n_features)
+            drawn = replace(data, values=data.values.take(cells), present=data.present.take(cells))
+            return _reaches(measure.matrix(drawn, Context.within(rng)), measure, bar)
+
+        hits, seed = np.ones(matrix.shape, np.int32), context.seed_for("bootstrap null")
+        for reached in replicates(
+            as_close, range(self.replicates), seed=seed, workers=context.workers, label="Resampling"
+        ):
+            hits += reached
+        p_values = hits[pairs] / (self.replicates + 1)
+        lost = (hits[pairs] == 1) & (corrected(p_values, self.correction) > self.level)
+        if lost.any():
+            note(
+                f"No resample matched {counted(int(lost.sum()), 'pair')}, yet {self.replicates:,} "
+                f"resamples are too few to make them significant among {len(p_values):,}. "
+                "Raise select.replicates."
+            )
+        return p_values
+
+
+def _reaches(matrix: Matrix, measure: Measure, bar: Matrix | float) -> Mask:
+    return matrix <= bar if measure.kind == "dissimilarity" else np.abs(matrix) >= bar
+
+
+def can_be_edge(matrix: Matrix, measure: Measure) -> Mask:
     """Return which pairs can be edges at all: an association of zero is none."""
     return np.isfinite(matrix) & ((matrix != 0) | (measure.kind == "dissimilarity"))
 

@@ -1,23 +1,37 @@
 """The one way from a study to prepared data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from syntrophy._arrays import Indices, Matrix
+from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.method import Context, Method
-from syntrophy.core.notes import note, notes_about
+from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.formula import formula_columns, model_matrix
+from syntrophy.prepare.taxonomy import merged_by_rank
 from syntrophy.prepare.transforms import Raw, Transform
 
 MIN_SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class PreparedBlock(Block):
+    """A block that also tells how it was made.
+
+    ``richness`` is the mean number of features present in a sample before filtering: how many a
+    size factor or log-ratio reference can rest on. ``sensitivity`` is that of ``Transformed``.
+    """
+
+    transform: Transform
+    richness: float
+    sensitivity: Vector | None = field(compare=False)
 
 
 class PreparedMethod(Method):
@@ -54,9 +68,13 @@ def usable_samples(
 ) -> Study:
     """Return the study of the samples that pass the filter in every table and have their metadata.
 
-    All its tables have the same rows in the same order.
+    All its tables have the same rows in the same order, and are merged by the filter's rank.
     """
+    if method.filter.rank is not None:
+        study = merged_by_rank(study, method.filter.rank)
     needed = [by, *vars(study.design).values(), *(formula_columns(adjust) if adjust else ())]
+    for name, table in study.tables.items():
+        needed += method.transform_for(name, table).metadata_columns
     samples = study.samples
     for name in dict.fromkeys(name for name in needed if name is not None):
         missing = study.column(name).loc[samples].isna().to_numpy()
@@ -72,6 +90,7 @@ def usable_samples(
                 note(f"Left out {counted(len(absent), 'sample')} not measured: {listing(absent)}.")
             table = _in_order(table, samples.intersection(table.samples, sort=False))
             samples = table.samples[method.filter.rows(table)]
+    samples = _with_kept_reads(study, method, samples)
     if len(samples) < MIN_SAMPLES:
         raise InputError(
             f"Only {len(samples)} of the {len(study.samples)} samples of "
@@ -80,6 +99,24 @@ def usable_samples(
         )
     tables = {name: _in_order(table, samples) for name, table in study.tables.items()}
     return replace(study, tables=tables)
+
+
+def _with_kept_reads(study: Study, method: PreparedMethod, samples: pd.Index) -> pd.Index:
+    """Leave out the samples that would be empty in a table cut down to its kept features."""
+    for name, whole in study.tables.items():
+        if len(samples) < MIN_SAMPLES or not method.transform_for(name, whole).sees_only_kept:
+            continue
+        table, kept = _in_order(whole, samples), np.zeros(whole.shape[1])
+        with collecting_notes():  # `prepare` tells of the features, once they are final
+            kept[method.filter.columns(table)] = 1
+        if table.compositional and kept.any() and (empty := table.values @ kept == 0).any():
+            with notes_about(_subject(study, name)):
+                note(
+                    f"Left out {counted(int(empty.sum()), 'sample')} with none of the kept "
+                    f"features: {listing(samples[empty])}."
+                )
+            return _with_kept_reads(study, method, samples[~empty])  # the filter may now differ
+    return samples
 
 
 def prepare(
@@ -96,12 +133,18 @@ def prepare(
                 columns = method.filter.columns(table)
                 if not len(columns):
                     raise InputError("No feature passes the filter. Loosen it, or add samples.")
-                transformed = method.transform_for(name, table).apply(table, columns, context)
+                transform = method.transform_for(name, table)
+                given = transform.with_metadata(table, study)
+                transformed = transform.apply(given, columns, context)
             except InputError as error:
                 raise InputError(f"{study.origin(name)}: {error}") from None
         start = blocks[-1].columns.stop if blocks else 0
         place = slice(start, start + len(columns))
-        blocks.append(Block(name, place, table.scale, table.compositional, table.holds_abundances))
+        nature = given.scale, given.compositional, table.holds_abundances
+        richness = table.occurrences.sum() / table.shape[0]
+        blocks.append(
+            PreparedBlock(name, place, *nature, transform, richness, transformed.sensitivity)
+        )
         values.append(transformed.values)
         present.append(np.abs(table.dense(columns)) > 0)
         features.append(_labels(name, table, columns))

@@ -11,15 +11,20 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.settings import Settings
+from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.prepare.zeros import Pseudocount, Zeros, detected, sample_totals
 
 
 class Transformed(NamedTuple):
-    """Transformed columns, and a centred log size factor if methods should adjust for one."""
+    """Transformed columns, and a centred log size factor if methods should adjust for one.
+
+    ``sensitivity`` is how far each column moves with an error in that size factor.
+    """
 
     values: Matrix
     size_factor: Vector | None = None
+    sensitivity: Vector | None = None
 
 
 class Transform(Settings):
@@ -28,6 +33,20 @@ class Transform(Settings):
     @abstractmethod
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
         """Transform ``columns``. The table still has all its features, to serve as reference."""
+
+    @property
+    def sees_only_kept(self) -> bool:
+        """Whether a sample in which all the kept features are zero leaves nothing to go on."""
+        return False
+
+    @property
+    def metadata_columns(self) -> tuple[str, ...]:
+        """The columns that ``with_metadata`` reads."""
+        return ()
+
+    def with_metadata(self, table: Table, study: Study) -> Table:
+        """Return the table that ``apply`` should receive."""
+        return table
 
 
 class Raw(Transform):
@@ -45,9 +64,17 @@ class Normalisation(Transform):
     ----------
     reference
         Whether "the rest" is all the table's features, or only those kept by the filter.
+    zeros
+        How to replace zeros first.
     """
 
     reference: Literal["all", "kept"] = "all"
+    zeros: Zeros | None = None
+
+    @property
+    @override
+    def sees_only_kept(self) -> bool:
+        return self.reference == "kept" or (self.zeros is not None and self.zeros.models_features)
 
     @abstractmethod
     def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:
@@ -60,7 +87,7 @@ class Normalisation(Transform):
                 f"The transform {self.tag!r} needs abundances, but the table has negative or "
                 "missing values. Use 'raw' or 'censored-scores' for it."
             )
-        if self.reference == "kept" and len(columns) < table.shape[1]:
+        if self.sees_only_kept and len(columns) < table.shape[1]:
             kept = table.features.iloc[columns]
             table = Table.of(table.dense(columns), table.samples, kept, table.scale)
             columns = np.arange(len(columns))
@@ -94,6 +121,7 @@ class Mclr(Normalisation):
 
     citation = "Yoon, Gaynanova and Müller (2019), Front Genet 10:516."
 
+    zeros: None = None
     shift: PositiveFloat | None = None
 
     @override
@@ -113,15 +141,7 @@ class Mclr(Normalisation):
 
 
 class Proportions(Normalisation):
-    """Divide each value by its sample's total.
-
-    Parameters
-    ----------
-    zeros
-        How to replace zeros first. By default they stay.
-    """
-
-    zeros: Zeros | None = None
+    """Divide each value by its sample's total."""
 
     @override
     def normalise(self, table: Table, columns: Indices, context: Context) -> Matrix:

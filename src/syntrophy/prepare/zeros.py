@@ -1,7 +1,7 @@
 """Ways to replace the zeros of a table, so that logs can be taken."""
 
 from abc import abstractmethod
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -103,6 +103,9 @@ def require_counts(table: Table, step: str, instead: str) -> None:
 
 class Zeros(Settings):
     """Replaces zeros by small positive values."""
+
+    models_features: ClassVar[bool] = False
+    """Whether it fits every feature, so that it should see only those that pass the filter."""
 
     @abstractmethod
     def replace(self, table: Table) -> Filled:

@@ -1,0 +1,149 @@
+"""Rules that choose or weigh edges by how they compare with the other pairs."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix, Vector
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.method import Context
+from syntrophy.core.notes import note
+from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.networks.selection import Selection, can_be_edge
+
+_POWERS = (*range(1, 11), *range(12, 21, 2))
+_SCALE_FREE_FIT = 0.8
+
+
+def _remoteness(matrix: Matrix, measure: Measure) -> Matrix:
+    """Return values that put the closest pairs first, and are infinite where no edge can be."""
+    remote = matrix if measure.kind == "dissimilarity" else -np.abs(matrix)
+    remote = np.where(can_be_edge(matrix, measure), remote, np.inf)
+    np.fill_diagonal(remote, np.inf)
+    return remote
+
+
+class Top(Selection):
+    """Keep the strongest pairs.
+
+    Parameters
+    ----------
+    edges, density
+        How many to keep, as a number or as a share of all pairs. By default as many as there are
+        nodes. Pairs that tie with the last are kept too.
+    """
+
+    edges: PositiveInt | None = None
+    density: float | None = Field(default=None, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.edges and self.density:
+            raise ValueError("give edges or density, not both")
+        return self
+
+    @override
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        remote = _remoteness(matrix, measure)
+        pairs = remote[above_diagonal(len(matrix))]
+        count = round(self.density * len(pairs)) if self.density else self.edges or len(matrix)
+        count = min(count, np.count_nonzero(np.isfinite(pairs)))
+        last = np.partition(pairs, count - 1)[count - 1] if count else -np.inf
+        graph = Graph.from_matrix(matrix, remote <= last, measure.kind)
+        return NetworkEstimate(graph, association=matrix)
+
+
+class Nearest(Selection):
+    """Link each node to its nearest neighbours.
+
+    Parameters
+    ----------
+    k
+        How many neighbours. Those that tie with the last are kept too.
+    mutual
+        Keep an edge only if each end is among the other's neighbours.
+    """
+
+    k: PositiveInt = 3
+    mutual: bool = False
+
+    @override
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        remote, last = _remoteness(matrix, measure), min(self.k, len(matrix)) - 1
+        near = (remote <= np.partition(remote, last, axis=1)[:, [last]]) & np.isfinite(remote)
+        linked = near & near.T if self.mutual else near | near.T
+        return NetworkEstimate(Graph.from_matrix(matrix, linked, measure.kind), association=matrix)
+
+
+class SoftThreshold(Selection):
+    """Weigh every pair by a power of its similarity.
+
+    An edge's estimate is that weight, with the sign of the association.
+
+    Parameters
+    ----------
+    power
+        By default the smallest that makes the degrees look scale-free.
+    similarity
+        (1 + r) / 2 if "signed", |r| if "unsigned", and r from 0 up if "positive".
+    """
+
+    citation = "Zhang and Horvath (2005), Stat Appl Genet Mol Biol 4:17."
+
+    power: PositiveFloat | None = None
+    similarity: Literal["signed", "unsigned", "positive"] = "signed"
+
+    @override
+    def select(
+        self, matrix: Matrix, measure: Measure, data: Data, context: Context
+    ) -> NetworkEstimate:
+        if measure.kind == "dissimilarity" or np.abs(matrix).max() > 1 + 1e-9:
+            raise InputError(
+                "A soft threshold needs associations between -1 and 1. Set select=nearest or "
+                "select=top."
+            )
+        similar = np.abs(matrix) if self.similarity == "unsigned" else np.maximum(matrix, 0)
+        if self.similarity == "signed":
+            similar = np.maximum(1 + matrix, 0) / 2 * (matrix != 0)
+        np.fill_diagonal(similar, 0)
+        power, details = self.power, {}
+        if power is None:
+            powers, fits = _scale_free_fits(similar)
+            power = powers[fits.argmax()]
+            if fits.max() <= _SCALE_FREE_FIT:
+                note(
+                    f"No power up to {_POWERS[-1]} makes the network look scale-free; {power:g} "
+                    f"comes nearest (R² {fits.max():.2f}). Set select.power to choose another."
+                )
+            details["powers"] = {"power": powers, "fit": fits, "chosen": powers == power}
+        weights = np.copysign(similar**power, matrix)
+        graph = Graph.from_matrix(weights, weights != 0)
+        columns = {"association": matrix[graph.source, graph.target]}
+        return NetworkEstimate(graph, columns, association=matrix, details=details)
+
+
+def _scale_free_fits(similar: Matrix) -> tuple[Vector, Vector]:
+    """Return the powers up to the first that fits, and the R² of log frequency on log degree."""
+    fits: list[float] = []
+    weights = np.ones_like(similar)
+    for power in range(1, _POWERS[-1] + 1):
+        weights *= similar
+        if power in _POWERS:
+            degrees = weights.sum(axis=1)
+            counts, bounds = np.histogram(degrees, 10)
+            sums = np.histogram(degrees, bounds, weights=degrees)[0]
+            means = np.where(sums > 0, sums / np.maximum(counts, 1), (bounds[1:] + bounds[:-1]) / 2)
+            with np.errstate(all="ignore"):
+                fit = np.corrcoef(np.log(means), np.log(counts / len(degrees) + 1e-9))[0, 1] ** 2
+            fits.append(np.nan_to_num(fit))
+            if fit > _SCALE_FREE_FIT:
+                break
+    return np.array(_POWERS[: len(fits)], np.float64), np.array(fits)

@@ -1,0 +1,66 @@
+"""Networks whose nodes are the samples."""
+
+from dataclasses import replace
+
+import numpy as np
+from typing_extensions import override
+
+from syntrophy.core.data import Block, Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import NetworkEstimate
+from syntrophy.core.method import Context, preset
+from syntrophy.measures import Measure
+from syntrophy.measures.dissimilarity import Aitchison, BrayCurtis
+from syntrophy.networks.marginal import Marginal
+from syntrophy.networks.ranking import Nearest
+from syntrophy.networks.selection import Selection
+from syntrophy.prepare import Filter, Multiplicative, Proportions, Transform
+from syntrophy.prepare.adjust import residuals
+
+
+class Samples(Marginal):
+    """Link samples with similar profiles."""
+
+    links = "samples"
+
+    # With its zeros replaced, a nearly empty sample is close to every other and becomes a hub.
+    filter: Filter = Filter(min_relative_depth=0.1)
+    transform: Transform = Proportions()
+    measure: Measure = BrayCurtis()
+    select: Selection = Nearest()
+
+    @override
+    def check(self, data: Data) -> None:
+        if self.select.tests_pairs:
+            raise InputError(
+                "Features are not independent observations, so links between samples have no "
+                "test. Set select=nearest, select=top or select=threshold."
+            )
+        super().check(_transposed(data))
+
+    @override
+    def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        return super().estimate(_transposed(data), context)
+
+
+def _transposed(data: Data) -> Data:
+    """Return the data with the samples as its columns. Subjects' differences are of interest."""
+    values, n_rows = data.values, data.n_features
+    left, dof = residuals(replace(data, subjects=None))
+    if dof < data.n_samples - 1:
+        values = np.where(np.isnan(values), np.nan, left)
+    block = Block("samples", slice(0, data.n_samples), "continuous", False, False)
+    none, names = np.empty((n_rows, 0)), np.arange(n_rows)
+    return Data(values.T, data.present.T, (block,), data.features[:0], names, none, none, none)
+
+
+preset(
+    "bray-curtis",
+    Samples(),
+    "A network of samples: each one's three nearest by Bray-Curtis dissimilarity of proportions.",
+)
+preset(
+    "aitchison",
+    Samples(transform=Proportions(zeros=Multiplicative()), measure=Aitchison()),
+    "A network of samples: each one's three nearest by Aitchison distance.",
+)
