@@ -60,7 +60,7 @@ class Marginal(NetworkMethod):
         if not 2 <= data.n_features <= MAX_NODES:
             raise InputError(
                 f"A network of pairs takes 2 to {MAX_NODES:,} {self.links}, not "
-                f"{data.n_features:,}. Change the filter: filter.top and filter.deepest set a number."
+                f"{data.n_features:,}. Set a number with filter.top or filter.deepest."
             )
         self.measure_for(data).check(data)
         is_classic = isinstance(self.measure, Correlation) and not self._is_depth_aware
