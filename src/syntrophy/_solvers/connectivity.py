@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from syntrophy._arrays import Indices
+from syntrophy._arrays import Indices, Mask
 from syntrophy._solvers.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
@@ -10,7 +10,8 @@ from syntrophy._solvers.kernel import kernel
 def edge_connectivity(n_nodes: int, source: Indices, target: Indices, min_degree: int) -> int:
     """Return the least flow from any node to those before it, which is the smallest cut."""
     nodes = np.arange(n_nodes)
-    return _least_flow(n_nodes, source, target, 1, nodes[1:], nodes[:-1], 0, min_degree)
+    origins = np.where(_in_doubt(n_nodes, target, min_degree), nodes, -1)
+    return _least_flow(n_nodes, source, target, 1, origins[1:], nodes[:-1], 0, min_degree)
 
 
 def vertex_connectivity(n_nodes: int, source: Indices, target: Indices, min_degree: int) -> int:
@@ -26,9 +27,15 @@ def vertex_connectivity(n_nodes: int, source: Indices, target: Indices, min_degr
     early = target < min_degree
     apart[target[early], source[early]] = False
     first, second = np.nonzero(apart)
-    origins = np.concatenate([first + n_nodes, np.full(min_degree - 1, -1), leave[min_degree:]])
+    later = np.where(_in_doubt(n_nodes, target, min_degree) & (entrance >= min_degree), leave, -1)
+    origins = np.concatenate([first + n_nodes, later[1:]])
     sinks = np.concatenate([second, leave[:-1]])
     return _least_flow(2 * n_nodes, tail, head, 0, origins, sinks, len(first), min_degree)
+
+
+def _in_doubt(n_nodes: int, target: Indices, enough: int) -> Mask:
+    """Mark the nodes whose own edges to earlier nodes do not already carry enough."""
+    return np.bincount(target, minlength=n_nodes) < enough
 
 
 def _least_flow(

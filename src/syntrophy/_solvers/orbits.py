@@ -1,10 +1,11 @@
 """Count the triangles on each edge, and the graphlets of up to four nodes around each node."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
@@ -149,3 +150,41 @@ def _count_by_formula(
         for arc in range(start[v], start[v + 1]):
             counts[4, v] += counts[1, neighbor[arc]]
             counts[9, v] += counts[3, neighbor[arc]]
+
+
+@kernel
+def correlate_orbits(
+    counts: Matrix, order: Indices, nodes: Mask, ranks: Matrix, correlations: Matrix
+) -> None:
+    """Fill in the rank correlations of the rows of ``counts`` over some nodes.
+
+    The last column is a made-up node of ones that keeps a row from being constant; in a row that
+    is all ones, it ranks highest. ``order`` sorts each row.
+    """
+    n_orbits, n_columns = counts.shape
+    last, n_used = n_columns - 1, 1
+    for v in range(last):
+        n_used += nodes[v]
+    for row in range(n_orbits):
+        first, below = 0, 0
+        while first < n_columns:
+            stop, tied = first, 0
+            while (
+                stop < n_columns and counts[row, order[row, stop]] == counts[row, order[row, first]]
+            ):
+                tied += order[row, stop] == last or nodes[order[row, stop]]
+                stop += 1
+            for position in range(first, stop):
+                v = order[row, position]
+                centred = (v == last) * n_used - 1 if tied == n_used else 2 * below + tied - n_used
+                ranks[row, v] = centred * (v == last or nodes[v])
+            first, below = stop, below + tied
+        for other in range(row, -1, -1):
+            product = 0.0
+            for v in range(n_columns):
+                product += ranks[row, v] * ranks[other, v]
+            if other < row:
+                product /= math.sqrt(correlations[row, row] * correlations[other, other])
+            correlations[row, other] = correlations[other, row] = product
+    for row in range(n_orbits):
+        correlations[row, row] = 1.0

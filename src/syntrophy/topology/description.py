@@ -170,10 +170,7 @@ class Topology(Settings):
         lcc_modules = np.zeros_like(module)
         lcc_modules[inside] = numbered_by_size(inner_module)
         orbits = survey.orbits(self.graphlets)
-        outer_wiring = graphlet_correlations(orbits)
-        inner_wiring = (
-            outer_wiring if largest is whole else graphlet_correlations(orbits[:, inside])
-        )
+        outer_wiring, inner_wiring = graphlet_correlations(orbits, everywhere, inside)
         return Description(nodes, properties, outer_wiring, inner_wiring, orbits.T, lcc_modules)
 
     def hub_sentence(self) -> str:
