@@ -76,10 +76,14 @@ def test_spectra_match_lapack(shape, distance):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_greedy_modules_and_clustering_match_igraph(shape):
+def test_greedy_modules_match_networkx_and_clustering_matches_igraph(shape):
     graph = with_lengths(SHAPES[shape])
     found, peer, weight = RAW.describe(graph), to_igraph(graph), list(1 - graph.estimate)
-    modules = peer.community_fastgreedy(weight).as_clustering().membership
+    # igraph's own greedy merging strays from the largest gain on the dense graph.
+    peer.es["weight"], modules = weight, np.zeros(graph.n_nodes, int)
+    merged = nx.community.greedy_modularity_communities(peer.to_networkx(), "weight")
+    for number, nodes in enumerate(merged):
+        modules[list(nodes)] = number
     alone = np.array(peer.degree()) == 0
     assert labels(found.nodes["module"]) == labels(np.where(alone, -1, modules))
     assert found.properties["modularity"] == pytest.approx(peer.modularity(modules, weight))
@@ -92,7 +96,7 @@ def test_greedy_modules_and_clustering_match_igraph(shape):
 def test_connectivity_matches_igraph_where_cuts_are_smaller_than_any_degree():
     rng, seen = np.random.default_rng(0), set()
     for _ in range(150):
-        side = rng.permutation(np.repeat([0, 1, 2], [9, 9, rng.integers(1, 4)]))
+        side = rng.permutation(np.repeat([0, 1, 2], [9, 9, rng.integers(4)]))
         chance = np.where(side[:, None] + side == 1, rng.choice([0, 0.03]), rng.uniform(0.4, 1))
         chance[side == 2] *= 0.6
         graph = Graph.from_matrix(chance / 2, rng.uniform(size=chance.shape) < chance)

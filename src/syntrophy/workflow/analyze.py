@@ -11,7 +11,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.network import Network, stack_groups
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.result import Run
-from syntrophy.topology import ORBITS, Topology
+from syntrophy.topology import CENTRALITIES, ORBITS, Topology
 from syntrophy.topology.mixing import assortativity, power_law_fit
 from syntrophy.topology.modules import CITATIONS
 from syntrophy.topology.ties import distances
@@ -20,6 +20,11 @@ from syntrophy.workflow.record import context_of
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 _GRAPHLET_TABLES = ("graphlet_orbits", "graphlet_correlations")
+_RESAMPLED = (
+    "hub_frequency",
+    "hub_support",
+    *(f"{name}_{end}" for name in CENTRALITIES for end in ("low", "high")),
+)
 
 
 def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) -> AnyNetwork:
@@ -40,19 +45,23 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
         )
     topology = Topology(**settings)
     seed = context_of(network.run.seed if seed is None else seed, 1).seed
+    settings = {name: value for name, value in topology.describe().items() if name != "type"}
     parts = {name: network.group(name) for name in network.groups} or {"": network}
     with collecting_notes() as notes, single_threaded_blas():
         for name, part in parts.items():
             with notes_about(name or None):
                 parts[name] = _analyzed(part, topology, seed)
-    done = stack_groups(parts) if network.groups else parts[""]
+        done = stack_groups(parts) if network.groups else parts[""]
+        nodes, earlier = done.nodes, network.run.options.get("analysis", settings)
+        if any(earlier.get(name) != value for name, value in settings.items()):
+            nodes = _without_outdated(nodes, network.run)
     details = {
         name: table for name, table in network.details.items() if name not in _GRAPHLET_TABLES
     }
     return replace(
         network,
-        run=_recorded(network.run, topology, seed, notes),
-        nodes=done.nodes,
+        run=_recorded(network.run, topology, settings | {"seed": seed}, notes),
+        nodes=nodes,
         properties=done.properties,
         details=details | dict(done.details),
     )
@@ -93,14 +102,25 @@ def _analyzed(network: Network, topology: Topology, seed: int) -> Network:
     )
 
 
-def _recorded(run: Run, topology: Topology, seed: int, notes: list[str]) -> Run:
+def _without_outdated(nodes: pd.DataFrame, run: Run) -> pd.DataFrame:
+    """Drop what was resampled under other analysis settings, and say what else rests on them."""
+    if run.verb == "compare":
+        note("The tests used the earlier analysis settings. Give new ones to compare as analysis.")
+    if outdated := [name for name in _RESAMPLED if name in nodes]:
+        note(
+            "Dropped the nodes' intervals and hub shares, which rested on the earlier analysis "
+            f"settings. Give new ones to {run.verb} as analysis."
+        )
+    return nodes.drop(columns=outdated)
+
+
+def _recorded(run: Run, topology: Topology, settings: dict[str, Any], notes: list[str]) -> Run:
     """Return the run with this analysis in place of any earlier one."""
-    settings = {name: value for name, value in topology.describe().items() if name != "type"}
     steps = [step for step in run.steps if not step.startswith(("Hubs are ", "Modules are "))]
     citations = [work for work in run.citations if work not in CITATIONS.values()]
     return replace(
         run,
-        options={**run.options, "analysis": settings | {"seed": seed}},
+        options={**run.options, "analysis": settings},
         steps=(
             *steps,
             topology.hub_sentence(),

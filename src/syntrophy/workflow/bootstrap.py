@@ -1,0 +1,255 @@
+"""Say how far a network's edges, centralities and hubs depend on which samples were taken."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy._resample.accumulate import Tally, accumulate
+from syntrophy._resample.checkpoint import Checkpoint, State
+from syntrophy._resample.engine import single_threaded_blas
+from syntrophy._resample.halves import Halves
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.method import Context
+from syntrophy.core.network import Network
+from syntrophy.core.notes import collecting_notes, note
+from syntrophy.core.study import Study
+from syntrophy.networks import NetworkMethod
+from syntrophy.prepare.pipeline import MIN_SAMPLES, prepare, usable_samples
+from syntrophy.topology import CENTRALITIES, Topology
+from syntrophy.workflow.analyze import analyze
+from syntrophy.workflow.labels import label_network
+from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.record import context_of, record
+
+_FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
+_KEPT_FOR_QUANTILES = 1_000
+_STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
+_CITATION = "Shao and Wu (1989), Ann Stat 17:1176."
+
+
+def bootstrap(
+    study: Study,
+    method: MethodLike = "direct",
+    *,
+    replicates: int = 200,
+    level: float = 0.95,
+    settings: Mapping[str, Any] | None = None,
+    analysis: Mapping[str, Any] | Topology | None = None,
+    adjust: str | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+) -> Network:
+    """Fit and analyse a network, then refit it on many halves of the samples.
+
+    Edges gain ``selection_frequency``, ``estimate_low`` and ``estimate_high``. Nodes gain
+    ``hub_frequency``, and ``_low`` and ``_high`` for each centrality. No sample is drawn twice,
+    because tests and tuning rules take a repeated row for new evidence. ``method``, ``settings``,
+    ``adjust``, ``seed`` and ``workers`` are as in ``fit``.
+
+    Parameters
+    ----------
+    replicates
+        The number of half-samples. Each holds whole subjects, and half of those in each block.
+    level
+        The coverage that the intervals aim for.
+    analysis
+        Settings of ``analyze``, such as ``{"hubs": "degree"}``.
+    checkpoint
+        A folder for saved progress. The same call resumes from it, and clears it when done.
+    """
+    choice, context = choose(method, settings), context_of(seed, workers)
+    method, topology = choice.method, Topology(**dict(analysis or {}))
+    _check(method, replicates, level)
+    options = {"adjust": adjust, "replicates": replicates, "level": level}
+    with collecting_notes() as notes, single_threaded_blas():
+        used = usable_samples(study, method, adjust=adjust)
+        data = prepare(used, method, context, adjust=adjust)
+        halves = _halves(data)
+        estimate = method.estimate(data, context)
+        quick = topology.changed({"connectivity": False, "graphlets": False, "modules": "greedy"})
+        refit = _Refit(data, halves, _at_chosen_penalty(method, estimate), estimate.graph, quick)
+        totals, saved = _Totals(estimate.graph, replicates), None
+        if checkpoint is not None:
+            # The observed values tell apart two functions of a user's that share a name.
+            inputs = [value for value in vars(data).values() if isinstance(value, np.ndarray)]
+            observed = vars(estimate.graph), quick.describe(estimate.graph).nodes
+            choices = method.describe(), topology.describe(), replicates, context.seed
+            saved = Checkpoint.of(checkpoint, "bootstrap", inputs, observed, choices)
+        tally = accumulate(
+            refit,
+            totals.add,
+            totals.state,
+            replicates,
+            seed=context.seed_for("bootstrap"),
+            workers=context.workers,
+            label="Half-samples",
+            checkpoint=saved,
+        )
+        if saved is not None:
+            saved.discard()
+        _report_failures(tally)
+
+    run = record("bootstrap", study, choice, context, options | {"failed": tally.failed}, notes)
+    run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
+    columns = {**estimate.edge_columns, **totals.edge_columns(level, halves.n_units)}
+    network = label_network(replace(estimate, edge_columns=columns), method, data, used, run)
+    network = analyze(network, **dict(topology))
+    centralities = network.nodes[list(CENTRALITIES)].to_numpy(np.float64).T
+    return replace(network, nodes=network.nodes.assign(**totals.node_columns(level, centralities)))
+
+
+class _Outcome(NamedTuple):
+    """One half-sample's view of the observed edges, and of all nodes."""
+
+    selected: Mask
+    estimate: Vector
+    centralities: Matrix
+    hub: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class _Refit:
+    data: Data
+    halves: Halves
+    method: NetworkMethod
+    observed: Graph
+    topology: Topology
+
+    def __call__(self, _: int, rng: np.random.Generator) -> _Outcome:
+        half = self.method.estimate(self.data.take(self.halves.draw(rng)), Context.within(rng))
+        estimates = half.all_pairs().take(self.observed.keys)
+        if not np.isfinite(estimates).all():
+            raise ArithmeticError("an edge has no estimate in this half of the samples")
+        graph = _strongest(half, self.observed.n_edges)
+        nodes = self.topology.describe(graph).nodes
+        centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)
+        selected = np.isin(self.observed.keys, graph.keys)
+        return _Outcome(selected, estimates, centralities, nodes["hub"])
+
+
+def _at_chosen_penalty(method: NetworkMethod, estimate: NetworkEstimate) -> NetworkMethod:
+    """Fix a tuned penalty. Tuned on half the samples, it would shrink the estimates further."""
+    path = estimate.details.get("path", {})
+    if "penalty" in type(method).model_fields and {"penalty", "chosen"} <= path.keys():
+        chosen = path["penalty"][path["chosen"]]
+        if len(chosen) == 1 and chosen[0] > 0:
+            return method.changed({"penalty": float(chosen[0])})
+    return method
+
+
+def _strongest(half: NetworkEstimate, n_edges: int) -> Graph:
+    """Return at most as many edges as the whole study gave.
+
+    With half the samples a test finds fewer edges, so there all pairs compete by their evidence.
+    A threshold or a penalty lets through more, and the weakest of them go.
+    """
+    graph = half.graph
+    if "p_value" in half.edge_columns and half.association is not None:
+        tested = np.isfinite(half.association) & (half.association != 0)
+        pairs = np.flatnonzero(np.triu(tested, 1) if not graph.directed else tested)
+        source, target = np.divmod(pairs, graph.n_nodes)
+        graph = replace(graph, source=source, target=target, estimate=half.association.take(pairs))
+        graph = graph.take(source != target)
+    if graph.n_edges <= n_edges:
+        return graph
+    if half.evidence is not None:
+        remoteness = -np.abs(half.evidence.take(graph.keys))
+    else:
+        remoteness = -np.abs(graph.estimate) if graph.kind == "association" else graph.estimate
+    return graph.take(np.argpartition(remoteness, n_edges)[:n_edges])
+
+
+class _Totals:
+    """Running sums for the edges, and the centralities of the first replicates."""
+
+    def __init__(self, observed: Graph, replicates: int) -> None:
+        self.observed = observed
+        kept = min(replicates, _KEPT_FOR_QUANTILES), len(CENTRALITIES), observed.n_nodes
+        self.state: State = {
+            "count": np.zeros((), np.int64),
+            "edges": np.zeros((3, observed.n_edges)),
+            "hubs": np.zeros(observed.n_nodes),
+            "centralities": np.zeros(kept, np.float32),
+        }
+
+    def add(self, _: int, outcome: _Outcome) -> None:
+        state, shift = self.state, outcome.estimate - self.observed.estimate
+        state["edges"] += [outcome.selected, shift, shift * shift]
+        state["hubs"] += outcome.hub
+        if state["count"] < len(state["centralities"]):
+            state["centralities"][state["count"]] = outcome.centralities
+        state["count"] += 1
+
+    def edge_columns(self, level: float, n_units: int) -> dict[str, Vector]:
+        count, estimate = int(self.state["count"]), self.observed.estimate
+        frequency, mean, square = self.state["edges"] / count
+        error = np.sqrt(np.maximum(square - mean * mean, 0) * count / (count - 1))
+        # The error is itself uncertain, from both the few units and the few replicates.
+        dof = 1 / (1 / (n_units - 1) + 1 / (count - 1))
+        reach = np.outer([-1, 1], error * special.stdtrit(dof, (1 + level) / 2))
+        if self.observed.kind == "dissimilarity":
+            low, high = np.maximum(estimate + reach, 0)
+        elif np.abs(estimate).max(initial=0) <= 1:  # Fisher's z keeps the ends within -1 and 1
+            inside = np.clip(estimate, -1 + 1e-12, 1 - 1e-12)
+            low, high = np.tanh(np.arctanh(inside) + reach / (1 - inside * inside))
+        else:
+            low, high = estimate + reach
+        return {
+            "selection_frequency": frequency,
+            "estimate_low": np.minimum(low, estimate),
+            "estimate_high": np.maximum(high, estimate),
+        }
+
+    def node_columns(self, level: float, observed: Matrix) -> dict[str, Vector]:
+        count = int(self.state["count"])
+        kept, ends = self.state["centralities"][:count], [(1 - level) / 2, (1 + level) / 2]
+        low, high = np.quantile(kept, ends, axis=0, method="inverted_cdf")
+        columns = {"hub_frequency": self.state["hubs"] / count}
+        for row, name in enumerate(CENTRALITIES):
+            columns[f"{name}_low"] = np.minimum(low[row], observed[row])
+            columns[f"{name}_high"] = np.maximum(high[row], observed[row])
+        return columns
+
+
+def _check(method: NetworkMethod, replicates: int, level: float) -> None:
+    if method.links == "samples":
+        raise InputError(
+            "bootstrap leaves out samples, which are the nodes of this network. "
+            "Use sensitivity to see how it depends on the method and its settings."
+        )
+    if not _FEWEST_REPLICATES <= replicates <= _MOST_REPLICATES:
+        raise InputError(
+            f"Ask for {_FEWEST_REPLICATES} to {_MOST_REPLICATES:,} replicates, not {replicates}."
+        )
+    if not 0 < level < 1:
+        raise InputError(f"The level must be between 0 and 1, such as 0.95, not {level}.")
+
+
+def _halves(data: Data) -> Halves:
+    halves = Halves.of(data.n_samples, data.subjects, data.strata)
+    needed = 2 * (MIN_SAMPLES + (data.covariates.shape[1] if data.subjects is None else 0))
+    if halves.n_units < needed:
+        units = "samples" if data.subjects is None else "subjects"
+        raise InputError(
+            f"bootstrap fits halves of the study and needs at least {needed} {units}, but there "
+            f"are {halves.n_units}. Use fit, which takes them all."
+        )
+    return halves
+
+
+def _report_failures(tally: Tally) -> None:
+    failures = f"{tally.failed:,} of {tally.attempted:,} half-samples could not be fitted"
+    if tally.failed > tally.attempted / 2:
+        raise InputError(
+            f"{failures} ({tally.reason}). Filter out more rare features, or use fit alone."
+        )
+    if tally.failed:
+        note(f"{failures} ({tally.reason}). Frequencies and intervals rest on the others.")
