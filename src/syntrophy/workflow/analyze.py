@@ -19,6 +19,7 @@ from syntrophy.workflow.record import context_of
 
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
+_NOTE_SUBJECT = "Analysis"
 _GRAPHLET_TABLES = ("graphlet_orbits", "graphlet_correlations")
 _RESAMPLED = (
     "hub_frequency",
@@ -49,7 +50,7 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
     parts = {name: network.group(name) for name in network.groups} or {"": network}
     with collecting_notes() as notes, single_threaded_blas():
         for name, part in parts.items():
-            with notes_about(name or None):
+            with notes_about(_NOTE_SUBJECT), notes_about(name or None):
                 parts[name] = _analyzed(part, topology, seed)
         done = stack_groups(parts) if network.groups else parts[""]
         nodes, earlier = done.nodes, network.run.options.get("analysis", settings)
@@ -73,6 +74,13 @@ def _analyzed(network: Network, topology: Topology, seed: int) -> Network:
     linked = distances(graph, topology.distance).undirected()
     if not linked.n_edges:
         note("With no edges there are no hubs or modules, and all centralities are 0.")
+    n_linked, n_largest = np.count_nonzero(found.nodes["component"]), found.properties["lcc_size"]
+    if topology.scope == "largest" and 2 * n_largest < n_linked:
+        note(
+            f"The largest component holds only {n_largest:,.0f} of the {n_linked:,} linked nodes, "
+            "and the rest have no betweenness, closeness or eigenvector centrality. To rank all "
+            "nodes, set scope to 'all' or hubs to 'degree'."
+        )
     degree = np.bincount(np.concatenate([linked.source, linked.target]))
     properties = {
         "nodes": graph.n_nodes,
@@ -118,6 +126,7 @@ def _recorded(run: Run, topology: Topology, settings: dict[str, Any], notes: lis
     """Return the run with this analysis in place of any earlier one."""
     steps = [step for step in run.steps if not step.startswith(("Hubs are ", "Modules are "))]
     citations = [work for work in run.citations if work not in CITATIONS.values()]
+    earlier = [text for text in run.notes if not text.startswith(f"{_NOTE_SUBJECT}: ")]
     return replace(
         run,
         options={**run.options, "analysis": settings},
@@ -127,5 +136,5 @@ def _recorded(run: Run, topology: Topology, settings: dict[str, Any], notes: lis
             f"Modules are found by the {topology.modules} method.",
         ),
         citations=tuple(filter(None, [*citations, CITATIONS.get(topology.modules)])),
-        notes=tuple(dict.fromkeys([*run.notes, *notes])),
+        notes=tuple(dict.fromkeys([*earlier, *notes])),
     )
