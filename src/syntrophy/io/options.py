@@ -1,11 +1,26 @@
 """Overrides for all that reading would otherwise guess. Light, so that ``--help`` stays quick."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal, get_args
+
+from syntrophy.core.errors import InputError, unknown
 
 Orientation = Literal["samples-in-rows", "features-in-rows"]
 ScaleName = Literal["counts", "proportions", "continuous", "binary"]
+FileOptions = SimpleNamespace
+"""The fields of ``ReadOptions`` as they hold for one file: one value each, or None."""
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_CHOICES: dict[str, Collection[Any]] = {
+    "orientation": get_args(Orientation),
+    "scale": get_args(ScaleName),
+    "compositional": (True, False),
+    "decimal": _MARKS,
+    "empty": ("zero", "missing"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,3 +70,37 @@ class ReadOptions:
     decimal: str | Mapping[str, str] | None = None
     encoding: str | Mapping[str, str] | None = None
     empty: Literal["zero", "missing"] | Mapping[str, Literal["zero", "missing"]] | None = None
+
+    def __post_init__(self) -> None:
+        for option, given in vars(self).items():
+            for value in given.values() if isinstance(given, Mapping) else [given]:
+                if value is None:
+                    continue
+                if option in _CHOICES and value not in _CHOICES[option]:
+                    raise unknown(f"{option} setting", str(value), _CHOICES[option])
+                if option == "separator" and len(_SEPARATORS.get(value, value)) != 1:
+                    raise InputError(f"The separator must be one character, not {value!r}.")
+                if option == "header_row" and not (isinstance(value, int) and value > 0):
+                    raise InputError(f"The header row is counted from 1, so it is not {value!r}.")
+
+    def check_names(self, names: Collection[str]) -> None:
+        """Refuse a mapping that addresses something other than these tables and files."""
+        for option, given in vars(self).items():
+            for name in given if isinstance(given, Mapping) else ():
+                if name not in names:
+                    raise unknown("table", str(name), names, f"the study to set {option} for")
+
+    def for_file(self, *names: str, is_table: bool = True) -> FileOptions:
+        """Return the options of the table or file that goes by any of these names."""
+        chosen = FileOptions()
+        for option, given in vars(self).items():
+            if isinstance(given, Mapping):
+                setattr(chosen, option, next((given[key] for key in names if key in given), None))
+            else:
+                setattr(chosen, option, given if is_table else None)
+        chosen.separator = _SEPARATORS.get(chosen.separator, chosen.separator)
+        chosen.decimal = _MARKS.get(chosen.decimal)
+        listed = chosen.annotations or ()
+        listed = listed.split(",") if isinstance(listed, str) else listed
+        chosen.annotations = [name.strip() for name in listed]
+        return chosen

@@ -1,0 +1,188 @@
+"""Parse the rows of a grid into columns of numbers and columns of text."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from syntrophy.core.errors import InputError, counted
+from syntrophy.core.notes import note
+from syntrophy.io import words
+from syntrophy.io.grid import Grid, tidy
+from syntrophy.io.labelled import as_text
+from syntrophy.io.limits import check_cells
+from syntrophy.io.numerals import MISSING, NO_NUMBER, decimal_mark, is_number
+from syntrophy.io.options import FileOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The columns of a table, before it is known which hold ids, annotations and values.
+
+    Attributes
+    ----------
+    texts
+        By position, the columns that may be more than numbers.
+    numbers
+        All other columns, in order.
+    subheaders
+        By name, the rows of text that stand with the header, such as each sample's group.
+    lines, widths
+        For a text file, each row's line and its number of cells.
+    """
+
+    names: list[str]
+    texts: dict[int, list[str]]
+    numbers: Any
+    decimal: str = "."
+    subheaders: dict[str, list[str]] = field(default_factory=dict)
+    lines: list[int] | None = None
+    widths: list[int] | None = None
+
+
+def cells_of_frame(frame: pd.DataFrame, options: FileOptions) -> Cells:
+    """Return the cells of a DataFrame, whose index becomes the first column."""
+    names = [str(frame.index.name or ""), *as_text(frame.columns)]
+    texts, numbers = _divide(frame, {at - 1 for at in _naming_columns(names, options)})
+    texts = {0: as_text(frame.index)} | {at + 1: column for at, column in texts.items()}
+    return Cells(names, texts, numbers, options.decimal or ".")
+
+
+def cells_of_grid(grid: Grid, options: FileOptions) -> Cells:
+    """Return the cells below the header, leaving out comments and footnotes."""
+    grid = _without_remarks(grid.headed(options.header_row))
+    grid, subheaders = _without_subheaders(grid)
+    if not grid.rows:
+        raise InputError("It has a header but no features or samples below it. Export it again.")
+    width = max(len(grid.header), *grid.widths)
+    check_cells(width * len(grid.rows))
+    names = [*grid.header, *[""] * (width - len(grid.header))]
+    first = grid.cells(0)
+    start = min(next(at for at, cell in enumerate([*row, "end"]) if cell) for row in (names, first))
+    wordy = {at for at, cell in enumerate(first) if _is_word(cell)}
+    textual = {*range(start + 1), *_naming_columns(names, options), *wordy}
+    unnamed = {at for at, name in enumerate(names) if not name}
+    decimal = options.decimal or "."
+    try:
+        texts, numbers = _parse_counts(grid, width, textual | unnamed)
+    except ValueError:
+        step = width * len(grid.rows) // 50_000 + 1
+        rows = map(grid.cells, range(0, len(grid.rows), step))
+        some = (cell for row in rows for at, cell in enumerate(row) if at not in textual)
+        decimal = options.decimal or decimal_mark(some, grid.separator, may_be_counts=True)
+        texts, numbers = _parse_anything(grid, width, textual, decimal)
+    texts = {at: [tidy(cell) for cell in column] for at, column in texts.items()}
+    subheaders = {name: row + [""] * (width - len(row)) for name, row in subheaders.items()}
+    return Cells(names, texts, numbers, decimal, subheaders, grid.lines, grid.widths)
+
+
+def _naming_columns(names: list[str], options: FileOptions) -> set[int]:
+    """Return the columns that stay text even if they look like numbers."""
+    told = {options.id_column, *options.annotations}
+    return {
+        at
+        for at, name in enumerate(names)
+        if name in told or (at < 30 and words.ANY_ID.fullmatch(words.key(name)))
+    } | ({0, 1} if list(map(words.key, names[:3])) == ["label", "group", "numotus"] else set())
+
+
+def _is_word(cell: str) -> bool:
+    return not (cell.isdecimal() or cell in MISSING or is_number(cell) or NO_NUMBER.fullmatch(cell))
+
+
+def _without_remarks(grid: Grid) -> Grid:
+    """Drop comments, and the lone cells of prose that follow a table."""
+    kept = [
+        at
+        for at, row in enumerate(grid.rows)
+        if not row.startswith(("#", '"#')) or any(map(is_number, grid.cells(at)[1:]))
+    ]
+    end = len(kept)
+    while end > 1 and sum(map(bool, grid.cells(kept[end - 1]))) == 1:
+        end -= 1
+    if end < len(kept) and sum(map(bool, grid.header)) > 2:
+        set_apart = grid.lines[kept[end]] > grid.lines[kept[end - 1]] + 1
+        if set_apart or "".join(grid.cells(kept[end])).count(" ") > 1:
+            note(f"Skipped {counted(len(kept) - end, 'row')} of text below the table.")
+            kept = kept[:end]
+    return grid.take(kept)
+
+
+def _without_subheaders(grid: Grid) -> tuple[Grid, dict[str, list[str]]]:
+    """Take out the rows of words under the header. Of them all, the ids are the first to differ."""
+    rows = [list(grid.header)]
+    for at in range(min(len(grid.rows) - 1, 30)):
+        cells = grid.cells(at)
+        if any(map(is_number, cells[1:])) or 2 * sum(map(_is_word, cells[1:])) < len(cells):
+            break
+        rows.append(cells)
+    else:
+        return grid, {}
+    distinct = (row for row in rows if len(set(filter(None, row))) == sum(map(bool, row)))
+    header = next(distinct, rows[0])
+    body = replace(grid.take(range(len(rows) - 1, len(grid.rows))), header=tuple(header))
+    return body, {next(filter(None, row), ""): row for row in rows if row is not header}
+
+
+def _parse_counts(grid: Grid, width: int, textual: set[int]) -> tuple[dict[int, Any], Any]:
+    """Parse whole numbers, which NumPy does faster than pandas. Anything else is a ValueError."""
+    runs = [(is_text, list(run)) for is_text, run in groupby(range(width), textual.__contains__)]
+    layout = [(str(run[0]), object if is_text else np.int32, (len(run),)) for is_text, run in runs]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", DeprecationWarning)  # NumPy 2.2 would truncate 1.5 to 1
+        parsed = np.loadtxt(
+            grid.rows, np.dtype(layout), None, grid.separator, quotechar='"', ndmin=1
+        )
+    texts = {
+        at: parsed[str(run[0])][:, at - run[0]] for is_text, run in runs if is_text for at in run
+    }
+    blocks = [parsed[str(run[0])] for is_text, run in runs if not is_text]
+    return texts, blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+def _parse_anything(
+    grid: Grid, width: int, textual: set[int], decimal: str
+) -> tuple[dict[int, list[str]], Any]:
+    names = grid.separator.join(map(str, range(width)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            frame = pd.read_csv(
+                BytesIO("\n".join([names, *grid.rows]).encode(errors="replace")),
+                sep=grid.separator,
+                decimal=decimal,
+                converters=dict.fromkeys(textual, str),
+                na_values=list(MISSING),
+                keep_default_na=False,
+                skipinitialspace=True,
+                index_col=False,
+                # Exact to the last bit, wherever that costs little.
+                float_precision="round_trip" if width * len(grid.rows) < 10**6 else None,
+            )
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"Its rows cannot be split into cells: {error}") from None
+    return _divide(frame, textual, decimal)
+
+
+def _divide(
+    frame: pd.DataFrame, textual: set[int], decimal: str = "."
+) -> tuple[dict[int, list[str]], Any]:
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    numeric = "iuf" if set(kinds) & set("iuf") else "b"  # TRUE beside counts describes a sample
+    plain = [at for at, kind in enumerate(kinds) if kind in numeric and at not in textual]
+    texts = {}
+    for at in sorted(set(range(len(kinds))).difference(plain)):
+        column = frame.iloc[:, at].tolist()
+        if decimal == ",":  # pandas may have parsed a part of the column
+            column = [str(c).replace(".", ",") if isinstance(c, float) else c for c in column]
+        texts[at] = as_text(column)
+    block = frame.iloc[:, plain] if texts else frame
+    if plain and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in block.dtypes):
+        from scipy import sparse
+
+        return texts, sparse.csr_array(block.sparse.to_coo())
+    return texts, block.to_numpy(np.float64, copy=True, na_value=np.nan)

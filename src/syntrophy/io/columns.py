@@ -1,0 +1,213 @@
+"""Decide which columns of a table hold its ids, its annotations and its values."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from syntrophy.core.errors import InputError, counted, listing, unknown
+from syntrophy.core.notes import note
+from syntrophy.io import words
+from syntrophy.io.cells import Cells
+from syntrophy.io.labelled import Labelled, as_text, check_ids, described
+from syntrophy.io.numerals import MISSING, NO_NUMBER, is_number, to_numbers
+from syntrophy.io.options import FileOptions
+from syntrophy.io.taxonomy import rank_named
+
+_Texts = dict[int, list[str]]
+
+
+def label(cells: Cells, options: FileOptions) -> Labelled:
+    """Return the values of a table with their ids, refusing any cell that is not a number."""
+    names = cells.names
+    for name in filter(None, [options.id_column, *options.annotations]):
+        if name not in names:
+            raise unknown("column", name, filter(None, names))
+    labels, late = _sort_texts(cells, options)
+    positions = np.setdiff1d(np.arange(len(names)), list(cells.texts))
+    values = cells.numbers
+    if late:
+        added = np.column_stack([to_numbers(column, cells.decimal) for column in late.values()])
+        positions = np.append(positions, list(late))
+        stack: Any = sparse.hstack if sparse.issparse(values) else np.hstack
+        values = stack([values, added])
+        values = (values.tocsr() if sparse.issparse(values) else values)[:, np.argsort(positions)]
+        positions = np.sort(positions)
+    if not labels or not len(positions):
+        raise InputError(
+            f"No columns of numbers were found under {listing(map(repr, names), 3)}. Check that it "
+            "is the table of abundances, and give --separator or --header-row if so."
+        )
+    id_at, ids = _ids(names, labels, options.id_column)
+    _check_widths(cells, positions, options)
+    for at, column in late.items():
+        _check_numbers(cells, at, column, ids, options)
+    extra = {
+        names[at] or f"column {at + 1}": column
+        for at, column in labels.items()
+        if at != id_at and not (_counts_rows(column) and _names(words.ROW_NUMBER, names[at]))
+    }
+    subheaders = {name: [row[at] for at in positions] for name, row in cells.subheaders.items()}
+    columns = described([names[at] for at in positions], subheaders)
+    table = Labelled(values, described(ids, extra), columns, id_name=names[id_at])
+    table = _without_padding(table)
+    if [words.key(name) for name in names[:3]] == ["label", "group", "numotus"]:
+        return _mothur(table, labels[0], labels[1], options.rank)
+    if (wide := _widened(table)) is not None:
+        return wide
+    _check_header(table)
+    if cells.lines is not None and len(table.rows) == len(cells.lines):
+        check_ids(table.rows.index, "row", cells.lines)
+    return table
+
+
+def _names(pattern: re.Pattern[str], name: str) -> bool:
+    return pattern.fullmatch(words.key(name)) is not None
+
+
+def _sort_texts(cells: Cells, options: FileOptions) -> tuple[_Texts, _Texts]:
+    """Return the columns that label rows, and those that are values after all."""
+    labels: _Texts = {}
+    late: _Texts = {}
+    for at, column in sorted(cells.texts.items()):
+        name = cells.names[at]
+        if not name and not any(column):
+            continue
+        told = name in (options.id_column, *options.annotations) or _names(words.ANY_ID, name)
+        if told or not (labels or late) or (at == 1 and words.key(name) == "group"):
+            labels[at] = column
+            continue
+        some = [cell for cell in column[:: len(column) // 500 + 1] if cell not in MISSING]
+        some = some or [cell for cell in column if cell not in MISSING]
+        numbers = sum(is_number(cell) or bool(NO_NUMBER.fullmatch(cell)) for cell in some)
+        (labels if 2 * numbers < len(some) or rank_named(name) else late)[at] = column
+    return labels, late
+
+
+def _counts_rows(column: list[str]) -> bool:
+    numbers = [cell for cell in column if cell]
+    return all(map(str.isdecimal, numbers)) and all(np.diff(np.array(numbers, dtype=float)) > 0)
+
+
+def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int, list[str]]:
+    """Return the position of the id column, and the ids."""
+    ranks = [at for at in labels if rank_named(names[at])]
+    lineages = [at for at in labels if _names(words.LINEAGE, names[at])]
+    others = [at for at in labels if at not in ranks and at not in lineages]
+    numbering = [
+        at for at in others if _names(words.ROW_NUMBER, names[at]) and _counts_rows(labels[at])
+    ]
+    others = [at for at in others if at not in numbering]
+    distinct = [at for at in labels if len(set(labels[at])) == len(labels[at])]
+    first = min(labels.keys() - numbering, default=numbering[0] if numbering else 0)
+    choices = [
+        *(at for at in labels if names[at] == told),
+        *(at for at in others if _names(words.SAMPLE_ID, names[at])),
+        *(
+            at
+            for at in others
+            if at == first and (not names[at] or _names(words.ANY_ID, names[at]))
+        ),
+        *(at for at in others if _names(words.ANY_ID, names[at])),
+        *(at for at in distinct if at == first and (len(ranks) < 2 or at in others)),
+        *(at for at in others if at in distinct),
+        *numbering,
+    ]
+    if not choices and len(ranks) > 1:
+        return first, [";".join(row) for row in zip(*(labels[at] for at in ranks), strict=True)]
+    at = choices[0] if choices else first
+    return at, labels[at]
+
+
+def _check_widths(cells: Cells, positions: Any, options: FileOptions) -> None:
+    if cells.widths is None or cells.lines is None:
+        return
+    named = [at for at in positions if cells.names[at]]
+    widths = np.array(cells.widths)
+    expected = 1 + max(at for at, name in enumerate(cells.names) if name or at == 0)
+    wrong = (widths <= max(named, default=0)) & (options.empty is None)
+    if positions[-1] >= expected and 2 * (widths > expected).sum() < len(widths):
+        wrong |= widths > expected
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"Line {cells.lines[row]} has {counted(int(widths[row]), 'cell')}, but the header has "
+            f"{expected}. The file may be cut off, or a name may hold the separator: mend that line."
+        )
+
+
+def _check_numbers(
+    cells: Cells, at: int, column: list[str], ids: list[str], options: FileOptions
+) -> None:
+    for row in np.flatnonzero(np.isnan(to_numbers(column, cells.decimal))):
+        text = column[row]
+        no_number = NO_NUMBER.fullmatch(text)
+        if text in MISSING or (no_number and options.empty) or _names(words.TOTAL, ids[row]):
+            continue
+        line = f" (line {cells.lines[row]})" if cells.lines else ""
+        mend = (
+            "say what such cells mean with --empty zero or --empty missing"
+            if no_number
+            else "name the column with --annotations if it holds no measurements"
+        )
+        raise InputError(
+            f"The cell of {ids[row]!r}{line} in column {cells.names[at]!r} holds {text!r}, which "
+            f"is not a number. Correct it, or {mend}."
+        )
+
+
+def _without_padding(table: Labelled) -> Labelled:
+    """Drop the rows and columns that have neither a name nor a value."""
+    for _ in range(2):
+        unnamed = np.asarray(table.columns.index == "")
+        if unnamed.any():
+            unnamed[unnamed] = np.isnan(table.column_values(unnamed)).all(axis=0)
+            table = table.keep_columns(~unnamed)
+        table = table.turned()
+    return table
+
+
+def _check_header(table: Labelled) -> None:
+    """Refuse a table whose first row of values would be taken for its header."""
+    stems = {re.sub(r"\d+", "0", name) for name in [table.id_name, *table.rows.index[:5]]}
+    if len(stems) == 1 and table.id_name and all(map(is_number, table.columns.index)):
+        raise InputError(
+            f"It seems to have no header: its first row is {table.id_name!r} and numbers. Add a "
+            "row that names the columns."
+        )
+
+
+def _mothur(table: Labelled, cutoffs: list[str], groups: list[str], told: str | None) -> Labelled:
+    """Return one clustering of a shared file, which may stack several."""
+    chosen = told or cutoffs[0]
+    if chosen not in cutoffs:
+        raise unknown("label", chosen, dict.fromkeys(cutoffs))
+    if len(set(cutoffs)) > 1 and told is None:
+        note(f"Took the OTUs of label {chosen}; --rank chooses another.")
+    table = replace(table, rows=described(groups), orientation="samples-in-rows", sequenced=True)
+    table = table.turned().keep_columns(np.array(cutoffs) == chosen).turned()
+    # Each clustering has its own number of OTUs, so its rows may end early.
+    unused = np.isnan(table.values).all(axis=0)
+    return table.keep_columns(~unused & (np.arange(len(unused)) > 0))
+
+
+def _widened(table: Labelled) -> Labelled | None:
+    """Return a long table, with a row for each sample and feature, as a matrix."""
+    if table.rows.index.is_unique or not _names(words.SAMPLE_ID, table.id_name):
+        return None
+    naming = [name for name in table.rows if _names(words.FEATURE_ID, name)]
+    naming += [name for name in table.rows if _names(words.LINEAGE, name) or rank_named(name)][::-1]
+    amounts = np.array([_names(words.AMOUNT, name) for name in table.columns.index])
+    amounts |= len(amounts) == 1
+    if not naming or amounts.sum() != 1:
+        return None
+    features = pd.Index(as_text(table.rows[naming[0]]))
+    check_ids(table.rows.index + " and " + features, "pair of sample and feature")
+    (row, samples), (column, ids) = pd.factorize(table.rows.index), pd.factorize(features)
+    values = sparse.csr_array((table.column_values(amounts)[:, 0], (row, column)))
+    ranks = table.rows.loc[~features.duplicated(), [n for n in table.rows if rank_named(n)]]
+    note("Read one row for each sample and feature; a pair with no row is zero.")
+    return Labelled(values, described(samples), described(ids, ranks), "samples-in-rows", naming[0])
