@@ -9,9 +9,9 @@ from .core.errors import InputError as InputError
 from .core.network import Network as Network
 from .core.study import Study as Study
 from .core.table import Table as Table
-from .io.export import export as export
-from .io.export import to_igraph as to_igraph
-from .io.export import to_networkx as to_networkx
+from .workflow.export import export as export
+from .workflow.export import to_igraph as to_igraph
+from .workflow.export import to_networkx as to_networkx
 from .io.folder import load as load
 from .io.read import read as read
 from .io.read_network import read_network as read_network

@@ -1,0 +1,148 @@
+"""The steps that commands share: check the destination, read, compute, save, sum up."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import syntrophy as sy
+from syntrophy.cli.options import Inputs, Output, assigned
+from syntrophy.cli.terminal import announcing_compilation, say, section
+from syntrophy.core.errors import InputError
+
+if TYPE_CHECKING:
+    from syntrophy.core.result import Result
+
+
+def named(text: str) -> tuple[str | None, str]:
+    """Split NAME=PATH. A file that has "=" in its own name is still found."""
+    name, equals, path = text.partition("=")
+    if not equals or not name or os.path.exists(text) or Path(name).name != name:  # noqa: PTH110
+        return None, os.path.expanduser(text)  # noqa: PTH111
+    return name, os.path.expanduser(path)  # noqa: PTH111
+
+
+def input_files(tables: Sequence[str], inputs: Inputs) -> list[Path]:
+    """Return the files that a command reads."""
+    given = [*tables, *inputs.taxonomy, *filter(None, [inputs.metadata])]
+    return [Path(named(text)[1]) for text in given]
+
+
+def read_study(tables: Sequence[str], inputs: Inputs) -> "sy.Study":
+    """Read the study that the command line names."""
+    if not tables:
+        raise InputError("Give the table to read, as a path or NAME=PATH.")
+    return sy.read(
+        _files(tables, "table"),
+        metadata=inputs.metadata,
+        taxonomy=_files(inputs.taxonomy, "taxonomy") if inputs.taxonomy else None,
+        subject=inputs.subject,
+        block=inputs.block,
+        time=inputs.time,
+        **read_options(inputs),
+    )
+
+
+def read_options(inputs: Inputs) -> dict[str, Any]:
+    """Return the reading options that were given: each one value, or values by table name."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from syntrophy.io.options import ReadOptions
+
+    options = {}
+    for option, kind in ReadOptions.__annotations__.items():
+        if not (texts := getattr(inputs, option)):
+            continue
+        flag, parts = f"--{option.replace('_', '-')}", [text.partition("=") for text in texts]
+        value: Any = {name: value for name, _, value in parts if name and value}
+        if len(value) < len(texts):
+            if len(texts) > 1:
+                raise InputError(f"Give {flag} once, or once for each table as NAME=VALUE.")
+            value = texts[0]
+        try:
+            options[option] = TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[-1 if isinstance(value, dict) else 0]
+            raise InputError(f"{flag}: {problem['msg']}, not {problem['input']!r}.") from None
+    return options
+
+
+def analysis_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """Return the keywords of ``analyze``, checked now rather than after a long fit."""
+    from syntrophy.topology import Topology
+
+    settings = assigned(assignments, "--analysis")
+    Topology(**{key: value for key, value in settings.items() if key != "seed"})
+    if not isinstance(seed := settings.get("seed", 0), int) or seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed!r}.")
+    return settings
+
+
+def run_on_study(
+    verb: Callable[["sy.Study"], "Result"],
+    kind: type["Result"],
+    tables: Sequence[str],
+    inputs: Inputs,
+    output: Output,
+) -> None:
+    """Apply a verb to the study, and deliver its result."""
+
+    def compute() -> "Result":
+        result = verb(read_study(tables, inputs))
+        if reading := read_options(inputs):
+            options = {**result.run.options, "reading": reading}
+            result = replace(result, run=replace(result.run, options=options))
+        return result
+
+    deliver(compute, kind, input_files(tables, inputs), output)
+
+
+def deliver(
+    compute: Callable[[], "Result"], kind: type["Result"], reads: Iterable[Path], output: Output
+) -> None:
+    """Check the destination, and only then compute, save and sum up."""
+    from syntrophy.report.save import REPORT, check_destination, save
+    from syntrophy.report.summary import findings
+
+    folder = output.folder
+    check_destination(folder, kind, output.figures)
+    keep_inputs(folder, reads)
+    with announcing_compilation():
+        result = compute()
+        save(result, folder, report=output.report, figures=output.figures)
+    section("Notes", result.notes)
+    section("Findings", findings(result))
+    say(f"Tables: {folder}")
+    if output.report:
+        say(f"Report: {folder / REPORT}")
+
+
+def keep_inputs(destination: Path, reads: Iterable[Path]) -> None:
+    """Refuse to write a file, or to replace a result, if that would remove an input."""
+    from syntrophy.io.manifest import saved_files
+
+    replaced = [destination, *saved_files(destination)]
+    for path in reads:
+        if path.is_file() and any(old.is_file() and old.samefile(path) for old in replaced):
+            raise InputError(f"Writing {destination} would replace {path}. Write somewhere else.")
+
+
+def checkpoint_beside(folder: Path) -> Path:
+    """Return where a long run keeps its progress: beside its output folder, or else inside."""
+    from syntrophy.io.destination import HIDDEN
+
+    folder = folder.resolve()
+    if folder.is_dir() and not os.access(folder.parent, os.W_OK):
+        return folder / f"{HIDDEN}checkpoint"
+    return folder.parent / f"{folder.name}.checkpoint"
+
+
+def _files(texts: Sequence[str], what: str) -> Any:
+    """Return one path, a list of paths, or paths by name."""
+    names, paths = zip(*map(named, texts), strict=True)
+    if not any(names):
+        return paths[0] if len(paths) == 1 else list(paths)
+    if None in names or len(set(names)) < len(names):
+        raise InputError(f"Give each {what} a name of its own, as NAME=PATH, or name none.")
+    return dict(zip(names, paths, strict=True))
