@@ -7,14 +7,16 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.bridge import latent_correlations
+from syntrophy._solvers.bridge import LARGEST, latent_correlations
 from syntrophy._solvers.kendall import sign_products
 from syntrophy._solvers.nearest import nearest_correlation
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError
+from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
+from syntrophy.core.notes import note
 from syntrophy.measures.base import Measure
 from syntrophy.prepare.adjust import residuals
+from syntrophy.prepare.ranks import midranks
 
 
 class LatentRank(Measure):
@@ -51,7 +53,15 @@ class LatentRank(Measure):
         corr = latent_correlations(tau, (values == values.min(axis=0)).mean(axis=0))
         corr[constant] = corr[:, constant] = 0.0
         np.fill_diagonal(corr, 1.0)
-        corr = nearest_correlation(corr)
+        if n_extreme := np.count_nonzero(corr < 1e-9 - LARGEST) // 2:
+            note(
+                f"The latent correlation reached its limit of -{LARGEST} for "
+                f"{counted(n_extreme, 'pair')}. Rare features that never meet do so by chance: "
+                "distrust their edges, or raise filter.min_samples."
+            )
+        corr, converged = nearest_correlation(corr)
+        if not converged:
+            note("The search for the nearest valid correlation matrix did not converge.")
         corr[constant] = corr[:, constant] = 0.0  # again, for the projection's rounding errors
         corr *= 1 - self.shrinkage
         np.fill_diagonal(corr, 1.0)
@@ -73,10 +83,8 @@ def _partial_out(sums: Matrix, values: Matrix, data: Data) -> None:
     A sample's signs add up to twice its centred rank, so this needs only the regression of ranks.
     The residual products are scaled back to each feature's number of untied pairs.
     """
-    from scipy.stats import rankdata
-
     n = len(values)
-    signs = 2 * rankdata(values, axis=0) - (n + 1)
+    signs = 2 * midranks(values) - (n + 1)
     left = residuals(data, signs).values
     explained = signs - left
     untied = sums.diagonal().copy()
