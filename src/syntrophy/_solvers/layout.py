@@ -32,6 +32,48 @@ def reduce_stress(
 
 
 @kernel
+def follow_forces(
+    x: Vector,
+    y: Vector,
+    starts: Indices,
+    neighbour: Indices,
+    pull: Vector,
+    n_repelling: int,
+    steps: Vector,
+) -> None:
+    """Overwrite x and y, letting edges pull and all points repel at short range.
+
+    The forces are those of t-FDP (Zhong et al. 2023), under which modules draw apart. The edges
+    come as compressed rows. Each point feels ``n_repelling`` others, scaled up to stand for all,
+    so the points must be numbered at random. No move is longer than its sweep's step.
+    """
+    n = len(x)
+    for sweep in range(len(steps)):
+        for i in range(n):
+            first = (i * 31 + sweep * 7919) % (n - n_repelling + 1)
+            others_x, others_y = x[first : first + n_repelling], y[first : first + n_repelling]
+            own_x, own_y, force_x, force_y = x[i], y[i], 0.0, 0.0
+            for j in range(n_repelling):
+                dx, dy = own_x - others_x[j], own_y - others_y[j]
+                spread = 1.0 + dx * dx + dy * dy
+                push = 1.0 / (spread * spread)
+                force_x += push * dx
+                force_y += push * dy
+            force_x, force_y = force_x * n / n_repelling, force_y * n / n_repelling
+            stiffness = 1.0
+            for edge in range(starts[i], starts[i + 1]):
+                dx, dy = own_x - x[neighbour[edge]], own_y - y[neighbour[edge]]
+                spring = pull[edge] * (0.02 + 0.8 / (1.0 + dx * dx + dy * dy))
+                force_x -= spring * dx
+                force_y -= spring * dy
+                stiffness += spring
+            size = math.sqrt(force_x * force_x + force_y * force_y) + 1e-12
+            scale = min(1.5 / stiffness, steps[sweep] / size)
+            x[i] += scale * force_x
+            y[i] += scale * force_y
+
+
+@kernel
 def push_apart(x: Vector, y: Vector, by_x: Indices) -> float:
     """Overwrite x and y, parting the points closer than 1; return the least distance met."""
     least = 1.0

@@ -1,5 +1,7 @@
 """Place a network's nodes in the plane, once for all its groups."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,12 +9,12 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.layout import push_apart, reduce_stress
+from syntrophy._solvers.layout import follow_forces, push_apart, reduce_stress
 from syntrophy.core.network import Network
 
-_EDGE_LENGTH = 1.7  # the least median length, where 1 is the least distance between nodes
-_ROOM = 2.4  # the least area for each node of a component
-_MARGIN = 1.7  # between components
+_EDGE_LENGTH = 1.9  # the least median length, where 1 is the least distance between nodes
+_ROOM = 3.0  # the least area for each node of a component
+_MARGIN = 2.0  # between components
 _GUIDING_EDGES = 8  # for each node; weaker ones would only pull a dense network into a ball
 _TERMS = 250_000  # pairs whose distance is fitted; larger components use a sample of anchors
 
@@ -20,8 +22,8 @@ _TERMS = 250_000  # pairs whose distance is fitted; larger components use a samp
 def positions(network: Network, *, seed: int = 0) -> pd.DataFrame:
     """Return ``feature``, ``table``, ``x`` and ``y`` for each node, the same in every group.
 
-    Distances in the plane follow distances along the edges of all groups together, and nodes lie
-    about 1 or more apart. Components are packed from the top left, the largest first, and nodes
+    Nodes that the edges of any group join lie close together, but about 1 or more apart.
+    Components are packed from the top left, the largest first, and nodes
     without an edge lie in rows below them.
     """
     nodes = network.nodes[["feature", "table"]].drop_duplicates(ignore_index=True)
@@ -59,7 +61,8 @@ def _guiding_graph(n: int, source: Indices, target: Indices, closeness: Vector) 
     # An edge between two circles of neighbours is long, so that modules draw apart.
     degree, shared = linked.sum(axis=1), (linked[a] * linked[b]).sum(axis=1)
     fewer = np.minimum(degree[a], degree[b])
-    length = np.sqrt(fewer / (1 + shared))
+    rank = np.flatnonzero(kept) / len(keys)
+    length = np.sqrt(fewer / (1 + shared)) * (1 + rank)
     return sparse.csr_array((np.tile(length, 2), both), shape=(n, n))
 
 
@@ -77,7 +80,7 @@ def _arrange(lengths: sparse.csr_array, seed: int) -> Matrix:
         bounds = np.flatnonzero(np.diff(component[linked], prepend=-1, append=-1))
         drawn: dict[bytes, Matrix] = {}  # small components repeat a few shapes
         shapes = []
-        for start, stop in zip(bounds[:-1], bounds[1:], strict=True):
+        for start, stop in pairwise(bounds):
             part = lengths[start:stop, start:stop]
             key = part.indptr.tobytes() + part.indices.tobytes()
             if key not in drawn:
@@ -95,6 +98,8 @@ def _component(lengths: sparse.csr_array, rng: np.random.Generator) -> Matrix:
     n = lengths.shape[0]
     edges = lengths.tocoo()
     xy = _least_stress(edges, rng)
+    if n > 10:
+        xy = _with_modules_apart(xy, lengths, rng)
     xy -= xy.mean(axis=0)
     variances, axes = np.linalg.eigh(xy.T @ xy / n)
     xy = xy @ axes[:, ::-1]
@@ -125,6 +130,19 @@ def _least_stress(edges: sparse.coo_array, rng: np.random.Generator) -> Matrix:
     rates = np.geomspace(0.3 * far.max() ** 2, 0.02, 60)
     reduce_stress(x, y, moved[order], anchor[order], distance[order], weight[order], rates)
     return np.column_stack([x, y])
+
+
+def _with_modules_apart(xy: Matrix, lengths: sparse.csr_array, rng: np.random.Generator) -> Matrix:
+    n = len(xy)
+    order = rng.permutation(n)
+    edges = lengths[order][:, order]
+    pull = 1 / edges.data
+    pull *= np.clip(0.08 * n ** (1 / 3), 0.35, 1.5) / pull.mean()  # large modules need more
+    starts, neighbour = edges.indptr.astype(np.int64), edges.indices.astype(np.int64)
+    x, y = np.ascontiguousarray(xy[order].T) * 0.5 / np.median(edges.data)
+    steps = np.geomspace(2, 0.03, 200)
+    follow_forces(x, y, starts, neighbour, pull, min(n, 600), steps)
+    return np.column_stack([x, y])[np.argsort(order)]
 
 
 def _classical_scaling(far: Matrix) -> Matrix:
