@@ -21,6 +21,7 @@ class Block:
     title: str
     caption: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
+    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ def table(
     *,
     headings: Mapping[str, str] | None = None,
     empty: str = "None.",
+    folded: bool = False,
 ) -> Block:
     """Return a table that readers can sort and search; ``empty`` stands in for one with no row."""
     if frame.empty:
-        return Block("text", title, empty)
+        return Block("text", title, empty, folded=folded)
     if len(frame) > MOST_ROWS:
         caption += f" The first {MOST_ROWS:,} of {len(frame):,} rows; the .tsv file has them all."
     columns = [
@@ -49,7 +51,7 @@ def table(
         for name, values in frame.head(MOST_ROWS).items()
         if values.notna().any()
     ]
-    return Block("table", title, caption.strip(), {"columns": columns})
+    return Block("table", title, caption.strip(), {"columns": columns}, folded)
 
 
 def packed(values: pd.Series) -> dict[str, Any]:
@@ -84,11 +86,12 @@ def histogram(title: str, values: Vector, mark: float, caption: str = "") -> dic
 
 
 def bins_for(values: Vector, mark: float) -> Vector:
-    """Return about 24 bins that reach the mark, of whole width if the values are whole."""
+    """Return about 24 bins that reach the mark, and leave no gaps where values lie on a grid."""
     low, high = min(values.min(), mark), max(values.max(), mark)
-    if np.array_equal(values, values.round()):
-        step = np.ceil((high - low + 1) / 24)
-        return np.arange(low - 0.5, high + step, step)
+    steps = np.diff(np.unique(values.round(12)))
+    if len(steps) and np.allclose(steps / steps.min(), (steps / steps.min()).round()):
+        step = steps.min() * np.ceil(((high - low) / steps.min() + 1) / 24)
+        return np.arange(low - steps.min() / 2, high + step, step)
     return np.linspace(low, high if high > low else low + 1, 25)
 
 

@@ -92,8 +92,7 @@ def categories(scene: Scene, column: str, marks: Sequence[str], other: str) -> C
     shown = np.tile(_shown(scene), len(scene.panels))
     title, rest = _title(scene, column), "Other"
     if column == "module":
-        degree = pd.concat([panel.nodes["degree"] for panel in scene.panels], ignore_index=True)
-        values = values.where(degree > 0)
+        values = values.where(values > 0)
         title += " (within each group)" if len(scene.panels) > 1 else ""
     elif pd.api.types.is_numeric_dtype(values) and values.nunique() > len(marks):
         bins = pd.qcut(values, 4, duplicates="drop")
@@ -135,11 +134,12 @@ def sizes(scene: Scene, column: str) -> Sizes:
     seen = values[:, _shown(scene)]
     seen = seen[np.isfinite(seen) & (seen > 0 if logged or column == "degree" else True)]
     low, high = (seen.min(), seen.max()) if len(seen) else (1.0, 1.0)
+    ceiling = max(high, low + 5) if column == "degree" and high == round(high) > low else high
     scale = np.log if logged else np.positive
 
     def diameter(value: Vector) -> Vector:
         value = np.clip(np.nan_to_num(value, nan=low), low, high)
-        share = (scale(value) - scale(low)) / ((scale(high) - scale(low)) or 1)
+        share = (scale(value) - scale(low)) / ((scale(ceiling) - scale(low)) or 1)
         return np.sqrt(SMALLEST**2 + (1 - SMALLEST**2) * (share if high > low else share + 0.3))
 
     ticks = np.array([low, np.sqrt(low * high) if logged else (low + high) / 2, high])
@@ -186,5 +186,5 @@ def _text(values: pd.Series, is_rank: bool) -> pd.Series:
 
 
 def _natural_order(label: str) -> tuple[float, str]:
-    start = re.match(r"[-−]?\d[\d,]*\.?\d*", label)
-    return (float(start[0].replace(",", "").replace("−", "-")) if start else np.inf), label.lower()
+    start = re.match(r"-?\d[\d,]*\.?\d*", label)
+    return (float(start[0].replace(",", "")) if start else np.inf), label.lower()

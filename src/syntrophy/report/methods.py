@@ -1,6 +1,7 @@
 """The methods paragraph, from the record of a run."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from syntrophy.core.errors import counted
 from syntrophy.core.result import Run
 from syntrophy.report.wording import flattened, joined
 
+_STATEMENT = re.compile(r"(?:(?!that|whose|which|where|when|if )[^ ,;]+ ){1,4}(?:is|are|was|were) ")
 _OPTIONS = {
     "adjust": "Associations were adjusted for {}.",
     "subject": "Samples with the same {} were treated as repeated measures.",
@@ -16,36 +18,37 @@ _OPTIONS = {
 
 
 def paragraph(run: Run, further: Sequence[str] = ()) -> str:
-    """Return one paragraph that says what was done, with every setting and citation."""
+    """Return one paragraph that says what was done, with the method's settings and the seed."""
     tables = [
-        f"{table_summary(facts)} ({name})" for name, facts in run.inputs.items() if "scale" in facts
+        table_summary(facts) + (f" ({name})" if name != "taxa" else "")
+        for name, facts in run.inputs.items()
+        if "scale" in facts
     ]
-    sentences = [
-        f"Data were analysed with syntrophy {run.version}, using the method “{run.method}”"
-        + (f" ({_cited(run.citations)})." if run.citations else ".")
-    ]
-    if tables:
-        sentences.append(f"The input was {joined(tables, len(tables))}.")
-    if run.steps:
-        steps = (f"({k}) {_clause(step)}" for k, step in enumerate(run.steps, 1))
-        sentences.append(f"The method and its parts were to {'; '.join(steps)}.")
+    sentences = [f"The input was {joined(tables, len(tables))}."] if tables else []
+    sentences.append(f"We used syntrophy {run.version} with the method “{run.method}”.")
+    # A part describes itself by an order ("Keep the pairs"), a verb by a statement.
+    orders = [step for step in run.steps if not _STATEMENT.match(step)]
+    if orders:
+        clauses = (f"({k}) {_clause(step)}" for k, step in enumerate(orders, 1))
+        sentences.append(f"This method was set to {'; '.join(clauses)}.")
+    if own := settings(run.settings):
+        sentences.append(f"Its settings were {own}.")
     sentences += [text.format(run.options[k]) for k, text in _OPTIONS.items() if k in run.options]
-    sentences += further
-    if exact := settings(run):
-        sentences.append(f"Settings: {', '.join(f'{k} = {v}' for k, v in exact.items())}.")
+    sentences += [*(step for step in run.steps if step not in orders), *further]
+    if run.seed is not None:
+        sentences.append(f"The random seed was {run.seed}.")
+    if run.citations:
+        sentences.append(f"References: {_cited(run.citations)}.")
     return " ".join(sentences)
 
 
-def settings(run: Run) -> dict[str, str]:
-    """Return the method's settings, the options and the seed as text, leaving out those unset."""
-    given = [*flattened(run.settings), *flattened(run.options), ("seed", run.seed)]
-    return {
-        name: value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False, default=str)
-        for name, value in given
+def settings(given: Mapping[str, Any]) -> str:
+    """Return settings as "name = value", leaving out those that are unset."""
+    return ", ".join(
+        f"{name} = {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in flattened(given)
         if value is not None and value not in ([], ())
-    }
+    )
 
 
 def table_summary(facts: Mapping[str, Any]) -> str:

@@ -26,6 +26,7 @@ def render(result: Result) -> str:
         cautions=shown.cautions(),
         sections=sections,
         methods=methods.paragraph(result.run, shown.methods()),
+        options=methods.settings(result.run.options),
         table_summary=methods.table_summary,
         style=_asset("page.css"),
         scripts=scripts,

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from syntrophy._arrays import Mask, Vector
-from syntrophy.core.comparison import Comparison
+from syntrophy.core.comparison import Comparison, contrast_name
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.network import Network
 from syntrophy.report import palette
-from syntrophy.report.names import clipped, short_names
+from syntrophy.report.names import short_names
 from syntrophy.report.wording import group_title
 from syntrophy.topology.layout import edge_ends, positions
 
@@ -108,33 +109,17 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
 
 def differences_scene(result: Comparison, *, contrast: str | None = None, seed: int = 0) -> Scene:
     """Lay out the pairs whose association differs, each drawn by the group where it is highest."""
-    edges, groups = result.differential_edges, list(result.groups)
-    if contrast is not None:
-        pairs = {f"{a} vs {b}": [a, b] for a in groups for b in groups if a != b}
-        tested = list(result.global_tests["contrast"].unique())
-        if contrast not in tested:
-            raise unknown("contrast", contrast, tested)
-        edges, groups = edges[edges["contrast"] == contrast], pairs.get(contrast, groups)
-    edges = edges.sort_values("q_value", kind="stable")
-    edges = edges.drop_duplicates(["source", "target", "source_table", "target_table"])
-    estimates = edges[[f"estimate_{name}" for name in groups]].to_numpy(np.float64)
+    network = result.differential_network(contrast)
+    pairs = {contrast_name(*two): two for two in combinations(result.groups, 2)}
+    groups = pairs.get(network.run.options["contrast"], result.groups)
+    estimates = network.edges[[f"estimate_{name}" for name in groups]].to_numpy(np.float64)
     estimates = np.nan_to_num(estimates)
-    shared = result.nodes.groupby(["table", "feature"], sort=False, as_index=False).agg(
-        dict.fromkeys(result.taxonomy, "first")
-        | {name: "mean" for name in ("prevalence", "abundance") if name in result.nodes}
-    )
-    network = Network(
-        run=result.run,
-        edges=edges.assign(estimate=np.ptp(estimates, axis=1)),
-        nodes=shared,
-        taxonomy=result.taxonomy,
-        directed=result.directed,
-    )
+    network = replace(network, edges=network.edges.assign(estimate=np.ptp(estimates, axis=1)))
     scene = scene_of(network, seed=seed)
     (panel,) = scene.panels
     word = "Higher" if len(groups) == 2 else "Highest"
     strokes = tuple(
-        Stroke(f"{word} in {clipped(name, 24)}", palette.group_line(k), k % 2 == 1)
+        Stroke(f"{word} in {group_title(result.run, name)}", palette.group_line(k), k % 2 == 1)
         for k, name in enumerate(groups)
     )
     panel = Panel(
@@ -165,7 +150,7 @@ def excerpt(
     i, j = edge_ends(names, edges)
     kept = np.ones(len(names), bool)
     if around is not None:
-        kept = centre = named(names, around)
+        centre = named(names, around)
         kept = centre | np.isin(np.arange(len(names)), np.append(i[centre[j]], j[centre[i]]))
     if top is not None:
         if top < 1:

@@ -5,6 +5,7 @@ from syntrophy.core.network import Network
 from syntrophy.report.wording import flattened, number
 
 _FEW_SAMPLES = 60
+_FAMILYWISE = ("bonferroni", "holm", "hochberg", "hommel")
 
 
 def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
@@ -30,9 +31,12 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
 
 def why_empty(network: Network, nouns: tuple[str, str]) -> str:
     """Explain a network without edges, and name a next step."""
-    if "q_value" in network.edges:
+    if (
+        "q_value" in network.edges
+        and "threshold" not in dict(flattened(network.run.settings)).values()
+    ):
         return (
-            "No pair had enough evidence to pass the false discovery rate, which is common with "
+            "No pair had enough evidence to pass its test, which is common with "
             f"few samples or many rare {nouns[1]}. Next, merge them to a higher rank or drop the "
             "rarest; `syntrophy inspect` shows what this many samples can test."
         )
@@ -61,10 +65,15 @@ def _false_edges(network: Network) -> str:
             "that share of them is expected to be false. In simulations it was up to twice that, "
             "and more with very few features or thousands of samples."
         )
-    if "q_value" in edges and edges["q_value"].notna().all() and edges["q_value"].max() <= 0.2:
+    correction = next((v for k, v in settings.items() if k.endswith("correction")), "bh")
+    worst = edges["q_value"].max(skipna=False) if "q_value" in edges else 1.0
+    if correction != "none" and worst <= 0.2:
+        limited = (
+            "chance of any false edge" if correction in _FAMILYWISE else "share of false edges"
+        )
         return (
-            f"Every edge has a q-value of at most {number(edges['q_value'].max(), 2)}, which "
-            "limits the expected share of false edges as far as the test's assumptions hold."
+            f"Every edge has a q-value of at most {number(worst, 2)}, which limits the {limited} "
+            "as far as the test's assumptions hold."
         )
     if "stars" in settings.values():
         rule = "for their stability across subsamples (StARS)"

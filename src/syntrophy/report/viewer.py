@@ -23,14 +23,19 @@ def viewer(scenes: Sequence[Scene], nouns: tuple[str, str]) -> Block:
     caption = ""
     if any(len(panel.edges) > MOST_EDGES for scene in scenes for panel in scene.panels):
         caption = f"Only the {MOST_EDGES:,} strongest edges of a network are drawn."
-    data = {"nouns": nouns, "ink": palette.INK, "scenes": [_scene(scene) for scene in scenes]}
+    data = {
+        "nouns": nouns,
+        "ink": palette.INK,
+        "absent": palette.ABSENT,
+        "scenes": [_scene(scene) for scene in scenes],
+    }
     return Block("viewer", "", caption, data)
 
 
 def _scene(scene: Scene) -> dict[str, Any]:
     nodes = scene.nodes
     ranks = scene.panels[0].nodes[list(scene.taxonomy)]
-    lineages = [" › ".join(filter(None, map(rank_name, row))) for row in ranks.to_numpy(object)]
+    lineages = ["; ".join(filter(None, map(rank_name, row))) for row in ranks.to_numpy(object)]
     colors = [encodings.colors(scene, name) for name in encodings.color_columns(scene)]
     sizes = [encodings.sizes(scene, name) for name in encodings.size_columns(scene)]
     return {

@@ -8,12 +8,15 @@ from syntrophy.core.result import Run
 from syntrophy.report.names import clipped
 
 _HEADINGS = {"p_value": "p", "q_value": "q", "n": "n", "auc": "AUC", "aupr": "AUPR", "f1": "F1"}
+_HEADINGS |= {"p_chance": "p, against unrelated sets", "gcd": "Graphlet distance"}
 
 
 def heading(column: str) -> str:
     """Return "Edge density" for "edge_density". A user's own capitals are kept."""
+    if column.startswith("lcc_"):
+        return f"{heading(column[4:])}, largest component"
     if column != column.lower():
-        return column
+        return column[0].upper() + column[1:].replace("_", " ") if column[0].islower() else column
     return _HEADINGS.get(column) or column.replace("_", " ").capitalize()
 
 
@@ -43,7 +46,7 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
     """Yield nested settings under the dotted names that change them."""
     for name, value in settings.items():
         if name == "type":
-            if prefix:
+            if prefix and prefix.rstrip(".") != value:
                 yield prefix.rstrip("."), value
         elif isinstance(value, Mapping):
             yield from flattened(value, f"{prefix}{name}.")

@@ -12,9 +12,11 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.layout import follow_forces, push_apart, reduce_stress
 from syntrophy.core.network import Network
 
-_EDGE_LENGTH = 1.9  # the least median length, where 1 is the least distance between nodes
+_EDGE_LENGTH = 2.0  # the least median length, where 1 is the least distance between nodes
 _ROOM = 3.0  # the least area for each node of a component
 _MARGIN = 2.0  # between components
+_CELL = np.array([1.0, 2.0])  # components start on this grid, so that small ones line up
+_SMALL = 10  # up to this many nodes, a component is drawn with edges of one length
 _GUIDING_EDGES = 8  # for each node; weaker ones would only pull a dense network into a ball
 _TERMS = 250_000  # pairs whose distance is fitted; larger components use a sample of anchors
 
@@ -96,16 +98,16 @@ def _arrange(lengths: sparse.csr_array, seed: int) -> Matrix:
 def _component(lengths: sparse.csr_array, rng: np.random.Generator) -> Matrix:
     """Lay out a connected graph with its long axis level and its corner at the origin."""
     n = lengths.shape[0]
-    edges = lengths.tocoo()
+    edges = (lengths if n > _SMALL else lengths.sign()).tocoo()
     xy = _least_stress(edges, rng)
-    if n > 10:
+    if n > _SMALL:
         xy = _with_modules_apart(xy, lengths, rng)
     xy -= xy.mean(axis=0)
     variances, axes = np.linalg.eigh(xy.T @ xy / n)
     xy = xy @ axes[:, ::-1]
     scale = _EDGE_LENGTH / np.median(np.hypot(*(xy[edges.row] - xy[edges.col]).T))
     area = 4 * np.pi * np.sqrt(max(variances.prod(), 0.05 * variances[1] ** 2))
-    if n > 10:
+    if n > _SMALL:
         scale = max(scale, np.sqrt(_ROOM * n / area))
     x, y = np.ascontiguousarray(xy.T * scale)
     for _ in range(150):
@@ -155,23 +157,34 @@ def _classical_scaling(far: Matrix) -> Matrix:
 
 def _pack(shapes: list[Matrix]) -> Matrix:
     """Put each shape as high, then as far left, as it fits, in the width that looks squarest."""
-    cell = 0.5
-    boxes = np.ceil((np.array([shape.max(axis=0) for shape in shapes]) + _MARGIN) / cell)
-    side = np.sqrt(boxes.prod(axis=1).sum())
-    tries = np.linspace(0.9, 1.5, 7) if len(shapes) < 200 else [1.1]
-    widths = {int(max(side * factor, boxes[:, 0].max())) for factor in tries}
+    spans = np.array([shape.max(axis=0) for shape in shapes])
+    boxes = np.maximum(np.round((spans + _MARGIN) / _CELL + 0.2), 1).astype(np.int64)
+    side = np.sqrt((boxes * _CELL).prod(axis=1).sum()) / _CELL[0]
+    tries = np.linspace(0.8, 1.5, 8) if len(shapes) < 200 else [1.1]
+    widths = sorted({int(max(side * factor, boxes[:, 0].max())) for factor in tries})
 
-    def extent(corners: Matrix) -> float:
-        return float(((corners + boxes).max(axis=0) * [1, 1.1]).max())
+    def extent(corners: Indices) -> float:
+        return float(((corners + boxes).max(axis=0) * _CELL * [1, 1.15]).max())
 
-    corners = min((_corners(boxes.astype(np.int64), width) for width in sorted(widths)), key=extent)
-    return np.vstack([s + cell * c for s, c in zip(shapes, corners, strict=True)]) * [1, -1]
+    outline = _outline(shapes[0], boxes[0])
+    corners = min((_corners(boxes, outline, width) for width in widths), key=extent)
+    return np.vstack([s + c * _CELL for s, c in zip(shapes, corners, strict=True)]) * [1, -1]
 
 
-def _corners(boxes: Indices, width: int) -> Matrix:
-    filled = np.zeros(width)
-    corners = np.zeros((len(boxes), 2))
-    for number, (across, down) in enumerate(boxes):
+def _outline(shape: Matrix, box: Indices) -> Indices:
+    """Return the rows that a shape's hull takes in each column, so that others fill its corners."""
+    if len(shape) <= 3 * _SMALL:
+        return np.full(box[0], box[1])
+    angle = np.linspace(0, np.pi, 25)[1:-1]
+    reach = (shape @ [np.cos(angle), np.sin(angle)]).max(axis=0) + _MARGIN
+    depth = (reach - _CELL[0] * np.arange(box[0])[:, None] * np.cos(angle)) / np.sin(angle)
+    return np.minimum(np.ceil(depth.min(axis=1) / _CELL[1]).astype(np.int64), box[1])
+
+
+def _corners(boxes: Indices, first_outline: Indices, width: int) -> Indices:
+    filled = np.pad(first_outline, (0, width - len(first_outline)))
+    corners = np.zeros_like(boxes)
+    for number, (across, down) in enumerate(boxes[1:], 1):
         tops = sliding_window_view(filled, across).max(axis=1)
         left = int(tops.argmin())
         corners[number] = left, tops[left]

@@ -70,7 +70,7 @@ class NetworkCanvas {
     return near.sort((a, b) => gap(a) - gap(b))[0]?.node ?? null;
   }
 
-  // nodes: {node, size, color, alpha, ringed, rank}; edges: {i, j, stroke, share, alpha}.
+  // nodes: {node, size, color, alpha, ringed, bright, rank}; edges: {i, j, stroke, share, alpha}.
   draw(nodes, edges) {
     Object.assign(this, { nodes, edges });
     const { x, y } = this.scene;
@@ -103,7 +103,7 @@ class NetworkCanvas {
       })
       .filter(({ x, y }) => x > 0 && y > 0 && x < camera.width && y < camera.height);
     const wanted = boxes.filter(({ rank }) => rank > 0).sort((a, b) => b.rank - a.rank);
-    const taken = boxes.filter(({ alpha }) => alpha === 1);
+    const taken = boxes.filter(({ bright }) => bright);
     const most = (camera.width * camera.height) / (wanted.length > 60 ? 20000 : 5000);
     const labels = [];
     for (const dot of wanted.slice(0, 200)) {

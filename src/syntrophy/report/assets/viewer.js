@@ -137,8 +137,9 @@ class Viewer {
         const [size, sought] = [sizes.diameters[k][node], focus.has(node)];
         const bright = sought || near.has(node) || !scene.linked[node] && !focus.size;
         return {
-          node, size, color: colors.marks[colors.codes[k][node]], ringed: hub[node],
-          alpha: bright ? 1 : focus.size ? 0.15 : 0.3, rank: bright ? size + hub[node] + 2 * sought : 0,
+          node, size, color: bright || focus.size ? colors.marks[colors.codes[k][node]] : this.absent,
+          ringed: hub[node], bright, alpha: bright || !focus.size ? 1 : 0.15,
+          rank: bright ? size + hub[node] + 2 * sought : 0,
         };
       });
       this.canvases[position].draw(nodes, rows.map((row) => ({
@@ -202,7 +203,7 @@ class Viewer {
       part(sizes.title, sizes.key.map(([label, size]) => entry(dot(size * largest, "background:#bcc3cb"), label))),
       element("div", {},
         ...(hubs ? [entry(dot(13, `border:2px solid ${this.ink}`), "Hub")] : []),
-        ...(scene.panels.length > 1 ? [entry(dot(9, `background:${colors.marks[0]};opacity:.3`), "No edge in this group")] : [])),
+        entry(dot(9, `background:${this.absent}`), "No edge shown")),
     );
   }
 }
@@ -225,4 +226,5 @@ function debounced(action) {
   };
 }
 
+Bokeh.logger.set_level("warn");
 for (const block of document.querySelectorAll(".block.viewer")) block.viewer = new Viewer(block);

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from syntrophy.core.network import Network
 from syntrophy.report import palette
+from syntrophy.report.blocks import bins_for
 from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid
 from syntrophy.report.scene import excerpt
 from syntrophy.report.wording import group_title, heading
@@ -72,11 +73,10 @@ def degree(result: Network, /) -> Plate:
     """Draw how many nodes have each number of edges."""
     panels = by_group(result)
     figure, cells = grid(len(panels), 3, 3.3, 2.1)
-    step = np.ceil((result.nodes["degree"].max() + 1) / 40)
-    bins = np.arange(-0.5, result.nodes["degree"].max() + step, step).tolist()
+    bins = bins_for(result.nodes["degree"].to_numpy(np.float64), 0).tolist()
     for k, (axes, (title, one)) in enumerate(zip(cells, panels.items(), strict=True)):
         axes.hist(one.nodes["degree"], bins, color=palette.group_line(k), rwidth=0.85)
-        axes.set(title=title, xlabel="Degree (edges at a node)", ylabel="Nodes")
+        axes.set(title=title, xlabel="Degree", ylabel="Nodes")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(6, integer=True))
     highest = max(axes.get_ylim()[1] for axes in cells)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from syntrophy._arrays import Matrix, Vector
+from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.report import palette
 from syntrophy.report.drawing.style import SMALL
 
@@ -19,13 +19,15 @@ def name_nodes(
     axes: Axes,
     xy: Matrix,
     radius: Vector,
+    solid: Mask,
     lines: Matrix,
     wanted: Iterable[tuple[int, str, bool]],
     most: int,
 ) -> None:
     """Write the names in ``wanted`` (node, text, italic) in turn, skipping any that cannot fit.
 
-    ``lines`` holds the two ends of each edge; a name would rather not lie on them either.
+    Only ``solid`` nodes are never covered. ``lines`` holds the two ends of each edge, which a name
+    would rather not lie on.
     """
     limits = np.array([axes.get_xlim()[1], axes.get_ylim()[1]])
     along = np.linspace(0.1, 0.9, 9)[:, None, None]
@@ -42,7 +44,7 @@ def name_nodes(
         tip = xy[node] + way * (radius[node] + gap)[:, None]
         centre = tip + half * np.clip(2.7 * way, -1, 1)
         path = tip[:, None] - way[:, None] * (gap[:, None] * np.linspace(0, 1, 9))[..., None]
-        near = (np.abs(xy - xy[node]) < 2 * half + 50).all(axis=1) & (radius > 0)
+        near = (np.abs(xy - xy[node]) < 2 * half + 50).all(axis=1) & solid
         near[node] = False
         room = _distances(centre, half, xy[near]) - radius[near]
         crossed = np.linalg.norm(path[:, :, None] - xy[near], axis=3) < radius[near] + 0.4

@@ -20,6 +20,10 @@ def dot(color: str, size: float = 6, marker: str = "o", **options: Any) -> Line2
     return Line2D([], [], ls="", marker=marker, markersize=size, markerfacecolor=color, **style)
 
 
+def _tallest(entries: list[tuple[Artist, str]]) -> float:
+    return max(key.get_markersize() if isinstance(key, Line2D) else 0 for key, _ in entries)
+
+
 class Legend:
     """Parts that flow down a column and then into the next. All lengths are points."""
 
@@ -37,7 +41,7 @@ class Legend:
                 borderaxespad=0,
                 handlelength=2.0 if "Edge" in title else 1.3,
                 handletextpad=0.5,
-                labelspacing=0.5,
+                labelspacing=max(0.5, _tallest(entries) / NORMAL - 0.85),
                 columnspacing=1,
             )
             for title, entries in parts

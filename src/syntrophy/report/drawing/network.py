@@ -26,7 +26,6 @@ from syntrophy.report.wording import number
 _MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
 _DASH = (0, (3.2, 1.8))
 _BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 112  # points
-_FAINT = 0.28
 
 Labels = int | bool | str | Sequence[str] | None
 
@@ -96,7 +95,7 @@ class _Look:
 
     @property
     def largest(self) -> float:
-        return float(np.clip(0.98 * self.unit, 2, 14))
+        return float(np.clip(self.unit, 2, 12))
 
     def diameters(self, panel: int) -> Vector:
         shares = self.sizes.diameters[panel] if self.sizes else np.full(len(self.shown), 0.65)
@@ -183,8 +182,9 @@ def _heading(axes: Axes, panel: Panel, box: Vector, ruled: bool) -> None:
     title = axes.text(4, box[1] + 4, panel.title, size=LARGE, weight="bold")
     if ruled:
         axes.plot([4, box[0] - 8], [box[1]] * 2, color=palette.RULE, lw=0.5, clip_on=False)
+    nodes = f"{counted(np.count_nonzero(panel.degree), 'linked node')}, "
     axes.annotate(
-        counted(len(panel.edges), "edge"),
+        nodes * (not ruled) + counted(len(panel.edges), "edge"),
         (1, 0),
         (6 * bool(panel.title), 1.7),
         xycoords=title,
@@ -216,7 +216,8 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
             arrow = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 5}
             axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4, **arrow)
     faint = (panel.degree == 0) & scene.nodes["linked"].to_numpy(bool) & (len(scene.panels) > 1)
-    fill = np.array(look.colors.marks)[look.colors.codes[k]]
+    fill = np.where(faint, palette.ABSENT, np.array(look.colors.marks)[look.colors.codes[k]])
+    diameter = np.where(faint, encodings.SMALLEST * look.largest, diameter)
     marks = np.array(look.shapes.marks)[look.shapes.codes[k]] if look.shapes else ["circle"]
     rim = min(1, look.largest / 9)
     for mark in dict.fromkeys(marks):
@@ -227,7 +228,6 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
                 s=diameter[own] ** 2 * (0.75 if mark in ("square", "diamond") else 1),
                 c=fill[own],
                 marker=_MARKERS[mark],
-                alpha=np.where(faint[own], _FAINT, 1),  # type: ignore[arg-type]
                 edgecolors=np.where(panel.hubs[own], palette.INK, "white"),
                 linewidths=rim * np.where(panel.hubs[own], 1.0, 0.4),
                 zorder=3,
@@ -237,10 +237,12 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
     if isinstance(labels, str | Sequence):
         order, most = order[named(scene.nodes, labels)[order]], len(order)
     else:
-        most = len(order) if labels is True else round(area / 5500) if labels is None else labels
+        most = len(order) if labels is True else round(area / 6500) if labels is None else labels
     names, italic = scene.nodes["name"].to_numpy(), scene.nodes["italic"].to_numpy()
     wanted = ((node, names[node], italic[node]) for node in order[: 3 * most])
-    name_nodes(axes, xy, np.where(faint, 0, diameter / 2), lines, wanted, most)
+    # Among thousands of specks a name has to cover some.
+    solid = look.shown & ~faint & ((look.largest > 4.5) | (len(order) < 400))
+    name_nodes(axes, xy, diameter / 2, solid, lines, wanted, most)
 
 
 def _legend_parts(look: _Look) -> list[Part]:
@@ -262,7 +264,7 @@ def _legend_parts(look: _Look) -> list[Part]:
     if any((panel.hubs & look.shown).any() for panel in scene.panels):
         marked.append((dot("white", 6, markeredgewidth=1, markeredgecolor=palette.INK), "Hub"))
     if len(scene.panels) > 1:
-        marked.append((dot(look.colors.marks[0], 4, alpha=_FAINT), "No edge here"))
+        marked.append((dot(palette.ABSENT, 4), "No edge in group"))
     parts.append(("Nodes", marked))
     if any(len(panel.edges) for panel in scene.panels):
         lines: list[Any] = [

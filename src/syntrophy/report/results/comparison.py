@@ -1,5 +1,7 @@
 """How a comparison of groups presents itself."""
 
+import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,25 +30,50 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
         """The false discovery rate that the tests are judged at."""
         return float(self.result.run.options.get("fdr", 0.05))
 
+    @property
+    def _rule(self) -> str:
+        if self.result.run.options.get("edge_test") == "discordant":
+            return "by the Discordant model, which does not limit false discoveries"
+        return f"at a false discovery rate of {number(100 * self.level)}%"
+
     @override
     def title(self) -> str:
-        return f"{super().title()}: {joined(self.result.groups)}"
+        return (
+            f"Networks of {self.nouns[1]} compared by {self.result.run.options.get('by', 'group')}"
+        )
 
     @override
     def findings(self) -> list[str]:
-        return [*super().findings(), self._edges_found(), *self._properties_found()]
+        found = [self._edges_found(), *self._properties_found()]
+        return [*found, *self.group_sizes(), *self.advice()]
 
     @override
     def cautions(self) -> list[str]:
-        return [
+        sentences = [
             "An edge drawn in one group and not in another is not a difference: it may lie just "
-            "either side of the cut. Rely on the permutation tests, and on their q-values.",
-            *super().cautions(),
+            "either side of the cut. Rely on the tests, and on their q-values."
         ]
+        if self.result.run.options.get("match_depth") is False:
+            sentences.append("Depths were not matched, so depth alone can make the groups differ.")
+        return [*sentences, *super().cautions()]
+
+    @override
+    def methods(self) -> list[str]:
+        options, done = self.result.run.options, self.result.details.get("permutations")
+        sentences = [f"The groups were {joined(self.result.groups, 99)} ({options.get('by')})."]
+        if options.get("match_depth") and any(
+            facts.get("scale") == "counts" for facts in self.result.run.inputs.values()
+        ):
+            sentences.append("Where their read depths differed, reads were thinned to match.")
+        if done is not None and len(done):
+            counts = dict.fromkeys(f"{n:,}" for n in done["permutations"].agg(["min", "max"]))
+            sentences.append(f"Tests used {' to '.join(counts)} permutations.")
+        return [*sentences, f"Changed associations are reported {self._rule}."]
 
     @override
     def preview(self) -> pd.DataFrame:
-        return self.with_names(self.result.edges)
+        found = self.result.differential_edges
+        return self.with_names(found if len(found) else self.result.global_tests)
 
     @override
     def viewer(self) -> Block:
@@ -61,20 +88,18 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
     @override
     def further_sections(self) -> list[Section]:
         result = self.result
-        found = [
-            self._tests(
-                "Associations that differ",
-                result.differential_edges,
-                f"No pair differs at a false discovery rate of {self.level:.0%}.",
-            ),
-            *self._nulls(),
-            self._tests("Tests of global properties", result.global_tests),
-            self._tests("Tests of node properties", result.node_tests),
-            self._tests(
-                f"{self.nouns[1].capitalize()} too rare to test in some group",
-                result.group_specific,
-            ),
-        ]
+        more = {
+            "Tests of global properties": result.global_tests,
+            "Tests of node properties": result.node_tests,
+            "Overlap of the most central nodes": result.overlap,
+            "Agreement of the modules": result.module_agreement,
+            f"{self.nouns[1].capitalize()} too rare to test in some group": result.group_specific,
+        }
+        changed = self._tests("Associations that differ", result.differential_edges)
+        if result.differential_edges.empty:
+            changed = Block("text", changed.title, f"None {self._rule}.")
+        tables = [self._tests(title, table) for title, table in more.items() if len(table)]
+        found = [changed, *self._nulls(), *(replace(table, folded=True) for table in tables)]
         return [Section("Differences", found)]
 
     @override
@@ -90,15 +115,19 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
     def null_distributions(self) -> list[dict[str, Any]]:
         """Return each global test's permuted statistics, observed statistic and p-value."""
         details, key = self.result.details, ["property", "contrast"]
-        if not len(details.get("nulls", ())) or "observed" not in details:
+        if not len(details.get("nulls", ())):
             return []
-        observed = details["observed"].set_index(key)["statistic"]
         tests = self.result.global_tests.set_index(key)
+        observed = tests["statistic"]
         found = []
         for test, rows in details["nulls"].groupby(key, sort=False):
             values = rows["statistic"].to_numpy(np.float64)
             values = values[np.isfinite(values)]
-            if len(values) and test in tests.index and np.isfinite(observed.get(test, np.nan)):
+            # The largest component repeats most tests; the table has those.
+            repeat = (
+                str(test[0]).startswith("lcc_") and not tests["q_value"].get(test) <= self.level
+            )
+            if len(set(values)) > 1 and np.isfinite(observed.get(test, np.nan)) and not repeat:
                 found.append(
                     dict(zip(key, test, strict=True))
                     | {"values": values, "observed": observed[test]}
@@ -125,18 +154,18 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
         )
         return [Block("charts", "Against chance", caption, {"charts": charts})] if charts else []
 
-    def _tests(self, title: str, table: pd.DataFrame, empty: str = "None.") -> Block:
+    def _tests(self, title: str, table: pd.DataFrame) -> Block:
         if len(table):
             table = self.with_names(table).sort_values(["q_value", "p_value"], kind="stable")
         if "property" in table:
             table = table.assign(property=table["property"].map(heading))
         if "contrast" in table and table["contrast"].nunique() == 1:
             table = table.drop(columns="contrast")
-        return blocks.table(title, table, headings=self.group_headings(), empty=empty)
+        return blocks.table(title, table, headings=self.group_headings())
 
     def _edges_found(self) -> str:
         edges = self.result.differential_edges.sort_values("p_value", kind="stable")
-        rate = f"at a false discovery rate of {self.level:.0%}"
+        rate = self._rule
         if edges.empty:
             return (
                 f"No single association differs between the groups {rate}, which does not show "
@@ -160,7 +189,8 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
         result, sentences = self.result, []
         overall, nodes = passing(result.global_tests), passing(result.node_tests)
         if len(overall):
-            names = (name.replace("_", " ") for name in overall["property"].unique())
+            names = (heading(name).lower() for name in overall["property"].unique())
+            names = (re.sub(r", (.*)", r" (\1)", name) for name in names)
             sentences.append(f"As wholes, the networks differ in {joined(names)}.")
         if len(nodes):
             features = self.with_names(nodes)["feature"].unique()

@@ -17,7 +17,8 @@ from syntrophy.report.results import Figures, Presenter
 from syntrophy.report.wording import group_title, heading, joined, number
 
 N = TypeVar("N", bound=Network)
-DENSE = 0.2  # the share of pairs from which a network says little
+DENSE = 0.15  # the share of pairs from which a network says little
+_UNTESTED = "These networks were not tested against each other; `syntrophy compare` does that."
 
 
 class NetworkPresenter(Presenter[N]):
@@ -55,11 +56,15 @@ class NetworkPresenter(Presenter[N]):
         if not self.result.groups:
             sentences = [self._size(self.analyzed, "The network"), *self._structure()]
         else:
-            sentences = [
-                self._size(self.analyzed.group(name), f"In {self.quoted(name)}, the network")
-                for name in self.result.groups
-            ]
-        return [*sentences, *self._repeatability(), *self._advice()]
+            sentences = [*self.group_sizes(), _UNTESTED]
+        return [*sentences, *self._repeatability(), *self.advice()]
+
+    def group_sizes(self) -> list[str]:
+        """Return a sentence on each group's network."""
+        return [
+            self._size(self.analyzed.group(name), f"The network of {self.quoted(name)}")
+            for name in self.result.groups
+        ]
 
     @override
     def cautions(self) -> list[str]:
@@ -167,12 +172,13 @@ class NetworkPresenter(Presenter[N]):
     def _repeatability(self) -> list[str]:
         return []
 
-    def _advice(self) -> list[str]:
+    def advice(self) -> list[str]:
+        """Explain a network that is empty or very dense."""
         networks = [self.result.group(name) for name in self.result.groups] or [self.result]
         sizes = np.array([(len(one.nodes), len(one.edges)) for one in networks])
         pairs = sizes[:, 0] * (sizes[:, 0] - 1) / (1 if self.result.directed else 2)
         density = (sizes[:, 1] / np.maximum(pairs, 1))[sizes[:, 0] >= 20].max(initial=0)
-        if (sizes[:, 1] == 0).any():
+        if (sizes[:, 1] == 0).all():
             return [trust.why_empty(self.result, self.nouns)]
         return [trust.why_dense(self.result, density)] if density >= DENSE else []
 
@@ -184,7 +190,11 @@ class NetworkPresenter(Presenter[N]):
             nodes["id"] = result.nodes["feature"]
         nodes = nodes.sort_values("degree", ascending=False, kind="stable")
         return [
-            blocks.table("Edges", _group_first(self.preview()), empty="No pair became an edge."),
+            blocks.table(
+                "Edges",
+                _group_first(self.with_names(result.edges)),
+                empty="No pair became an edge.",
+            ),
             blocks.table("Nodes", _group_first(nodes), headings={"feature": "Name"}),
             *self.property_tables(),
         ]
@@ -197,12 +207,14 @@ class NetworkPresenter(Presenter[N]):
             values = values.loc[table["property"].unique(), list(self.result.groups)]
             table = values.add_prefix("value_").reset_index()
         table = table.assign(property=table["property"].map(heading))
-        return [blocks.table("Global properties", table, headings=self.group_headings())]
+        return [
+            blocks.table("Global properties", table, headings=self.group_headings(), folded=True)
+        ]
 
     def group_headings(self) -> dict[str, str]:
         """Return the headings of the columns that hold one group's values."""
         return {"feature": "Name"} | {
-            f"{prefix}_{name}": f"{heading(prefix)} in {name}"
+            f"{prefix}_{name}": f"{heading(prefix)}, {name}"
             for prefix in ("value", "estimate", "prevalence")
             for name in self.result.groups
         }
@@ -237,9 +249,9 @@ class NetworkPresenter(Presenter[N]):
         caption = f"The {criterion} as the penalty falls. The line marks the penalty chosen."
         found = [Block("charts", "Choice of penalty", caption, {"charts": charts})]
         return found[: bool(charts)] + [
-            blocks.table(heading(name), self.with_names(table), headings=self.group_headings())
+            blocks.table(heading(name), _group_first(self.with_names(table)), folded=True)
             for name, table in self.result.details.items()
-            if name not in ("path", "nulls", "observed") and len(table)
+            if len(table) and name not in ("path", "nulls", "graphlet_orbits")
         ]
 
 
