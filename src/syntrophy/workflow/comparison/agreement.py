@@ -30,20 +30,24 @@ def chance_of_overlap(first: Mask, second: Mask) -> float:
     return sum(math.comb(a, k) * math.comb(n - a, b - k) for k in shared) / math.comb(n, b)
 
 
+def _pairs_together(module: Indices) -> int:
+    sizes = np.bincount(module)
+    return (int(sizes.dot(sizes)) - len(module)) // 2
+
+
 def adjusted_rand(first: Indices, second: Indices) -> float:
     """Return the index of Hubert and Arabie (1985) for two partitions, numbered from 0."""
-    n = len(first)
-    both, a, b = (
-        (int(sizes @ sizes) - n) / 2
-        for sizes in map(np.bincount, (first * (second.max() + 1) + second, first, second))
-    )
-    expected = a * b / max(math.comb(n, 2), 1)
+    both, a, b = map(_pairs_together, (first * (second.max(initial=0) + 1) + second, first, second))
+    expected = a * b / max(math.comb(len(first), 2), 1)
     room = (a + b) / 2 - expected
     return (both - expected) / room if room > 0 else 1.0
 
 
 def chance_of_agreement(first: Indices, second: Indices, rng: np.random.Generator) -> float:
     """Return the chance that modules of these sizes, filled at random, agree as well."""
-    observed = adjusted_rand(first, second) - 1e-12
-    hits = sum(adjusted_rand(first, rng.permutation(second)) >= observed for _ in range(_SHUFFLES))
+    # With the sizes fixed, the index grows with the pairs that both partitions keep together.
+    first = first * (second.max(initial=0) + 1)
+    shuffled = first + rng.permuted(np.tile(second, (_SHUFFLES, 1)), axis=1)
+    observed = _pairs_together(first + second)
+    hits = sum(_pairs_together(cells) >= observed for cells in shuffled)
     return (hits + 1) / (_SHUFFLES + 1)
