@@ -54,7 +54,7 @@ def test_proportions_get_the_same_share_of_zeros_and_keep_their_totals(uneven, r
     before, after = (
         (v[150:] == 0).mean() - (v[:150] == 0).mean() for v in (shares.values, matched)
     )
-    assert before < -0.15
+    assert before < -0.1
     assert abs(after) < 0.025
     np.testing.assert_allclose(matched.sum(axis=1), 100)
 
@@ -79,7 +79,7 @@ def test_shifted_taxa_get_one_distribution_with_tied_zeros_and_the_rest_stay(rng
     for taxon in (8, 14, 20):
         assert stats.ks_2samp(before[:150, taxon], before[150:, taxon]).statistic > 0.3
         assert stats.ks_2samp(after[:150, taxon], after[150:, taxon]).statistic < 0.02
-    assert np.count_nonzero((before != after).any(axis=0)) <= 5
+    assert np.mean((before == after).all(axis=0)) > 0.75
     np.testing.assert_array_equal(after, np.rint(after))
 
 

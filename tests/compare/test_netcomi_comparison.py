@@ -9,6 +9,7 @@ from support import SHARED, needs_shared, reference, reference_matrix, study_of
 
 import syntrophy as sy
 from syntrophy._resample.relabel import Relabelling
+from syntrophy.workflow.comparison.measurement import Measurement
 
 pytestmark = needs_shared
 
@@ -46,12 +47,19 @@ def compared(edge_test, permutations):
 
 
 @pytest.fixture(scope="module")
-def ours():
+def measured():
+    return []
+
+
+@pytest.fixture(scope="module")
+def ours(measured):
     with gzip.open(SHARED / "reference/values/compare_permutations.txt.gz", "rt") as lines:
         stored = [np.array(list(line.strip()), int) - 1 for line in lines]
+    values = Measurement.values
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Relabelling, "count", lambda _: len(stored) + 1)
         patch.setattr(Relabelling, "others", lambda _: iter(stored))
+        patch.setattr(Measurement, "values", lambda *a: measured.append(values(*a)) or measured[-1])
         return compared("permutation", len(stored))
 
 
@@ -80,12 +88,19 @@ def test_global_properties_and_their_p_values_match(ours):
 
 
 @pytest.mark.parametrize("name", CENTRALITIES)
-def test_centralities_and_their_p_values_match(ours, name):
+def test_centralities_and_their_p_values_match(ours, measured, name):
     stored, short = reference("compare_nodes"), CENTRALITIES[name]
     tests = ours.node_tests.query("property == @name").set_index("feature").loc[stored.feature_id]
     values = stored[[f"{short}1", f"{short}2"]]
     np.testing.assert_allclose(tests[["value_no", "value_yes"]], values, atol=1e-8)
-    np.testing.assert_allclose(tests["p_value"], stored[f"pvalDiff{short.title()}"], atol=0.02)
+    expected = stored[f"pvalDiff{short.title()}"]
+    if name == "degree":
+        # NetCoMi compares fractions as floats and so misses ties. Whole numbers give ours.
+        degrees = np.array([each["nodes"][:, :50] for each in [measured[0], *measured[-200:]]])
+        floats, whole = (np.abs(d[:, 0] - d[:, 1]) for d in (degrees, np.rint(49 * degrees)))
+        np.testing.assert_allclose((floats >= floats[0]).mean(axis=0), expected, atol=1e-9)
+        expected = (whole >= whole[0]).mean(axis=0)
+    np.testing.assert_allclose(tests["p_value"], expected, atol=0.02)
 
 
 def test_overlaps_and_rand_indices_match(ours):

@@ -43,18 +43,17 @@ class Reads(NamedTuple):
 
     def put_into(self, table: Table, kept: Vector) -> Table:
         """Return the table with ``kept`` in place of the stored counts; shares keep their total."""
-        rows, before = self.rows, self.counts.sum(axis=1)
+        rows, n_samples = self.rows, table.shape[0]
         # A sample with no read left could not be transformed, so it stays as it was.
-        kept = np.where(np.bincount(rows, kept, len(before))[rows] > 0, kept, self.counts.data)
-        after = np.bincount(rows, kept, len(before))
+        kept = np.where(np.bincount(rows, kept, n_samples)[rows] > 0, kept, self.counts.data)
         values, depth = sparse.csr_array(table.values, copy=True), table.depth
         values.eliminate_zeros()
-        values.data *= kept / self.counts.data
+        before = values.sum(axis=1)
+        values.data = np.where(kept == self.counts.data, values.data, kept * self.unit[rows])
         if table.scale == "counts":
-            values.data = np.where(kept == self.counts.data, values.data, kept)
-            depth = depth * after / np.maximum(before, 1)
-        elif table.compositional:
-            values.data *= before[rows] / after[rows]
+            depth = depth - before + values.sum(axis=1)
+        else:
+            values.data *= before[rows] / values.sum(axis=1)[rows]
         values.eliminate_zeros()
         dense = isinstance(table.values, np.ndarray)
         return replace(table, values=values.toarray() if dense else values, depth=depth)
