@@ -179,3 +179,20 @@ def test_what_cannot_be_tested_is_refused_before_any_permutation(
 def test_blocks_that_are_the_groups_are_refused():
     with pytest.raises(sy.InputError, match="only 1 way"):
         sy.compare(replace(simulated().study, design=Design(block="group")), **QUICK)
+
+
+def test_networks_of_samples_get_global_tests_alone():
+    comparison = sy.compare(simulated((20, 30)).study, "aitchison", **QUICK)
+    assert comparison.nodes.groupby("group").size().tolist() == [20, 30]
+    assert comparison.global_tests["p_value"].between(0.01, 1).all()
+    assert comparison.node_tests.empty
+    assert comparison.differential_edges.empty
+
+
+def test_a_higher_load_in_one_group_is_matched_like_an_abundance():
+    study = simulated((30, 30)).study
+    load = np.random.default_rng(0).lognormal(20 + 3 * (study.column("group") == "b"))
+    study = replace(study, metadata=study.metadata.assign(load=load))
+    settings = {"transform": "total-load"}
+    comparison = sy.compare(study, "spearman", settings=settings, **QUICK | {"permutations": 1})
+    assert any("differ in abundance between the groups: load" in note for note in comparison.notes)

@@ -34,7 +34,7 @@ def uneven(rng):
 def test_the_deeper_group_gets_the_depths_of_the_other_which_keeps_its_reads(uneven, rng):
     matched = match_depths(uneven, GROUPS, FREE.weights(), rng)
     np.testing.assert_array_equal(matched.dense()[:150], uneven.dense()[:150])
-    np.testing.assert_allclose(np.sort(matched.depth[150:]), np.sort(uneven.depth[:150]), rtol=0.15)
+    np.testing.assert_array_equal(np.sort(matched.depth[150:]), np.sort(uneven.depth[:150]))
     np.testing.assert_allclose(matched.depth, matched.dense().sum(axis=1))
     assert (matched.dense() <= uneven.dense()).all()
 
@@ -59,9 +59,17 @@ def test_proportions_get_the_same_share_of_zeros_and_keep_their_totals(uneven, r
     np.testing.assert_allclose(matched.sum(axis=1), 100)
 
 
-def test_no_sample_is_thinned_to_nothing(rng):
-    table = sequenced(rng, np.where(GROUPS, 1000, 1))
-    assert match_depths(table, GROUPS, FREE.weights(), rng).depth.min() >= 1
+def test_no_sample_loses_all_reads_of_the_features_in_use(rng):
+    table, used = sequenced(rng, np.where(GROUPS, 1000, 1)), np.arange(35, 40)
+    matched = match_depths(table, GROUPS, FREE.weights(), rng, used)
+    assert matched.dense(used)[150:].sum(axis=1).min() == 1
+
+
+def test_billions_of_reads_are_thinned_too(rng):
+    table = sequenced(rng, np.where(GROUPS, 4e9, 2e9))
+    np.testing.assert_allclose(
+        match_depths(table, GROUPS, FREE.weights(), rng).depth, 2e9, rtol=1e-3
+    )
 
 
 def test_a_difference_in_depth_that_the_blocks_explain_is_left_alone(rng):

@@ -15,7 +15,7 @@ from syntrophy.core.errors import counted
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
 
-_MOST_READS = 1e15
+_MOST_READS = 5e8  # NumPy draws from fewer than a billion
 
 
 class Reads(NamedTuple):
@@ -33,6 +33,8 @@ class Reads(NamedTuple):
         if table.scale != "counts":
             unit[n_found > 0] = np.minimum.reduceat(counts.data, counts.indptr[:-1][n_found > 0])
             unit = np.maximum(unit, table.depth / _MOST_READS)
+        else:
+            unit = np.maximum(unit, np.ceil(table.depth / _MOST_READS))
         counts.data = np.maximum(np.rint(counts.data / np.repeat(unit, n_found)), 1)
         return cls(counts, unit)
 
@@ -41,11 +43,14 @@ class Reads(NamedTuple):
         """The sample of each stored count."""
         return np.repeat(np.arange(len(self.unit)), np.diff(self.counts.indptr))
 
-    def put_into(self, table: Table, kept: Vector) -> Table:
-        """Return the table with ``kept`` in place of the stored counts; shares keep their total."""
+    def put_into(self, table: Table, kept: Vector, used: Indices | None) -> Table:
+        """Return the table with ``kept`` in place of the stored counts; shares keep their total.
+
+        A sample left with no read in the ``used`` columns could not be transformed, so it stays.
+        """
         rows, n_samples = self.rows, table.shape[0]
-        # A sample with no read left could not be transformed, so it stays as it was.
-        kept = np.where(np.bincount(rows, kept, n_samples)[rows] > 0, kept, self.counts.data)
+        useful = kept if used is None else kept * np.isin(self.counts.indices, used)
+        kept = np.where(np.bincount(rows, useful, n_samples)[rows] > 0, kept, self.counts.data)
         values, depth = sparse.csr_array(table.values, copy=True), table.depth
         values.eliminate_zeros()
         before = values.sum(axis=1)
@@ -57,11 +62,6 @@ class Reads(NamedTuple):
         values.eliminate_zeros()
         dense = isinstance(table.values, np.ndarray)
         return replace(table, values=values.toarray() if dense else values, depth=depth)
-
-
-def thin(counts: Vector, share: Vector, rng: np.random.Generator) -> Vector:
-    """Keep each read with probability ``share``."""
-    return rng.binomial(counts.astype(np.int64), np.minimum(share, 1)).astype(np.float64)
 
 
 def lowest_quantiles(
@@ -80,19 +80,30 @@ def lowest_quantiles(
     return np.minimum.reduce([values, *curves])
 
 
-def match_depths(table: Table, groups: Indices, weights: Vector, rng: np.random.Generator) -> Table:
+def match_depths(
+    table: Table,
+    groups: Indices,
+    weights: Vector,
+    rng: np.random.Generator,
+    used: Indices | None = None,
+) -> Table:
     """Return the table with one distribution of depths in all groups, if it has depths at all."""
     if not table.compositional:
         return table
     reads = Reads.of(table)
     depth = reads.counts.sum(axis=1)
-    share = lowest_quantiles(depth, groups, weights, rng) / np.maximum(depth, 1)
-    if share.min() >= 1:
+    worth = reads.unit if table.scale == "counts" else 1  # above 1 only past _MOST_READS
+    target = np.maximum(np.rint(lowest_quantiles(depth * worth, groups, weights, rng) / worth), 1)
+    deeper, kept = np.flatnonzero(target < depth), reads.counts.data.copy()
+    for row in deeper:
+        cells = kept[reads.counts.indptr[row] : reads.counts.indptr[row + 1]]
+        cells[:] = rng.multivariate_hypergeometric(cells.astype(np.int64), int(target[row]))
+    if not len(deeper):
         return table
     basis = "" if table.scale == "counts" else " A sample's smallest value was taken as one read."
-    thinned = counted(int(np.count_nonzero(share < 1)), "sample")
+    thinned = counted(len(deeper), "sample")
     note(
         f"Matched the groups' sequencing depths by thinning {thinned}, which kept "
-        f"{share @ depth / depth.sum():.0%} of all reads.{basis}"
+        f"{target.sum() / depth.sum():.0%} of all reads.{basis}"
     )
-    return reads.put_into(table, thin(reads.counts.data, share[reads.rows], rng))
+    return reads.put_into(table, kept, used)

@@ -1,33 +1,26 @@
 """Compare the networks of groups of samples."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, get_args
 
 import numpy as np
-import pandas as pd
 
-from syntrophy._arrays import Indices
 from syntrophy._resample.checkpoint import Checkpoint
 from syntrophy._resample.engine import single_threaded_blas
-from syntrophy._resample.relabel import Relabelling
 from syntrophy.core.comparison import Comparison
-from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.core.method import Context
 from syntrophy.core.network import stack_groups
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.study import Study
-from syntrophy.core.table import Table
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare import Raw
-from syntrophy.prepare.depth import match_depths
-from syntrophy.prepare.pipeline import prepare, usable_samples
+from syntrophy.prepare.pipeline import usable_samples
 from syntrophy.topology import Topology
 from syntrophy.workflow.analyze import analyze
-from syntrophy.workflow.comparison import margins
 from syntrophy.workflow.comparison.contrasts import contrasts_of, run_contrasts
+from syntrophy.workflow.comparison.matching import Matching
 from syntrophy.workflow.comparison.measurement import EdgeTest, Measurement, correlates, group_data
 from syntrophy.workflow.comparison.permutation import Plan
 from syntrophy.workflow.comparison.presence import group_specific
@@ -105,14 +98,8 @@ def compare(
         used = usable_samples(only_groups(study, by, groups), method, adjust=adjust, by=by)
         groups, codes = group_codes(used, by, groups)
         _check(used, method, by, groups, permutations, fdr, edge_test)
-        design = Relabelling.of(codes, *(_codes(used, name) for name in ("subject", "block")))
-        matched, rng = used, context.rng("match")
-        if match_depth:
-            matched = _each_table(used, lambda t: match_depths(t, codes, design.weights(), rng))
-        data = prepare(matched, method, context, adjust=adjust)
-        level, labels = _exchangeable(
-            matched, data, method, design, context, adjust, match_abundance
-        )
+        matching = Matching(used, codes, method, context, adjust)
+        data, level, labels = matching.prepared(depth=match_depth, abundance=match_abundance)
         contrasts = contrasts_of(level, labels, groups, by)
 
         parts, estimates = [group_data(data, codes, k) for k in range(len(groups))], []
@@ -135,8 +122,8 @@ def compare(
             saved = Checkpoint.of(checkpoint, inputs, labels, choices, measurement.values(fits))
             plan = replace(plan, checkpoint=saved)
         tested = run_contrasts(contrasts, measurement, fits, plan)
-        specific = group_specific(data, groups, design, plan)
-        tables = Tables(groups, shown, data.features, measurement, contrasts, tested)
+        specific = group_specific(data, groups, matching.design, plan)
+        tables = Tables(groups, shown, data, measurement, contrasts, tested)
         overlap, module_agreement = tables.agreement(context.rng("agreement"))
 
     run = record("compare", study, choice, context, options, notes)
@@ -163,40 +150,6 @@ def compare(
     if plan.checkpoint is not None:
         plan.checkpoint.discard()
     return comparison
-
-
-def _exchangeable(
-    study: Study,
-    data: Data,
-    method: NetworkMethod,
-    design: Relabelling,
-    context: Context,
-    adjust: str | None,
-    match_abundance: bool,
-) -> tuple[Data, Indices]:
-    """Return the data that the tests permute, and its samples' groups."""
-    rng = context.rng("margins")
-    if match_abundance:
-        level = _each_table(study, lambda table: margins.match_abundances(table, design, rng))
-        if any(table is not study.tables[name] for name, table in level.tables.items()):
-            with collecting_notes():
-                data = prepare(level, method, context, adjust=adjust)
-        data = margins.centre_covariates(data, design)
-    rows = margins.equal_repeats(design, rng)
-    return (data if len(rows) == data.n_samples else data.take(rows)), design.observed[rows]
-
-
-def _each_table(study: Study, change: Callable[[Table], Table]) -> Study:
-    tables = {}
-    for name, table in study.tables.items():
-        with notes_about(name if len(study.tables) > 1 else None):
-            tables[name] = change(table)
-    return replace(study, tables=tables)
-
-
-def _codes(study: Study, role: str) -> Indices | None:
-    column = getattr(study.design, role)
-    return None if column is None else pd.factorize(study.column(column))[0].astype(np.int64)
 
 
 def _check(

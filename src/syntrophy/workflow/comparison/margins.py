@@ -18,7 +18,7 @@ from syntrophy.core.errors import counted, listing
 from syntrophy.core.notes import note
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.core.table import Table
-from syntrophy.prepare.depth import Reads, lowest_quantiles, thin
+from syntrophy.prepare.depth import Reads, lowest_quantiles
 
 # Lenient, because a shift that is missed costs level and a needless match only a little power.
 _SCREEN_FDR = 0.2
@@ -27,7 +27,9 @@ _MIN_OCCURRENCES = 3
 _CHUNK = 2_000
 
 
-def match_abundances(table: Table, relabelling: Relabelling, rng: np.random.Generator) -> Table:
+def match_abundances(
+    table: Table, relabelling: Relabelling, rng: np.random.Generator, used: Indices | None = None
+) -> Table:
     """Give each feature that differs between groups the distribution of its lowest group."""
     columns = _shifted_features(table, relabelling, rng)
     if not len(columns):
@@ -52,7 +54,7 @@ def match_abundances(table: Table, relabelling: Relabelling, rng: np.random.Gene
         cells, counts = by_column[start:stop], np.zeros(len(groups))
         counts[rows[cells]] = kept[cells]
         kept[cells] = _lower_counts(counts, groups, weights, rng)[rows[cells]]
-    return reads.put_into(table, kept)
+    return reads.put_into(table, kept, used)
 
 
 def _lower_counts(
@@ -67,7 +69,8 @@ def _lower_counts(
         for term in (log_ratio, 1)
     )
     share = np.exp(total / np.where(size > 0, size, 1))
-    return np.rint(lowest_quantiles(thin(counts, share[groups], rng), groups, weights, rng))
+    thinned = rng.binomial(counts.astype(np.int64), share[groups]).astype(np.float64)
+    return np.rint(lowest_quantiles(thinned, groups, weights, rng))
 
 
 def _shifted_features(table: Table, relabelling: Relabelling, rng: np.random.Generator) -> Indices:

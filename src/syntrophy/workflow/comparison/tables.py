@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy.core.data import Data
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.topology import CENTRALITIES
 from syntrophy.workflow.comparison import agreement
 from syntrophy.workflow.comparison.contrasts import Contrast
 from syntrophy.workflow.comparison.family import Significance
+from syntrophy.workflow.comparison.matching import places
 from syntrophy.workflow.comparison.measurement import (
     GRAPHLET_DISTANCES,
     NODE_SETS,
@@ -35,11 +37,11 @@ _NODE = ["feature", "table"]
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """Joins the networks that are shown, and their ``nodes``, to the tests of each contrast."""
+    """Joins the networks that are shown, and their ``data``, to the tests of each contrast."""
 
     groups: Sequence[str]
     shown: Sequence[Fitted]
-    nodes: pd.DataFrame
+    data: Data
     measurement: Measurement
     contrasts: Sequence[Contrast]
     tested: Sequence[Tested]
@@ -85,7 +87,7 @@ class Tables:
         kind = np.repeat(np.arange(len(CENTRALITIES)), len(self._place))[known]
         return _stacked(
             (
-                {name: self.nodes[name].array.take(node) for name in _NODE}
+                {name: self.data.features[name].array.take(node) for name in _NODE}
                 | {"property": np.array(CENTRALITIES)[kind], "contrast": contrast.name}
                 | self._by_group("value", centralities(self.shown)[:, kind, node])
                 | _significance(outcome, known)
@@ -112,7 +114,7 @@ class Tables:
             chosen = chosen[np.argsort(-outcome.statistic[chosen], kind="stable")]
             ends = source[chosen], target[chosen]
             return (
-                pair_labels(self.nodes, *ends)
+                pair_labels(self.data.features, *ends)
                 | {"contrast": contrast.name}
                 | self._by_group("estimate", np.array([matrix[ends] for matrix in estimates]))
                 | _significance(outcome, chosen)
@@ -177,12 +179,7 @@ class Tables:
 
     @cached_property
     def _place(self) -> Indices:
-        """Each tested feature's position among those shown, or -1."""
-        shown, tested = (
-            pd.MultiIndex.from_frame(table[_NODE])
-            for table in (self.nodes, self.measurement.data.features)
-        )
-        return shown.get_indexer(tested).astype(np.int64)
+        return places(self.measurement.data, self.data)
 
     def _by_group(self, prefix: str, values: Matrix) -> dict[str, Any]:
         return {f"{prefix}_{name}": row for name, row in zip(self.groups, values, strict=True)}
