@@ -9,11 +9,11 @@ from syntrophy.cli.terminal import command_line, say, wrapped
 
 _SEED = 1
 _SCENARIO = {
-    "samples": {"healthy": 160, "disease": 140},
+    "samples": {"healthy": 220, "disease": 180},
     "features": 60,
     "graph": "cluster",
     "depth": {"healthy": (8_000, 60_000), "disease": (5_000, 40_000)},
-    "rewired": 3,
+    "rewired": 5,
     "shift": 0.5,
     "covariate_effect": 0.3,
 }

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from syntrophy._version import __version__
 from syntrophy.cli import (
     analyze,
+    bootstrap,
     compare,
     convert,
     demo,
@@ -18,6 +19,7 @@ from syntrophy.cli import (
     inspect,
     methods,
     run,
+    sensitivity,
     simulate,
 )
 from syntrophy.cli.terminal import say
@@ -41,7 +43,14 @@ app = App(
 )
 
 _COMMANDS = {
-    "Networks": [fit.fit, compare.compare, analyze.analyze, run.run],
+    "Networks": [
+        fit.fit,
+        compare.compare,
+        bootstrap.bootstrap,
+        sensitivity.sensitivity,
+        analyze.analyze,
+        run.run,
+    ],
     "Files": [inspect.inspect, convert.convert, export.export],
     "Methods": [methods.methods, simulate.simulate, demo.demo],
 }

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from json import dumps
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -90,10 +91,10 @@ def _settings(settings: "Settings", prefix: str = "") -> Iterator[str]:
     from syntrophy.core.settings import Settings
 
     meanings, plain = _meanings(type(settings)), settings.describe()
-    for key, value in settings:
+    for (key, value), after in zip_longest(settings, list(plain)[2:]):
         is_part = isinstance(value, Settings)
         yield f"  {prefix}{key} = {dumps(value.tag if is_part else plain[key])}"
-        if key in meanings:
+        if key in meanings and (is_part or meanings[key] != meanings.get(after)):  # else shared
             yield wrapped(meanings[key], " " * 6)
         if is_part:
             yield from _settings(value, f"{prefix}{key}.")

@@ -27,12 +27,20 @@ Assignments = Annotated[tuple[str, ...], Parameter(metavar="KEY=VALUE", show_def
 Groups = Annotated[
     Words,
     Parameter(
-        metavar="NAME", group=INPUT, help="The values of the --by column to use, in this order."
+        metavar="NAME...", group=INPUT, help="The values of the --by column to use, in this order."
     ),
 ]
 Analysis = Annotated[
     Assignments,
     Parameter(group=METHOD, help="Change a setting of the centralities, hubs or modules."),
+]
+Adjust = Annotated[
+    str | None,
+    Parameter(metavar="FORMULA", group=METHOD, help='Covariates to remove, as in "age + sex".'),
+]
+Methods = Annotated[
+    Words,
+    Parameter(metavar="NAME...", group=METHOD, show_default=" ".join, help="The methods to try."),
 ]
 OutputFile = Annotated[Path, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
 OutputFolder = Annotated[Path, Parameter(alias="-o", metavar="FOLDER", group=OUTPUT)]
@@ -109,13 +117,11 @@ class Model(Computing):
         One of those that "syntrophy methods" lists.
     set
         Change a setting of the method; "syntrophy methods NAME" lists them.
-    adjust
-        Covariates to remove, as a formula over the sample sheet: "age + sex".
     """
 
     method: Annotated[str, Parameter(metavar="NAME")] = "direct"
     set: Assignments = ()
-    adjust: Annotated[str | None, Parameter(metavar="FORMULA")] = None
+    adjust: Adjust = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the arguments of a verb."""
@@ -144,7 +150,7 @@ class Output:
     """
 
     output: OutputFolder
-    figures: Annotated[Words, Parameter(metavar="FORMAT")] = ()
+    figures: Annotated[Words, Parameter(metavar="FORMAT...")] = ()
     report: bool = True
 
     @property

@@ -26,6 +26,7 @@ def recorded_job(file: Path, data: Sequence[Path]) -> dict[str, Any]:
 
 def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
     options, inputs = dict(record.get("options", {})), record.get("inputs", {})
+    options.pop("failed", None)  # an outcome, not a choice
     files = {name: _find(name, source, folders) for name, source in inputs.items()}
     job: dict[str, Any] = {"command": record["verb"], **options.pop("reading", {}), **options}
     if record["verb"] == "read_network":
@@ -43,6 +44,9 @@ def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
     if record["verb"] == "simulate":
         settings.pop("type")
         job["set"] = settings
+    elif record["verb"] == "sensitivity":
+        if "methods" not in job:
+            raise InputError("This run was made in Python, and only Python can repeat it.")
     elif (preset := sy.presets().get(record["method"])) and preset.method.tag == settings["type"]:
         settings.pop("type")
         job |= {"method": preset.name, "set": settings}

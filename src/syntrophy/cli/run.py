@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from syntrophy.cli.options import OUTPUT
+from syntrophy.cli.options import OUTPUT, Words
 from syntrophy.cli.terminal import command_line, say
 from syntrophy.core.errors import InputError, unknown
 
 _COMMANDS = ("fit", "compare", "bootstrap", "sensitivity", "analyze", "evaluate", "simulate")
 _PATHS = ("tables", "metadata", "taxonomy", "output")
-_SETTINGS = ("set", "analysis", "vary")
+_SETTINGS = ("set", "analysis", "grid")
 
 
 def run(
@@ -26,6 +26,8 @@ def run(
         tuple[Path, ...], Parameter(metavar="FOLDER", consume_multiple=True, show_default=False)
     ] = (),
     workers: Annotated[int | None, Parameter(metavar="N")] = None,
+    figures: Annotated[Words, Parameter(metavar="FORMAT", group=OUTPUT)] = (),
+    report: Annotated[bool | None, Parameter(group=OUTPUT)] = None,
 ) -> list[str]:
     """Run the analysis in a TOML file, or repeat the one that a run.json records.
 
@@ -39,6 +41,10 @@ def run(
         Where the input files of a run.json are; by default here, or beside the result.
     workers
         Cores to use.
+    figures
+        Also write the figures in these formats: svg, pdf, png.
+    report
+        Write report.html.
     """
     file = file.expanduser()
     if file.is_dir() or file.suffix.lower() == ".json":
@@ -48,7 +54,8 @@ def run(
     else:
         job = _read(file)
         job |= {key: _from(file.parent, job[key], key) for key in _PATHS if key in job}
-    job |= {key: value for key, value in {"output": output, "workers": workers}.items() if value}
+    given = {"output": output, "workers": workers, "figures": list(figures), "report": report}
+    job |= {key: value for key, value in given.items() if value not in (None, [])}
     if "output" not in job:
         raise InputError(f"{file} names no output folder. Give one with -o.")
     words = _words(job, file)

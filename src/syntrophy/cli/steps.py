@@ -1,7 +1,7 @@
 """The steps that commands share: check the destination, read, compute, save, sum up."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -85,15 +85,15 @@ def run_on_study(
     tables: Sequence[str],
     inputs: Inputs,
     output: Output,
+    also_record: Mapping[str, Any] | None = None,
 ) -> None:
-    """Apply a verb to the study, and deliver its result."""
+    """Apply a verb to the study, and deliver its result with all that a repeat needs."""
 
     def compute() -> "Result":
         result = verb(read_study(tables, inputs))
-        if reading := read_options(inputs):
-            options = {**result.run.options, "reading": reading}
-            result = replace(result, run=replace(result.run, options=options))
-        return result
+        extra = {"reading": read_options(inputs), **(also_record or {})}
+        options = {**result.run.options, **{key: value for key, value in extra.items() if value}}
+        return replace(result, run=replace(result.run, options=options))
 
     deliver(compute, kind, input_files(tables, inputs), output)
 

@@ -1,0 +1,46 @@
+"""The command ``bootstrap``."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import syntrophy as sy
+from syntrophy.cli.options import (
+    DEFAULT_MODEL,
+    METHOD,
+    NO_INPUTS,
+    Analysis,
+    Inputs,
+    Model,
+    Output,
+    Tables,
+)
+from syntrophy.cli.steps import analysis_settings, checkpoint_beside, run_on_study
+
+
+def bootstrap(
+    *tables: Tables,
+    inputs: Inputs = NO_INPUTS,
+    model: Model = DEFAULT_MODEL,
+    analysis: Analysis = (),
+    replicates: Annotated[int, Parameter(metavar="N", group=METHOD)] = 200,
+    level: Annotated[float, Parameter(metavar="X", group=METHOD)] = 0.95,
+    output: Output,
+) -> None:
+    """Construct a network, and measure how stable its edges and hubs are.
+
+    If a run is stopped, the same command resumes it.
+
+    Parameters
+    ----------
+    replicates
+        The number of times to refit on half of the samples.
+    level
+        The coverage that the intervals aim for.
+    """
+    keywords = model.keywords() | {"replicates": replicates, "level": level}
+    keywords |= {
+        "analysis": analysis_settings(analysis),
+        "checkpoint": checkpoint_beside(output.folder),
+    }
+    run_on_study(lambda study: sy.bootstrap(study, **keywords), sy.Network, tables, inputs, output)
