@@ -21,7 +21,7 @@ SCENARIOS: dict[str, tuple[str, int, dict[str, Any]]] = {
     "direct, 50 subjects x 4": ("direct", 200, {"repeats": 4}),
     "clr-pearson, 150 samples": ("clr-pearson", 150, {}),
 }
-LARGE = 6_000
+LARGE = 4_000
 
 
 def coverage(method: str, samples: int, scenario: dict[str, Any], seed: int) -> dict[str, Any]:

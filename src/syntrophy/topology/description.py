@@ -25,7 +25,7 @@ from syntrophy.topology.modules import (
     numbered_by_size,
 )
 from syntrophy.topology.survey import Survey, connectivity, ratio
-from syntrophy.topology.ties import Distance, Ties, distances
+from syntrophy.topology.ties import Distance, NamedDistance, Ties, distances
 
 Centrality = Literal["degree", "betweenness", "closeness", "eigenvector"]
 CENTRALITIES: tuple[Centrality, ...] = get_args(Centrality)
@@ -122,6 +122,15 @@ class Topology(Settings):
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+    @field_validator("distance", mode="before")
+    @classmethod
+    def _name_or_function(cls, value: Any) -> Any:
+        if not callable(value) and value not in get_args(NamedDistance):
+            raise ValueError(
+                f"choose {', '.join(map(repr, get_args(NamedDistance)))} or a function"
+            )
+        return value
 
     @overload
     def describe(self) -> dict[str, Any]: ...

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from syntrophy._arrays import Indices
+from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.topology.ties import Ties
 
+_MOST_EDGES_TO_CUT = 5_000  # each cut takes all shortest paths anew
 _GENERATOR = threading.RLock()
 
 
@@ -38,6 +40,11 @@ def seeded(seed: int) -> Iterator[None]:
 
 def communities(ties: Ties, algorithm: str, resolution: float, seed: int) -> Indices:
     """Return each node's module by "louvain", "leiden", "walktrap" or "edge-betweenness"."""
+    if algorithm == "edge-betweenness" and ties.n_edges > _MOST_EDGES_TO_CUT:
+        raise InputError(
+            f"Edge betweenness is too slow for more than {_MOST_EDGES_TO_CUT:,} edges, and this "
+            f"network has {ties.n_edges:,}. Set modules to 'leiden'."
+        )
     graph = to_igraph(Graph(ties.n_nodes, ties.source, ties.target, ties.weight))
     weights = ties.weight.tolist()
     with seeded(seed):

@@ -11,7 +11,8 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.notes import note
 
-Distance = Literal["signed", "unsigned", "positive", "tom", "unweighted"] | Callable[[Vector], Any]
+NamedDistance = Literal["signed", "unsigned", "positive", "tom", "unweighted"]
+Distance = NamedDistance | Callable[[Vector], Any]
 
 _LEAST_WEIGHT = 1e-12  # an edge at distance 1 is still an edge
 

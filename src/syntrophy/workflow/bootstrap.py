@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import special
 
-from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._resample.accumulate import Tally, accumulate
-from syntrophy._resample.checkpoint import Checkpoint, State
+from syntrophy._resample.checkpoint import Checkpoint
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy._resample.halves import Halves
 from syntrophy.core.data import Data
@@ -24,12 +22,12 @@ from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import MIN_SAMPLES, prepare, usable_samples
 from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
+from syntrophy.workflow.intervals import Outcome, Totals
 from syntrophy.workflow.labels import label_network
 from syntrophy.workflow.presets import MethodLike, choose
 from syntrophy.workflow.record import context_of, record
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
-_KEPT_FOR_QUANTILES = 1_000
 _STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
 _CITATION = "Shao and Wu (1989), Ann Stat 17:1176."
 
@@ -40,6 +38,7 @@ def bootstrap(
     *,
     replicates: int = 200,
     level: float = 0.95,
+    correct_selection: bool = True,
     settings: Mapping[str, Any] | None = None,
     analysis: Mapping[str, Any] | Topology | None = None,
     adjust: str | None = None,
@@ -60,6 +59,9 @@ def bootstrap(
         The number of half-samples. Each holds whole subjects, and half of those in each block.
     level
         The coverage that the intervals aim for.
+    correct_selection
+        Widen the edges' intervals, since pairs become edges partly because chance inflated them
+        (Benjamini and Yekutieli 2005). Turn it off to read pairs that were chosen beforehand.
     analysis
         Settings of ``analyze``, such as ``{"hubs": "degree"}``.
     checkpoint
@@ -69,6 +71,7 @@ def bootstrap(
     method, topology = choice.method, Topology(**dict(analysis or {}))
     _check(method, replicates, level)
     options = {"adjust": adjust, "replicates": replicates, "level": level}
+    options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas():
         used = usable_samples(study, method, adjust=adjust)
         data = prepare(used, method, context, adjust=adjust)
@@ -76,7 +79,7 @@ def bootstrap(
         estimate = method.estimate(data, context)
         quick = topology.changed({"connectivity": False, "graphlets": False, "modules": "greedy"})
         refit = _Refit(data, halves, _at_chosen_penalty(method, estimate), estimate.graph, quick)
-        totals, saved = _Totals(estimate.graph, replicates), None
+        totals, saved = Totals(estimate.graph, replicates), None
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
             inputs = [value for value in vars(data).values() if isinstance(value, np.ndarray)]
@@ -99,20 +102,12 @@ def bootstrap(
 
     run = record("bootstrap", study, choice, context, options | {"failed": tally.failed}, notes)
     run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
-    columns = {**estimate.edge_columns, **totals.edge_columns(level, halves.n_units)}
+    risk = (1 - level) * (_share_selected(estimate.graph) if correct_selection else 1)
+    columns = {**estimate.edge_columns, **totals.edge_columns(risk, halves.n_units)}
     network = label_network(replace(estimate, edge_columns=columns), method, data, used, run)
     network = analyze(network, **dict(topology))
     centralities = network.nodes[list(CENTRALITIES)].to_numpy(np.float64).T
     return replace(network, nodes=network.nodes.assign(**totals.node_columns(level, centralities)))
-
-
-class _Outcome(NamedTuple):
-    """One half-sample's view of the observed edges, and of all nodes."""
-
-    selected: Mask
-    estimate: Vector
-    centralities: Matrix
-    hub: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +118,7 @@ class _Refit:
     observed: Graph
     topology: Topology
 
-    def __call__(self, _: int, rng: np.random.Generator) -> _Outcome:
+    def __call__(self, _: int, rng: np.random.Generator) -> Outcome:
         half = self.method.estimate(self.data.take(self.halves.draw(rng)), Context.within(rng))
         estimates = half.all_pairs().take(self.observed.keys)
         if not np.isfinite(estimates).all():
@@ -132,7 +127,7 @@ class _Refit:
         nodes = self.topology.describe(graph).nodes
         centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)
         selected = np.isin(self.observed.keys, graph.keys)
-        return _Outcome(selected, estimates, centralities, nodes["hub"])
+        return Outcome(selected, estimates, centralities, nodes["hub"])
 
 
 def _at_chosen_penalty(method: NetworkMethod, estimate: NetworkEstimate) -> NetworkMethod:
@@ -167,56 +162,9 @@ def _strongest(half: NetworkEstimate, n_edges: int) -> Graph:
     return graph.take(np.argpartition(remoteness, n_edges)[:n_edges])
 
 
-class _Totals:
-    """Running sums for the edges, and the centralities of the first replicates."""
-
-    def __init__(self, observed: Graph, replicates: int) -> None:
-        self.observed = observed
-        kept = min(replicates, _KEPT_FOR_QUANTILES), len(CENTRALITIES), observed.n_nodes
-        self.state: State = {
-            "count": np.zeros((), np.int64),
-            "edges": np.zeros((3, observed.n_edges)),
-            "hubs": np.zeros(observed.n_nodes),
-            "centralities": np.zeros(kept, np.float32),
-        }
-
-    def add(self, _: int, outcome: _Outcome) -> None:
-        state, shift = self.state, outcome.estimate - self.observed.estimate
-        state["edges"] += [outcome.selected, shift, shift * shift]
-        state["hubs"] += outcome.hub
-        if state["count"] < len(state["centralities"]):
-            state["centralities"][state["count"]] = outcome.centralities
-        state["count"] += 1
-
-    def edge_columns(self, level: float, n_units: int) -> dict[str, Vector]:
-        count, estimate = int(self.state["count"]), self.observed.estimate
-        frequency, mean, square = self.state["edges"] / count
-        error = np.sqrt(np.maximum(square - mean * mean, 0) * count / (count - 1))
-        # The error is itself uncertain, from both the few units and the few replicates.
-        dof = 1 / (1 / (n_units - 1) + 1 / (count - 1))
-        reach = np.outer([-1, 1], error * special.stdtrit(dof, (1 + level) / 2))
-        if self.observed.kind == "dissimilarity":
-            low, high = np.maximum(estimate + reach, 0)
-        elif np.abs(estimate).max(initial=0) <= 1:  # Fisher's z keeps the ends within -1 and 1
-            inside = np.clip(estimate, -1 + 1e-12, 1 - 1e-12)
-            low, high = np.tanh(np.arctanh(inside) + reach / (1 - inside * inside))
-        else:
-            low, high = estimate + reach
-        return {
-            "selection_frequency": frequency,
-            "estimate_low": np.minimum(low, estimate),
-            "estimate_high": np.maximum(high, estimate),
-        }
-
-    def node_columns(self, level: float, observed: Matrix) -> dict[str, Vector]:
-        count = int(self.state["count"])
-        kept, ends = self.state["centralities"][:count], [(1 - level) / 2, (1 + level) / 2]
-        low, high = np.quantile(kept, ends, axis=0, method="inverted_cdf")
-        columns = {"hub_frequency": self.state["hubs"] / count}
-        for row, name in enumerate(CENTRALITIES):
-            columns[f"{name}_low"] = np.minimum(low[row], observed[row])
-            columns[f"{name}_high"] = np.maximum(high[row], observed[row])
-        return columns
+def _share_selected(graph: Graph) -> float:
+    n_pairs = graph.n_nodes * (graph.n_nodes - 1) / (1 if graph.directed else 2)
+    return max(graph.n_edges, 1) / max(n_pairs, 1)
 
 
 def _check(method: NetworkMethod, replicates: int, level: float) -> None:

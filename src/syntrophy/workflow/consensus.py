@@ -27,10 +27,11 @@ def supported(
     every: pd.DataFrame, votes: Mapping[str, float], min_support: float | None, kind: EdgeKind
 ) -> pd.DataFrame:
     """Return the edges whose commoner sign has enough of the variants' votes, which sum to 1."""
-    every = every.assign(vote=every["variant"].map(votes), negative=every["estimate"] < 0)
+    vote = every["variant"].map(votes).astype(float)
+    every = every.assign(vote=vote, negative=every["estimate"] < 0)
     by_sign = every.groupby([*_PAIR, "negative"], sort=False, as_index=False)
     edges = by_sign.agg(estimate=("estimate", "median"), n=("n", "min"), support=("vote", "sum"))
-    support = edges["support"].astype(float)
+    support = edges["support"]
     edges["opposed"] = (edges.groupby(_PAIR)["support"].transform("sum") - support).round(12)
     edges["support"] = support = support.round(12)
     enough = support > 0.5 if min_support is None else support >= round(min_support, 12)
