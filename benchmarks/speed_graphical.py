@@ -1,7 +1,7 @@
 """The penalised graphical methods beside SpiecEasi, SPRING and NetCoMi's gCoda.
 
-Where a peer would take more than about ten minutes, both sides get a shorter path. That favours
-the peer, since we never solve the dense end.
+Where a peer would take more than about ten minutes, both sides get a shorter path or fewer
+subsamples. A shorter path favours the peer, since we never solve the dense end.
 """
 
 from collections.abc import Callable
@@ -32,8 +32,13 @@ def _spiec_easi(
     return run_r(["SpiecEasi"], call, _PAIRS.format("getRefit(fit)"), X=counts(study))
 
 
-def _spring(study: sy.Study) -> Timed:
-    call = "SPRING(X, lambdaseq = 'data-specific', Rmethod = 'approx', seed = 1, verbose = FALSE)"
+def _spring(
+    study: sy.Study, penalties: int = 20, min_ratio: float = 0.01, subsamples: int = 20
+) -> Timed:
+    call = (
+        "SPRING(X, lambdaseq = 'data-specific', Rmethod = 'approx', seed = 1, verbose = FALSE, "
+        f"nlambda = {penalties}, lambda.min.ratio = {min_ratio}, rep.num = {subsamples})"
+    )
     return run_r(["SPRING"], call, _PAIRS.format("fit$fit$refit$stars"), X=counts(study))
 
 
@@ -70,17 +75,18 @@ def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
 
 
 CASES = [
-    *(
-        _case(method, load)
-        for method in ("spiec-easi-mb", "spring")
-        for load in (amgut1, qiita_500, jacobs_250)
-    ),
+    _case("spiec-easi-mb", amgut1),
+    _case("spiec-easi-mb", qiita_500),
+    _case("spiec-easi-mb", jacobs_250),
+    _case("spring", amgut1),
+    _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=5),
+    _case("spring", jacobs_250, subsamples=10),
     _case("spiec-easi-glasso", amgut1),
-    _case("spiec-easi-glasso", qiita_500, penalties=10, min_ratio=0.1),
-    _case("spiec-easi-glasso", jacobs_250),
-    _case("spiec-easi-slr", amgut1, penalties=10),
+    _case("spiec-easi-glasso", qiita_500, penalties=10, min_ratio=0.1, subsamples=10),
+    _case("spiec-easi-glasso", jacobs_250, subsamples=10),
+    _case("spiec-easi-slr", amgut1, penalties=10, subsamples=5),
     _case("spiec-easi-slr", qiita_500, penalties=5, min_ratio=0.1, subsamples=4),
-    _case("spiec-easi-slr", jacobs_250, penalties=5, min_ratio=0.05, subsamples=10),
+    _case("spiec-easi-slr", jacobs_250, penalties=5, min_ratio=0.1, subsamples=4),
     _case("gcoda", amgut1),
     _case("gcoda", jacobs_250),
 ]

@@ -105,12 +105,12 @@ def _descend(
     corr: Matrix, penalties: Matrix, fitted: Matrix, coef: Coefficients, tol: float
 ) -> tuple[Coefficients, Vector, float]:
     """Sweep ``fitted`` in place; return the regressions, their residual variances, the change."""
-    left = np.ones(len(corr))
+    left, limits = np.ones(len(corr)), (tol / 10, _MAX_SWEEPS)
     for _ in range(_MAX_SWEEPS):
-        row, change = sweep_covariance(0, corr, penalties, fitted, *coef, left, tol / 10)
+        row, change = sweep_covariance(0, corr, penalties, fitted, *coef, left, *limits)
         while row < len(corr):
             coef = coef.widened()
-            row, more = sweep_covariance(row, corr, penalties, fitted, *coef, left, tol / 10)
+            row, more = sweep_covariance(row, corr, penalties, fitted, *coef, left, *limits)
             change = max(change, more)
         if not tol <= change < np.inf:
             break

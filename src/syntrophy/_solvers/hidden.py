@@ -83,7 +83,7 @@ def fixed_point(
             return Adjusted(sparse, cov)
         if last is not None:
             turn = relative - last
-            length *= -np.vdot(last, turn) / max(np.vdot(turn, turn), 1e-300)
+            length *= -float(np.vdot(last, turn) / (np.vdot(turn, turn) + 1e-300))
             length = min(max(length, 0.1), 10.0) if length > 0 else 1.0
         last, accuracy = relative, min(max(distance, tol) / 10, 1e-3)
         while True:  # a long step can leave no positive definite fit

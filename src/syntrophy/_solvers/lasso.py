@@ -114,6 +114,7 @@ def sweep_covariance(
     value: Matrix,
     variance: Vector,
     tol: float,
+    max_sweeps: int,
 ) -> tuple[int, float]:
     """Refit the rows of the graphical lasso's covariance, each by one lasso regression.
 
@@ -129,7 +130,7 @@ def sweep_covariance(
         for j in range(n_variables):
             before[j], fitted[i, j], after[j] = fitted[i, j], corr[i, j], 0.0
         row, _ = _solve_rows(
-            i, i + 1, fitted, 1.0, penalties, size, predictor, value, tol, np.int64(1_000)
+            i, i + 1, fitted, 1.0, penalties, size, predictor, value, tol, max_sweeps
         )
         if row == i:
             for j in range(n_variables):

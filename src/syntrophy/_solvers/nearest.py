@@ -32,7 +32,8 @@ def nearest_correlation(matrix: Matrix, tol: float = 2e-3) -> tuple[Matrix, bool
     else:
         return matrix, True
     p = len(matrix)
-    last_error, step, n_halvings = np.inf, np.zeros(p, np.float32), 0
+    step: Single = np.zeros(p, np.float32)
+    last_error, n_halvings = np.inf, 0
     for _ in range(_MAX_STEPS):
         values, vectors = _eigh(shifted)
         # Moving the whole diagonal needs no new decomposition, so get the trace right for free.
@@ -44,7 +45,8 @@ def nearest_correlation(matrix: Matrix, tol: float = 2e-3) -> tuple[Matrix, bool
         if converged := bool(np.abs(excess).max() < tol):
             break
         if excess @ excess > last_error and n_halvings < _MAX_HALVINGS:
-            step, n_halvings = step / 2, n_halvings + 1
+            step /= 2
+            n_halvings += 1
             shifted.flat[:: p + 1] += step
         else:
             last_error, n_halvings = excess @ excess, 0

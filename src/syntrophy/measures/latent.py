@@ -53,7 +53,7 @@ class LatentRank(Measure):
         corr = latent_correlations(tau, (values == values.min(axis=0)).mean(axis=0))
         corr[constant] = corr[:, constant] = 0.0
         np.fill_diagonal(corr, 1.0)
-        if n_extreme := np.count_nonzero(corr < 1e-9 - LARGEST) // 2:
+        if n_extreme := int(np.count_nonzero(corr < 1e-9 - LARGEST)) // 2:
             note(
                 f"The latent correlation reached its limit of -{LARGEST} for "
                 f"{counted(n_extreme, 'pair')}. Rare features that never meet do so by chance: "

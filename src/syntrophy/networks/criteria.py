@@ -106,5 +106,6 @@ def _minimise(
         grid.note_extension(best)
     graph = whole.final(best)
     edges[best] = graph.n_edges
-    columns = {"penalty": list(values), "edges": list(edges.values()), name: list(values.values())}
-    return NetworkEstimate(graph, details=path_table(best, **columns))
+    criterion = {name: list(values.values())}
+    details = path_table(best, penalty=list(values), edges=list(edges.values()), **criterion)
+    return NetworkEstimate(graph, details=details)

@@ -118,7 +118,8 @@ class _FactorPath(_HiddenPath):
     @override
     def loss(self, matrix: Matrix) -> float:
         of_factors = self.matrix - self._fit.cov
-        return gaussian_loss(np.linalg.inv(self._fit.sparse.covariance + of_factors), matrix)
+        precision = np.linalg.inv(self._fit.sparse.covariance + of_factors)
+        return gaussian_loss(np.asarray(precision, np.float64), matrix)
 
 
 class _TotalsPath(_HiddenPath):

@@ -19,7 +19,8 @@ from syntrophy.core.notes import note
 def _plain_pairs(given: Any, weighted: bool) -> tuple[tuple[Any, ...], ...]:
     where = "penalty_weights" if weighted else "forced_zeros"
     if isinstance(given, str | PathLike):
-        where, given = str(given), _read(given)
+        where = str(given)
+        given = _read(where, weighted)
     if isinstance(given, pd.DataFrame):
         given = _rows(given, weighted, where)
     elif isinstance(given, Mapping):
@@ -64,8 +65,26 @@ def _weight(cell: Any, where: str) -> float:
     return weight
 
 
-def _read(path: str | PathLike[str]) -> pd.DataFrame:
-    return pd.read_csv(path, sep="\t", dtype=str)
+def _read(path: str, weighted: bool) -> list[tuple[Any, ...]]:
+    # The readers take long to import, and few fits need them here.
+    from syntrophy.io.contents import open_item
+    from syntrophy.io.numerals import decimal_mark, is_number, to_numbers
+    from syntrophy.io.options import ReadOptions
+
+    try:
+        options = ReadOptions().for_file()
+        sheet = open_item(path, "table", options).sheet("table", options)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    rows = _rows(sheet.frame.mask(sheet.frame == "").reset_index(drop=True), weighted, path)
+    if not weighted:
+        return rows
+    cells = [str(row[2]) for row in rows]
+    numbers = to_numbers(cells, decimal_mark(cells, sheet.separator, may_be_counts=False))
+    return [
+        (a, b, number if is_number(str(cell)) else cell)
+        for (a, b, cell), number in zip(rows, numbers.tolist(), strict=True)
+    ]
 
 
 def _rows(frame: pd.DataFrame, weighted: bool, where: str) -> list[tuple[Any, ...]]:
@@ -129,7 +148,7 @@ class PairPenalties:
                 )
         if len(missing):
             note(
-                f"Ignored the penalty weight or forced zero of {counted(int(sum(~used)), 'pair')}, "
+                f"Ignored the penalty weight or forced zero of {counted(int(np.sum(~used)), 'pair')}, "
                 f"since these features are unknown or were set aside: {listing(missing)}."
             )
 
