@@ -1,32 +1,58 @@
 """The null distribution of a correlation between skewed variables whose variance follows depth."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
-from syntrophy._arrays import Matrix, Vector
-from syntrophy.prepare.adjust import unit_columns
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.skew import unskewed
+from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
 
 
-def null_scores(corr: Matrix, errors: Matrix, size_factors: Matrix, dof: float) -> Matrix:
-    """Return, for each correlation, a signed score that is standard normal under independence.
+class NullShape(NamedTuple):
+    """What makes large correlations more common than normal theory says.
 
-    ``errors`` holds the centred columns that were correlated. Two things make large correlations
-    more common than normal theory says: variances that rise and fall together with depth, and
-    skewness, as when two rare taxa happen to share a sample.
+    Variances may rise and fall together, with depth or from subject to subject. And products are
+    skewed, as when two rare taxa happen to share a sample.
     """
-    n_samples = len(errors)
-    standard = unit_columns(errors) * np.sqrt(n_samples)
-    squares = standard * standard
-    score = corr * np.sqrt(dof)
-    if size_factors.shape[1]:
-        trend = np.hstack([size_factors, size_factors**2])
-        fitted = np.linalg.qr(trend - trend.mean(axis=0))[0].T @ squares
-        score /= np.sqrt(1 + np.maximum(fitted.T @ fitted / n_samples, 0))
-    skew = np.einsum("ij,ij->j", squares, standard) / n_samples**1.25
-    # Wilson and Hilferty's cube root for a gamma with the product's skewness, on its long side.
-    stretch = np.maximum(np.outer(skew, skew) * score / 2, 0)
-    root = np.cbrt(1 + stretch)
-    return 3 * score / (1 + root + root * root)
+
+    shared_variance: Matrix
+    skew: Vector
+
+    @classmethod
+    def of(cls, errors: Matrix, size_factors: Matrix, subjects: Indices | None) -> "NullShape":
+        """Measure both on the centred columns that are correlated."""
+        n_samples = len(errors)
+        unit = unit_columns(errors)
+        squares = unit * unit
+        trends = centred_basis(np.hstack([size_factors, size_factors**2]))
+        profiles = trends.T @ squares * np.sqrt(n_samples)
+        if subjects is not None and (repeated := Subjects.of(subjects)) is not None:
+            profiles = np.vstack([profiles, _subject_profiles(repeated, unit, squares)])
+        skew = np.einsum("ij,ij->j", squares, unit) * n_samples**0.25
+        return cls(profiles.T @ profiles.copy(), skew)  # the copy avoids a slow symmetric product
+
+    def scores(self, corr: Matrix, dof: float) -> Matrix:
+        """Return, for each correlation, a signed score that is standard normal under the null."""
+        return unskewed(np.ascontiguousarray(corr), self.shared_variance, self.skew, float(dof))
+
+
+def null_scores(
+    corr: Matrix, errors: Matrix, size_factors: Matrix, dof: float, subjects: Indices | None = None
+) -> Matrix:
+    """Return the standard normal scores of the correlations between the columns of ``errors``."""
+    return NullShape.of(errors, size_factors, subjects).scores(corr, dof)
+
+
+def _subject_profiles(subjects: Subjects, unit: Matrix, squares: Matrix) -> Matrix:
+    """Return rows whose cross-products add to the variance of a correlation."""
+    n_samples, sizes = len(unit), subjects.sizes[:, None]
+    uneven = (subjects.means(squares) - 1 / n_samples) * np.sqrt(n_samples * sizes)
+    # A feature that never varies within a subject has only the subjects' degrees of freedom.
+    between = (sizes * subjects.means(unit) ** 2).sum(axis=0)
+    share = len(sizes) / n_samples
+    return np.vstack([uneven, np.maximum(between - share, 0) / np.sqrt(share * (1 - share))])
 
 
 def two_sided(scores: Vector) -> Vector:

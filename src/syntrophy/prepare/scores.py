@@ -10,6 +10,8 @@ from syntrophy.core.table import Table
 from syntrophy.prepare.transforms import Transform, Transformed
 
 _SIZE_FACTOR_ROUNDS = 10
+_PRIOR_SAMPLES = 5
+_LEAST_KEPT = 0.3
 
 
 class CensoredScores(Transform):
@@ -30,9 +32,28 @@ class CensoredScores(Transform):
         smallest = np.ones(len(values)) if table.scale == "counts" else _row_minima(detected)
         censored = values == 0
         logs = np.log(np.where(censored, 0.999 * smallest[:, None], values)) - size[:, None]
+        scores = normal_scores(logs, censored)
+        scores *= _counting_shrinkage(scores, logs, values / smallest[:, None])
         # Proportions hide the depth, but the smallest one in a sample tells of it.
         reach = size - np.log(smallest)
-        return Transformed(normal_scores(logs, censored), reach - reach.mean())
+        return Transformed(scores, reach - reach.mean())
+
+
+def _counting_shrinkage(scores: Matrix, logs: Matrix, reads: Matrix) -> Vector:
+    """Return factors that take the noise of counting out of each column's variance.
+
+    That variance is then the feature's reliability: the share of its true variation that is seen.
+    """
+    found = reads > 0
+    n_found = found.sum(axis=0)
+    gaps = (scores - (scores * found).sum(axis=0) / np.maximum(n_found, 1)) * found
+    log_spread = (gaps * logs).sum(axis=0) / np.maximum((gaps * gaps).sum(axis=0), 1e-9)
+    log_spread = (log_spread * n_found + np.median(log_spread) * _PRIOR_SAMPLES) / (
+        n_found + _PRIOR_SAMPLES
+    )
+    # The log of a count x has a variance near 1/x, less where the count could not have been zero.
+    noise = (found / (reads + 0.5)).mean(axis=0) * 0.75 / np.maximum(log_spread**2, 1e-9)
+    return np.sqrt(np.maximum(1 - noise / np.maximum(scores.var(axis=0), 1e-9), _LEAST_KEPT))
 
 
 def _row_minima(detected: sparse.csr_array) -> Vector:
