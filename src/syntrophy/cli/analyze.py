@@ -59,9 +59,9 @@ def _saved(folder: Path, reading: dict[str, Any], settings: dict[str, Any]) -> "
     result = sy.load(folder)
     if not isinstance(result, sy.Network):
         raise InputError(f"{folder} holds no network, but a result of {result.run.verb}.")
-    if settings and result.run.verb in ("compare", "bootstrap"):
+    if settings and result.run.verb in ("compare", "bootstrap", "sensitivity"):
         raise InputError(
-            f"The tests and intervals in {folder} rest on its present analysis. Give --analysis to "
+            f"The statistics in {folder} rest on its present analysis. Give --analysis to "
             f"{result.run.verb}, or analyse its networks alone: {folder / 'network.graphml'}."
         )
     return result

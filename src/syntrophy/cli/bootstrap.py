@@ -1,5 +1,6 @@
 """The command ``bootstrap``."""
 
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -15,7 +16,7 @@ from syntrophy.cli.options import (
     Output,
     Tables,
 )
-from syntrophy.cli.steps import analysis_settings, checkpoint_beside, run_on_study
+from syntrophy.cli.steps import analysis_settings, resumable, run_on_study
 
 
 def bootstrap(
@@ -38,9 +39,8 @@ def bootstrap(
     level
         The coverage that the intervals aim for.
     """
-    keywords = model.keywords() | {"replicates": replicates, "level": level}
-    keywords |= {
-        "analysis": analysis_settings(analysis),
-        "checkpoint": checkpoint_beside(output.folder),
-    }
-    run_on_study(lambda study: sy.bootstrap(study, **keywords), sy.Network, tables, inputs, output)
+    keywords = model.keywords()
+    keywords.update(replicates=replicates, level=level, analysis=analysis_settings(analysis))
+    with resumable(output.folder) as checkpoint:
+        verb = partial(sy.bootstrap, checkpoint=checkpoint, **keywords)
+        run_on_study(verb, sy.Network, tables, inputs, output)

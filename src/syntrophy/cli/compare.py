@@ -1,6 +1,7 @@
 """The command ``compare``."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -17,7 +18,7 @@ from syntrophy.cli.options import (
     Output,
     Tables,
 )
-from syntrophy.cli.steps import analysis_settings, checkpoint_beside, run_on_study
+from syntrophy.cli.steps import analysis_settings, resumable, run_on_study
 
 
 @Parameter(name="*", group=Group("Tests", sort_key=3))
@@ -74,8 +75,8 @@ def compare(
     by
         The column of the sample sheet that holds the groups.
     """
-    keywords = model.keywords() | asdict(tests) | {"analysis": analysis_settings(analysis)}
-    keywords |= {"groups": groups or None, "checkpoint": checkpoint_beside(output.folder)}
-    run_on_study(
-        lambda study: sy.compare(study, by=by, **keywords), sy.Comparison, tables, inputs, output
-    )
+    keywords = model.keywords() | asdict(tests)
+    keywords.update(by=by, groups=groups or None, analysis=analysis_settings(analysis))
+    with resumable(output.folder) as checkpoint:
+        verb = partial(sy.compare, checkpoint=checkpoint, **keywords)
+        run_on_study(verb, sy.Comparison, tables, inputs, output)

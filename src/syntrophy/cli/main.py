@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -42,7 +42,7 @@ app = App(
     result_action="return_none",
 )
 
-_COMMANDS = {
+_COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Networks": [
         fit.fit,
         compare.compare,
@@ -80,11 +80,13 @@ def status_of(words: Sequence[str]) -> int:
     except MemoryError:
         return _fail("Out of memory. Keep fewer features, as with --set filter.top=2000.")
     except KeyboardInterrupt:
-        say("\nStopped.", to=sys.stderr)
+        say("Stopped.", to=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as in "syntrophy methods | head"; Python flushes again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except OSError as error:  # such as a full disk while progress is saved
+        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     return 0
 
 

@@ -102,7 +102,7 @@ def _settings(settings: "Settings", prefix: str = "") -> Iterator[str]:
 
 def _meanings(kind: type) -> dict[str, str]:
     """Return what the docstrings of a class and its bases say of each parameter."""
-    meanings = {}
+    meanings: dict[str, str] = {}
     for base in reversed(kind.__mro__):
         text = inspect.cleandoc(base.__doc__ or "").partition("Parameters\n----------\n")[2]
         for names, meaning in re.findall(r"^(\w[\w, ]*)\n((?: {4}.*\n?)+)", text, re.MULTILINE):

@@ -1,7 +1,7 @@
 """The command ``sensitivity``."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -45,7 +45,8 @@ def sensitivity(
         The share of the methods that an edge needs; by default, more than half.
     """
     varied = {"methods": list(map(method_of, methods)), "grid": assigned(grid, "--grid")}
-    keywords = varied | asdict(computing) | {"min_support": min_support, "adjust": adjust}
+    keywords: dict[str, Any] = varied | asdict(computing)
+    keywords |= {"min_support": min_support, "adjust": adjust}
     keywords["analysis"] = analysis_settings(analysis)
     run_on_study(
         lambda study: sy.sensitivity(study, **keywords), sy.Network, tables, inputs, output, varied

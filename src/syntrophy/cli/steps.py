@@ -1,7 +1,9 @@
 """The steps that commands share: check the destination, read, compute, save, sum up."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -128,14 +130,25 @@ def keep_inputs(destination: Path, reads: Iterable[Path]) -> None:
             raise InputError(f"Writing {destination} would replace {path}. Write somewhere else.")
 
 
-def checkpoint_beside(folder: Path) -> Path:
-    """Return where a long run keeps its progress: beside its output folder, or else inside."""
+@contextmanager
+def resumable(folder: Path) -> Iterator[Path]:
+    """Provide a place for progress beside the output folder, and clear it after a success."""
     from syntrophy.io.destination import HIDDEN
 
     folder = folder.resolve()
-    if folder.is_dir() and not os.access(folder.parent, os.W_OK):
-        return folder / f"{HIDDEN}checkpoint"
-    return folder.parent / f"{folder.name}.checkpoint"
+    checkpoint = folder.parent / f"{folder.name}.checkpoint"
+    if folder.is_dir() and not os.access(folder.parent, os.W_OK):  # as a container's mount is
+        checkpoint = folder / f"{HIDDEN}checkpoint"
+    try:
+        yield checkpoint
+    except KeyboardInterrupt:
+        if checkpoint.is_dir():
+            say(f"The same command will resume from {checkpoint}.", to=sys.stderr)
+        raise
+    with suppress(OSError):  # what is left is from stopped runs with other settings
+        for path in checkpoint.glob("[0-9a-f]" * 32 + "-*"):
+            path.unlink()
+        checkpoint.rmdir()
 
 
 def _files(texts: Sequence[str], what: str) -> Any:

@@ -1,6 +1,7 @@
 """Write the parts of a study as plain tables, which ``read`` takes back unchanged."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ _CELLS_AT_ONCE = 2_000_000
 def write_values(study: Study, name: str, path: Path) -> None:
     """Write a table with features in rows. A sparse one is made dense a few rows at a time."""
     table = study.tables[name]
-    by_feature = table.values.T
+    by_feature: Any = table.values.T
     if sparse.issparse(by_feature):
         by_feature = sparse.csr_array(by_feature)
     ids, step = table.features.index.rename("feature_id"), _CELLS_AT_ONCE // table.shape[0] + 1

@@ -1,5 +1,6 @@
 """Write GraphML 1.0 and GEXF 1.2."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -93,7 +94,7 @@ def _rows(table: pd.DataFrame, opening: str, closing: str) -> Iterator[str]:
     columns = []
     for number, (_, column) in enumerate(table.items()):
         before = opening.format(number)
-        as_text = {"string": _text, "boolean": lambda v: str(v).lower()}.get(_type(column), str)
+        as_text: Any = {"string": _text, "boolean": json.dumps}.get(_type(column), str)
         values = cells(column)
         known = {value: f"{before}{as_text(value)}{closing}" for value in set(values) - {None}}
         columns.append([known.get(value, "") for value in values])

@@ -68,7 +68,7 @@ def qualified(table: str, feature: str) -> str:
 
 def attributes(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Yield each row as plain Python values, leaving out the missing and the infinite."""
-    names = list(table)
+    names = list(map(str, table))
     columns = [cells(table[name]) for name in names]
     for row in zip(*columns, strict=True):
         yield {name: value for name, value in zip(names, row, strict=True) if value is not None}

@@ -118,7 +118,7 @@ def _unchanged(path: Path, saved_as: str) -> bool:
 
 
 def _result_type(name: str, folder: Path) -> type[Result]:
-    if name in syntrophy.__all__:
+    if name in dir(syntrophy):
         getattr(syntrophy, name)  # a public class is defined once it is first used
     for kind in _subclasses(Result):
         if kind.__name__ == name:

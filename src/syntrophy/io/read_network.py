@@ -66,8 +66,9 @@ def read_network(
         try:
             found, file = _open(source, kind, directed)
             column = _estimate_column(found.edges, estimate)
-            named = "dissimilarity" if key(column) in _DISSIMILARITIES else "association"
-            kind = kind or found.kind or named  # type: ignore[assignment]
+            by_name = "dissimilarity" if key(column) in _DISSIMILARITIES else None
+            is_distance = (kind or found.kind or by_name) == "dissimilarity"
+            kind = "dissimilarity" if is_distance else "association"
             nodes, taxonomy = _nodes(found)
             edges = _edges(found, nodes, column, kind, threshold)
         except InputError as error:
@@ -113,7 +114,7 @@ def _open(source: Any, kind: str | None, directed: bool) -> tuple[GraphFile, dic
 
 
 def _estimate_column(edges: pd.DataFrame, wanted: str | None) -> str | None:
-    others = [name for name in edges if name not in ("source", "target")]
+    others = [str(name) for name in edges if name not in ("source", "target")]
     if wanted is not None:
         if wanted not in others:
             raise unknown("column", wanted, others, "the edges")
@@ -138,38 +139,19 @@ def _estimate_column(edges: pd.DataFrame, wanted: str | None) -> str | None:
 
 def _nodes(found: GraphFile) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Return the nodes, indexed by the ids that the edges use, and their taxonomy's columns."""
-    given, edges = found.nodes, found.edges
-    if given.index.empty:
-        both = edges[["source", "target"]].to_numpy(object).ravel()
-        given = pd.DataFrame(index=both)
-        if {"source_table", "target_table"} <= set(edges):
-            tables = edges[["source_table", "target_table"]].to_numpy(object).ravel()
-            prefixes = [qualified(table, "") for table in tables]
-            shared = all(map(str.startswith, both, prefixes))
-            names = list(map(str.removeprefix, both, prefixes)) if shared else both
-            given = given.assign(feature=names, table=tables)
-            given = given[~given.reset_index().duplicated().to_numpy()]
-        else:
-            given = given[~given.index.duplicated()]
+    given = _ends_of(found.edges) if found.nodes.index.empty else found.nodes
     if given.index.empty:
         raise InputError("The network has no nodes.")
+    nodes = pd.DataFrame({"feature": given.index, "table": "network"}, given.index)
     # igraph and Cytoscape number the nodes, and keep their names in an attribute.
-    names = next(
-        (
-            given[c]
-            for c in ("feature", "name", "label")
-            if c in given and given[c].notna().all() and (c == "feature" or given[c].is_unique)
-        ),
-        given.index,
-    )
-    nodes = pd.DataFrame(
-        {"feature": names.astype(str), "table": given.get("table", "network")}, given.index
-    )
-    if nodes.duplicated().any() or nodes["table"].isna().any():
-        nodes = pd.DataFrame({"feature": given.index, "table": "network"}, given.index)
+    for name in (name for name in ("feature", "name", "label") if name in given):
+        named = pd.DataFrame({"feature": given[name], "table": given.get("table", "network")})
+        if named.notna().all(axis=None) and not named.duplicated().any():
+            nodes = named.astype(str)
+            break
     taxonomy = found.taxonomy
     if taxonomy is None:
-        taxonomy = tuple(name for rank in RANKS for name in given if rank_named(name) == rank)
+        taxonomy = tuple(str(name) for rank in RANKS for name in given if rank_named(name) == rank)
     for rank in taxonomy:
         nodes[rank] = given[rank] if rank in given else pd.Series(dtype=nodes["table"].dtype)
     for name in ("prevalence", "abundance"):
@@ -177,6 +159,21 @@ def _nodes(found: GraphFile) -> tuple[pd.DataFrame, tuple[str, ...]]:
             is_number = column in given and given[column].dtype.kind in "if"
             nodes[column] = given[column] if is_number else np.nan
     return nodes, taxonomy
+
+
+def _ends_of(edges: pd.DataFrame) -> pd.DataFrame:
+    """Return the nodes of an edge list, with their tables if it is one of ours."""
+    ids = edges[["source", "target"]].to_numpy(object).ravel()
+    if not {"source_table", "target_table"} <= set(edges):
+        return pd.DataFrame(index=pd.unique(ids))
+    tables = edges[["source_table", "target_table"]].to_numpy(object).ravel()
+    nodes = pd.DataFrame({"id": ids, "feature": ids, "table": tables}).drop_duplicates()
+    pairs = [
+        (id_, qualified(str(t), "")) for id_, t in zip(nodes["id"], nodes["table"], strict=True)
+    ]
+    if all(id_.startswith(prefix) for id_, prefix in pairs):
+        nodes["feature"] = [id_.removeprefix(prefix) for id_, prefix in pairs]
+    return nodes.set_index("id")
 
 
 def _edges(
