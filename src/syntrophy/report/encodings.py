@@ -63,8 +63,7 @@ def with_metadata(scene: Scene, metadata: Study | pd.DataFrame) -> Scene:
 
 def color_columns(scene: Scene) -> list[str]:
     """Return the columns that are worth colouring by, the most telling first."""
-    nodes = scene.panels[0].nodes
-    shown = nodes[_shown(scene)]
+    nodes, shown = scene.panels[0].nodes, scene.reference
     kinds = {rank: _text(shown[rank], True).value_counts() for rank in scene.taxonomy}
     ranks = [rank for rank, sizes in kinds.items() if len(sizes) > 1]
 
@@ -95,13 +94,15 @@ def categories(scene: Scene, column: str, marks: Sequence[str], other: str) -> C
         values = values.where(values > 0)
         title += " (within each group)" if len(scene.panels) > 1 else ""
     elif pd.api.types.is_numeric_dtype(values) and values.nunique() > len(marks):
-        bins = pd.qcut(values, 4, duplicates="drop")
-        values = bins.map(lambda bin_: f"{number(bin_.left)} to {number(bin_.right)}")
-        values = values.astype(object)
+        quarter = pd.qcut(values, 4, labels=False, duplicates="drop")
+        ends = values.groupby(quarter).agg(["min", "max"])
+        values = quarter.map(ends["min"].map(number) + " to " + ends["max"].map(number))
+        marks = palette.STEPS if marks == palette.CATEGORIES else marks
     text = _text(values, column in scene.taxonomy)
-    labels = list(text[shown].value_counts().index[: len(marks)])
-    if column not in scene.taxonomy:
-        labels.sort(key=_natural_order)
+    if column in scene.taxonomy:
+        labels = list(_text(scene.reference[column], True).value_counts().index[: len(marks)])
+    else:
+        labels = sorted(text[shown].value_counts().index[: len(marks)], key=_natural_order)
     codes = pd.Index(labels, dtype=object).get_indexer(pd.Index(text)).astype(np.int64)
     if text[shown & (codes < 0)].isna().all():
         rest = "None" if column == "module" else "Unknown"
@@ -152,7 +153,7 @@ def sizes(scene: Scene, column: str) -> Sizes:
 
 def _shown(scene: Scene) -> np.ndarray:
     linked = scene.nodes["linked"].to_numpy(bool)
-    return linked if linked.any() else ~linked
+    return linked | (not linked.any() or (scene.nodes["table"] == "samples").all())
 
 
 def _column(scene: Scene, name: str) -> str:

@@ -21,7 +21,7 @@ def plot(result: Result, kind: str | None = None, **options: Any) -> "Figure":
     ----------
     kind
         For a network: "network" (the default), "heatmap", "degree", "centrality", and where they
-        apply "path" and "testability". For a comparison also "differences" and "nulls".
+        apply "path", "testability" and "intervals". For a comparison also "differences" and "nulls".
     **options
         Those of the kind, such as ``color="module"``, ``size="abundance"``, ``top=40`` or
         ``around="Blautia"`` for a network. docs/figures.md lists them.

@@ -9,6 +9,7 @@ ACCENT = "#2f7cb6"
 POSITIVE = "#7d8b99"
 NEGATIVE = "#d55e00"
 CATEGORIES = ("#2f7cb6", "#e9a820", "#1b9e85", "#cf7fae", "#8fd0f0", "#3d2c80", "#efe477")
+STEPS = ("#efd964", "#5fbf8f", "#2f7cb6", "#3d2c80")
 SHAPES = ("circle", "square", "triangle", "diamond", "inverted_triangle", "plus")
 _GROUP_LINES = ("#2f7cb6", NEGATIVE, "#3d2c80", "#1b9e85", "#cf7fae", "#e9a820", INK)
 

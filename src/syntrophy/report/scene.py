@@ -54,7 +54,11 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Panels on one layout. ``nodes`` has feature, table, name, italic, x, y and linked."""
+    """Panels on one layout. ``nodes`` has feature, table, name, italic, x, y and linked.
+
+    ``reference`` holds the linked nodes of the whole result. Taxa take their colours from it, so
+    that an excerpt or the differences look like the full network.
+    """
 
     nodes: pd.DataFrame
     panels: tuple[Panel, ...]
@@ -62,6 +66,7 @@ class Scene:
     strength: str
     taxonomy: tuple[str, ...]
     directed: bool
+    reference: pd.DataFrame
 
     @property
     def strongest(self) -> float:
@@ -104,7 +109,14 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
         )
     else:
         panels = (panel("", "", network.nodes.drop_duplicates(["table", "feature"]), edges),)
-    return Scene(nodes, panels, strokes, meaning, network.taxonomy, network.directed)
+    reference = linked_nodes(network)
+    return Scene(nodes, panels, strokes, meaning, network.taxonomy, network.directed, reference)
+
+
+def linked_nodes(network: Network) -> pd.DataFrame:
+    """Return a row for each node with an edge in any group; for all nodes if none has."""
+    nodes = network.nodes.drop_duplicates(["table", "feature"])
+    return nodes.iloc[np.unique(edge_ends(nodes, network.edges))] if len(network.edges) else nodes
 
 
 def differences_scene(result: Comparison, *, contrast: str | None = None, seed: int = 0) -> Scene:
@@ -128,6 +140,7 @@ def differences_scene(result: Comparison, *, contrast: str | None = None, seed: 
         panel.nodes.assign(degree=panel.degree),
         panel.edges.assign(stroke=estimates.argmax(axis=1)),
     )
+    scene = replace(scene, reference=linked_nodes(result))
     return replace(scene, panels=(panel,), strokes=strokes, strength="Difference")
 
 

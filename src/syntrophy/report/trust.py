@@ -29,6 +29,27 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
     return [*sentences, missing, _causes(network)]
 
 
+def repeatability(network: Network) -> list[str]:
+    """Say how many edges and hubs came back in other samples or by other methods, if tried."""
+    edges, hubs = network.edges, network.nodes[network.nodes["hub"]]
+    of_all = f"of the {counted(len(edges), 'edge')}"
+    if "selection_frequency" in edges and len(edges):
+        steady = (edges["selection_frequency"] >= 0.8).sum(), (hubs["hub_frequency"] >= 0.8).sum()
+        return [
+            f"Refitted on halves of the samples, {steady[0]:,} {of_all} and {steady[1]:,} of the "
+            f"{counted(len(hubs), 'hub')} came back at least 80% of the time."
+        ]
+    if "support" in edges and "variant_edges" in network.details:
+        every = network.details["variant_edges"]
+        pairs = len(every.drop_duplicates(["source", "target", "source_table", "target_table"]))
+        return [
+            f"This is the consensus of {counted(len(network.run.settings), 'variant')}, which "
+            f"between them link {counted(pairs, 'pair')}. All agree on "
+            f"{(edges['support'] > 0.9999).sum():,} {of_all} kept."
+        ]
+    return []
+
+
 def why_empty(network: Network, nouns: tuple[str, str]) -> str:
     """Explain a network without edges, and name a next step."""
     if (
@@ -59,6 +80,8 @@ def why_dense(network: Network, density: float) -> str:
 
 def _false_edges(network: Network) -> str:
     edges, settings = network.edges, dict(flattened(network.run.settings))
+    if network.run.verb == "sensitivity":
+        return "Agreement is no test: methods that see the same data can share a false edge."
     if network.run.settings.get("type") == "direct" and "fdr" in settings:
         return (
             f"Edges passed a false discovery rate of {number(100 * settings['fdr'])}%, so about "

@@ -13,7 +13,7 @@ from syntrophy.report.wording import heading
 
 MOST_EDGES = 20_000  # in a panel: more would neither show nor move smoothly
 _NODE_FACTS = ("module", *encodings.SIZES)
-_EDGE_FACTS = ("estimate", "q_value", "stability")
+_EDGE_FACTS = ("estimate", "q_value", "stability", "selection_frequency", "support")
 
 
 def viewer(scenes: Sequence[Scene], nouns: tuple[str, str]) -> Block:

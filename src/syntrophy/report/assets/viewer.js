@@ -68,8 +68,11 @@ class Viewer {
     };
     offer(".color", scene.colors.map(({ title }, k) => [k, title]));
     offer(".size", scene.sizes.map(({ title }, k) => [k, title]));
-    const criteria = [["q_value", "q-value"], ["strength", scene.strength], ["stability", "Stability"]];
-    offer(".criterion", criteria.filter(([name]) => name in scene.panels[0].edges));
+    const criteria = {
+      selection_frequency: "Selection frequency", support: "Support", q_value: "q-value",
+      strength: scene.strength, stability: "Stability",
+    };
+    offer(".criterion", Object.entries(criteria).filter(([name]) => name in scene.panels[0].edges));
     [this.selected, this.find(".cut").value] = [null, 0];
   }
 

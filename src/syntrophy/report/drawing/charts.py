@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import MaxNLocator
 
 from syntrophy.core.network import Network
 from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
 from syntrophy.report.scene import excerpt
 from syntrophy.report.wording import group_title, heading
 from syntrophy.topology.layout import edge_ends
@@ -17,7 +16,7 @@ _CENTRALITIES = ("degree", "betweenness", "closeness", "eigenvector")
 _SIGNED = ["#8f3500", palette.NEGATIVE, "#f7f7f7", palette.ACCENT, "#123f66"]
 
 
-def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 40) -> Plate:
+def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 32) -> Plate:
     """Draw the edges among the best connected nodes as a matrix, with related nodes together."""
     from scipy.cluster import hierarchy
 
@@ -78,7 +77,7 @@ def degree(result: Network, /) -> Plate:
         axes.hist(one.nodes["degree"], bins, color=palette.group_line(k), rwidth=0.85)
         axes.set(title=title, xlabel="Degree", ylabel="Nodes")
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(6, integer=True))
+            axis.set_major_locator(round_ticks(7, whole=True))
     highest = max(axes.get_ylim()[1] for axes in cells)
     for axes in cells:
         axes.set_ylim(0, highest)
@@ -94,16 +93,27 @@ def centrality(result: Network, names: pd.DataFrame, /, *, top: int = 20) -> Pla
     groups = dict(list(nodes.groupby("group", sort=False))) if result.groups else {"": nodes}
     figure = Plate(PAGE, 0.14 * len(rows) + 0.9, layout="constrained")
     cells = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    dodge = 0.3 * (np.arange(len(groups)) - (len(groups) - 1) / 2) / max(len(groups) - 1, 1)
     for axes, column in zip(cells, columns, strict=True):
         ends = nodes.groupby("row")[column].agg(["min", "max"])
         start = ends["min"] if len(groups) > 1 else 0
+        if f"{column}_low" in nodes:
+            ends = nodes.groupby("row").agg(
+                min=(f"{column}_low", "min"), max=(f"{column}_high", "max")
+            )
+            start = ends["min"]
+            figure.suptitle(
+                "Lines: intervals over half-samples", x=0.99, ha="right", size=SMALL + 1
+            )
         axes.hlines(ends.index, start, ends["max"], color=palette.RULE, lw=1.2)
         for k, (name, own) in enumerate(groups.items()):
             label = group_title(result.run, str(name))
             style = {"color": palette.group_line(k), "alpha": 0.9, "clip_on": False, "mew": 0}
-            axes.plot(own[column], own["row"], "osD^vP"[k % 6], ms=4.2, label=label, **style)
+            axes.plot(
+                own[column], own["row"] - dodge[k], "osD^vP"[k % 6], ms=3.8, label=label, **style
+            )
         axes.set(xlabel=heading(column), xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=column == "degree"))
+        axes.xaxis.set_major_locator(round_ticks(5, whole=column == "degree"))
         axes.tick_params(axis="y", length=0, pad=5)
     cells[0].set_yticks(range(len(rows)), rows.index.get_level_values("name"))
     for label, (_, italic) in zip(cells[0].get_yticklabels(), rows.index, strict=True):

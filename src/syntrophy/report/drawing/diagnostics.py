@@ -6,9 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from syntrophy.core.errors import unknown
 from syntrophy.core.network import Network
@@ -17,10 +18,11 @@ from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
 from syntrophy.report.drawing.charts import by_group
 from syntrophy.report.drawing.legend import dot
-from syntrophy.report.drawing.style import SMALL, Plate, grid
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
 from syntrophy.report.wording import flattened, heading, number
 from syntrophy.topology.layout import edge_ends
 
+_BY_SIGN = palette.NEGATIVE, palette.ACCENT
 _OUT_OF_REACH = "#fbe9d9"
 
 
@@ -92,7 +94,9 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
     elif contrast not in contrasts:
         raise unknown("contrast", contrast, contrasts)
     tests = [test for test in tests if test["contrast"] == contrast]
-    figure, cells = grid(len(tests), 4, 2.4, 1.35 if len(tests) > 4 else 1.8)
+    figure, cells = grid(
+        len(tests), 3 if len(tests) in (5, 6, 9) else 4, 2.4, 1.35 if len(tests) > 4 else 1.8
+    )
     for axes, test in zip(cells, tests, strict=True):
         bins = bins_for(test["values"], test["observed"]).tolist()
         axes.hist(test["values"], bins, color=palette.OTHER, rwidth=0.9)
@@ -101,7 +105,7 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
         verdict = f"p = {number(test['p_value'], 2)}, q = {number(test['q_value'], 2)}"
         axes.text(0, 1, verdict, transform=axes.transAxes, va="top", size=SMALL + 0.5)
         axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.xaxis.set_major_locator(round_ticks(4))
     figure.legend(
         [Patch(color=palette.OTHER), Line2D([], [], color=palette.NEGATIVE)],
         [
@@ -111,6 +115,27 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
         loc="outside lower center",
         ncols=2,
     )
+    return figure
+
+
+def intervals(result: Network, names: pd.DataFrame, /, *, top: int = 30) -> Plate:
+    """Draw the strongest edges with their intervals, and how often each was selected again."""
+    edges = result.edges.iloc[np.argsort(-result.edges["estimate"].abs(), kind="stable")[:top]]
+    edges = edges.sort_values("estimate", kind="stable")
+    source, target = (names["name"].to_numpy()[end] for end in edge_ends(names, edges))
+    rows, colors = np.arange(len(edges)), np.where(edges["estimate"] < 0, *_BY_SIGN)
+    figure = Plate(PAGE, 0.14 * len(rows) + 0.7, layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2.4, 1])
+    left.axvline(0, color=palette.RULE, lw=0.6)
+    left.hlines(rows, edges["estimate_low"], edges["estimate_high"], color=list(colors), lw=0.9)
+    left.scatter(edges["estimate"], rows, 12, colors, lw=0)
+    left.set_yticks(rows, source + "  and  " + target)
+    left.set_xlabel(f"Estimate, with its {result.run.options['level']:.0%} interval")
+    right.barh(rows, edges["selection_frequency"], 0.6, color=palette.OTHER)
+    right.set(xlabel="Selected in half-samples", xlim=(0, 1), ylim=(-0.7, len(rows) - 0.3))
+    right.xaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (left, right):
+        axes.tick_params(axis="y", length=0)
     return figure
 
 

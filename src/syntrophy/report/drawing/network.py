@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,15 @@ from syntrophy.report import encodings, palette
 from syntrophy.report.drawing.labels import name_nodes
 from syntrophy.report.drawing.legend import Legend, Part, dot
 from syntrophy.report.drawing.style import LARGE, NORMAL, PAGE, Plate
-from syntrophy.report.scene import Panel, Scene, differences_scene, excerpt, named, scene_of
+from syntrophy.report.scene import (
+    Panel,
+    Scene,
+    differences_scene,
+    excerpt,
+    linked_nodes,
+    named,
+    scene_of,
+)
 from syntrophy.report.wording import number
 
 _MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
@@ -49,7 +57,7 @@ def network(
 ) -> Plate:
     """Draw a network, or its groups side by side."""
     part = excerpt(result, names, top=top, around=around, groups=groups)
-    scene = scene_of(part, seed=seed, names=names)
+    scene = replace(scene_of(part, seed=seed, names=names), reference=linked_nodes(result))
     if metadata is not None:
         scene = encodings.with_metadata(scene, metadata)
     chosen = top is not None or around is not None
@@ -57,7 +65,7 @@ def network(
         labels = True
     remark = f"{len(scene.nodes):,} of {counted(len(names), 'node')} shown" if chosen else ""
     samples = (scene.nodes["table"] == "samples").all()
-    if shape is None and color is not None and scene.nodes["table"].nunique() > 1:
+    if shape is None and scene.nodes["table"].nunique() > 1:
         shape = "table"
     labels = 0 if labels is None and samples else labels
     shown = scene.nodes["linked"].to_numpy(bool) | (unlinked or chosen or samples)

@@ -11,6 +11,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from typing_extensions import override
 
 from syntrophy.report import palette
@@ -56,6 +57,11 @@ def grid(count: int, columns: int, width: float, height: float) -> tuple[Plate, 
     rows = math.ceil(count / columns)
     figure = Plate(min(PAGE, width * columns), height * rows, layout="constrained")
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+
+
+def round_ticks(most: int, *, whole: bool = False) -> MaxNLocator:
+    """Return ticks at steps of 1, 2 or 5."""
+    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
 
 
 @cache

@@ -18,6 +18,7 @@ from syntrophy.report.wording import group_title, heading, joined, number
 
 N = TypeVar("N", bound=Network)
 DENSE = 0.15  # the share of pairs from which a network says little
+_OPEN = ("variants", "agreement")
 _UNTESTED = "These networks were not tested against each other; `syntrophy compare` does that."
 
 
@@ -57,7 +58,7 @@ class NetworkPresenter(Presenter[N]):
             sentences = [self._size(self.analyzed, "The network"), *self._structure()]
         else:
             sentences = [*self.group_sizes(), _UNTESTED]
-        return [*sentences, *self._repeatability(), *self.advice()]
+        return [*sentences, *trust.repeatability(self.analyzed), *self.advice()]
 
     def group_sizes(self) -> list[str]:
         """Return a sentence on each group's network."""
@@ -104,6 +105,8 @@ class NetworkPresenter(Presenter[N]):
             figures["heatmap"] = partial(charts.heatmap, result, names)
             figures["degree"] = partial(charts.degree, result)
             figures["centrality"] = partial(charts.centrality, result, names)
+        if "estimate_low" in result.edges and len(result.edges):
+            figures["intervals"] = partial(diagnostics.intervals, result, names)
         if self._criterion():
             figures["path"] = partial(diagnostics.path, result, self._criterion())
         shares = result.nodes.reindex(columns=["prevalence", "abundance"])
@@ -168,9 +171,6 @@ class NetworkPresenter(Presenter[N]):
                 f"({best['estimate']:+.2f})."
             )
         return sentences
-
-    def _repeatability(self) -> list[str]:
-        return []
 
     def advice(self) -> list[str]:
         """Explain a network that is empty or very dense."""
@@ -249,7 +249,9 @@ class NetworkPresenter(Presenter[N]):
         caption = f"The {criterion} as the penalty falls. The line marks the penalty chosen."
         found = [Block("charts", "Choice of penalty", caption, {"charts": charts})]
         return found[: bool(charts)] + [
-            blocks.table(heading(name), _group_first(self.with_names(table)), folded=True)
+            blocks.table(
+                heading(name), _group_first(self.with_names(table)), folded=name not in _OPEN
+            )
             for name, table in self.result.details.items()
             if len(table) and name not in ("path", "nulls", "graphlet_orbits")
         ]
