@@ -16,7 +16,7 @@ from syntrophy.report.scene import Scene
 from syntrophy.report.wording import heading, number
 
 SIZES = ("degree", "betweenness", "closeness", "eigenvector", "abundance", "prevalence")
-SMALLEST = 0.38  # of the largest node's diameter
+SMALLEST = 0.42  # of the largest node's diameter
 _RANKS = dict(
     zip(
         "dkpcofgs",

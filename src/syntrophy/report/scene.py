@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntrophy._arrays import Mask, Vector
-from syntrophy.core.comparison import Comparison, contrast_name
+from syntrophy._arrays import Indices, Mask, Vector
+from syntrophy.core.comparison import OVERALL, Comparison, contrast_name
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.network import Network
 from syntrophy.report import palette
 from syntrophy.report.names import short_names
 from syntrophy.report.wording import group_title
 from syntrophy.topology.layout import edge_ends, positions
+
+_MOST_HIGHLIGHTS = 40  # more would hide the network; the differences have their own picture
 
 
 class Stroke(NamedTuple):
@@ -57,7 +59,8 @@ class Scene:
     """Panels on one layout. ``nodes`` has feature, table, name, italic, x, y and linked.
 
     ``reference`` holds the linked nodes of the whole result. Taxa take their colours from it, so
-    that an excerpt or the differences look like the full network.
+    that an excerpt or the differences look like the full network. ``changed`` holds the pairs of
+    nodes to highlight, because their association differs between the groups.
     """
 
     nodes: pd.DataFrame
@@ -67,6 +70,7 @@ class Scene:
     taxonomy: tuple[str, ...]
     directed: bool
     reference: pd.DataFrame
+    changed: Indices
 
     @property
     def strongest(self) -> float:
@@ -80,14 +84,15 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
     names = short_names(network.nodes, network.taxonomy) if names is None else names
     nodes = positions(network, seed=seed).merge(names, how="left", on=["feature", "table"])
     i, j = edge_ends(nodes, network.edges)
-    nodes["linked"] = np.isin(np.arange(len(nodes)), [i, j])
+    changed = _changed_pairs(network, nodes)
+    nodes["linked"] = np.isin(np.arange(len(nodes)), np.concatenate([i, j, changed.ravel()]))
     estimate = network.edges["estimate"].to_numpy(np.float64)
     strokes: tuple[Stroke, ...]
     if network.kind == "association":
         strength, stroke, meaning = np.abs(estimate), (estimate < 0).astype(int), "Strength"
         strokes = Stroke("Positive", palette.POSITIVE), Stroke("Negative", palette.NEGATIVE, True)
     else:
-        strength = 1 - 0.9 * estimate / (estimate.max(initial=0) or 1)
+        strength = pd.Series(-estimate).rank(pct=True).to_numpy()
         stroke, meaning = np.zeros(len(estimate), int), ""
         strokes = (Stroke("Similar (wider is closer)", palette.POSITIVE),)
     edges = network.edges.assign(i=i, j=j, stroke=stroke, strength=strength)
@@ -109,8 +114,28 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
         )
     else:
         panels = (panel("", "", network.nodes.drop_duplicates(["table", "feature"]), edges),)
-    reference = linked_nodes(network)
-    return Scene(nodes, panels, strokes, meaning, network.taxonomy, network.directed, reference)
+    return Scene(
+        nodes,
+        panels,
+        strokes,
+        meaning,
+        network.taxonomy,
+        network.directed,
+        linked_nodes(network),
+        changed,
+    )
+
+
+def _changed_pairs(network: Network, nodes: pd.DataFrame) -> Indices:
+    none = np.zeros((0, 2), np.int64)
+    if not isinstance(network, Comparison) or len(network.groups) < 2:
+        return none
+    edges = network.differential_edges
+    shown = [contrast_name(*two) for two in combinations(network.groups, 2)]
+    whole = {f"estimate_{name}" for name in network.groups} >= set(edges.filter(regex="^estimate_"))
+    edges = edges[edges["contrast"].isin([OVERALL] if whole and len(shown) > 1 else shown)]
+    pairs = np.column_stack(edge_ends(nodes, edges))
+    return pairs[(pairs >= 0).all(axis=1)] if len(pairs) <= _MOST_HIGHLIGHTS else none
 
 
 def linked_nodes(network: Network) -> pd.DataFrame:

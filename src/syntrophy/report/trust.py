@@ -52,6 +52,8 @@ def repeatability(network: Network) -> list[str]:
 
 def why_empty(network: Network, nouns: tuple[str, str]) -> str:
     """Explain a network without edges, and name a next step."""
+    if network.run.verb == "sensitivity":
+        return "The variants agree on no edge. Next, lower `min_support`, or read their own edges."
     if (
         "q_value" in network.edges
         and "threshold" not in dict(flattened(network.run.settings)).values()

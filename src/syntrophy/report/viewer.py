@@ -26,6 +26,7 @@ def viewer(scenes: Sequence[Scene], nouns: tuple[str, str]) -> Block:
     data = {
         "nouns": nouns,
         "ink": palette.INK,
+        "highlight": palette.CHANGED,
         "absent": palette.ABSENT,
         "scenes": [_scene(scene) for scene in scenes],
     }
@@ -49,6 +50,7 @@ def _scene(scene: Scene) -> dict[str, Any]:
         "strokes": [stroke._asdict() for stroke in scene.strokes],
         "strength": scene.strength or "Closeness",
         "strongest": scene.strongest,
+        "changed": scene.changed.tolist(),
         "directed": scene.directed,
         "colors": [vars(one) | {"codes": [c.tolist() for c in one.codes]} for one in colors],
         "sizes": [

@@ -10,13 +10,14 @@ from scipy.sparse import csgraph
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.layout import follow_forces, push_apart, reduce_stress
+from syntrophy.core.comparison import Comparison
 from syntrophy.core.network import Network
 
-_EDGE_LENGTH = 2.0  # the least median length, where 1 is the least distance between nodes
-_ROOM = 3.0  # the least area for each node of a component
-_MARGIN = 2.0  # between components
-_CELL = np.array([1.0, 2.0])  # components start on this grid, so that small ones line up
-_SMALL = 10  # up to this many nodes, a component is drawn with edges of one length
+_EDGE_LENGTH = 1.6  # the least median length, where 1 is the least distance between nodes
+_ROOM = 2.8  # the least area for each node of a component
+_MARGIN = 1.6  # between components
+_CELL = np.array([0.8, 1.6])  # components start on this grid, so that small ones line up
+_SMALL = 40  # up to this many nodes, a component is drawn with edges of one length
 _GUIDING_EDGES = 8  # for each node; weaker ones would only pull a dense network into a ball
 _TERMS = 250_000  # pairs whose distance is fitted; larger components use a sample of anchors
 
@@ -32,6 +33,11 @@ def positions(network: Network, *, seed: int = 0) -> pd.DataFrame:
     source, target = edge_ends(nodes, network.edges)
     estimate = network.edges["estimate"].to_numpy(np.float64)
     closeness = np.abs(estimate) if network.kind == "association" else -estimate
+    if isinstance(network, Comparison):  # a changed pair need be an edge in no group
+        changed = np.array(edge_ends(nodes, network.differential_edges))
+        changed = changed[:, (changed >= 0).all(axis=0)]
+        source, target = np.hstack([[source, target], changed])
+        closeness = np.append(closeness, np.full(changed.shape[1], -np.inf))
     xy = _arrange(_guiding_graph(len(nodes), source, target, closeness), seed)
     return nodes.assign(x=xy[:, 0], y=xy[:, 1])
 
@@ -91,7 +97,7 @@ def _arrange(lengths: sparse.csr_array, seed: int) -> Matrix:
         xy[linked] = _pack(shapes)
     per_row = max(int(xy[:, 0].max() / 1.2) + 1, int(np.sqrt(len(alone))) + 1)
     row, column = np.divmod(np.arange(len(alone)), per_row)
-    xy[alone] = np.column_stack([1.2 * column, xy[:, 1].min() - 2 * _MARGIN - 1.2 * row])
+    xy[alone] = np.column_stack([1.2 * column, xy[:, 1].min() - 1.2 * _MARGIN - 1.2 * row])
     return xy
 
 
@@ -107,7 +113,9 @@ def _component(lengths: sparse.csr_array, rng: np.random.Generator) -> Matrix:
     xy = xy @ axes[:, ::-1]
     scale = _EDGE_LENGTH / np.median(np.hypot(*(xy[edges.row] - xy[edges.col]).T))
     area = 4 * np.pi * np.sqrt(max(variances.prod(), 0.05 * variances[1] ** 2))
-    if n > _SMALL:
+    if variances[0] < 0.01 and n == len(edges.data) // 2 + 1:  # a chain, not quite straightened
+        xy[:, 1] = 0
+    elif n > 10:
         scale = max(scale, np.sqrt(_ROOM * n / area))
     x, y = np.ascontiguousarray(xy.T * scale)
     for _ in range(150):
@@ -173,7 +181,7 @@ def _pack(shapes: list[Matrix]) -> Matrix:
 
 def _outline(shape: Matrix, box: Indices) -> Indices:
     """Return the rows that a shape's hull takes in each column, so that others fill its corners."""
-    if len(shape) <= 3 * _SMALL:
+    if len(shape) <= _SMALL // 2:
         return np.full(box[0], box[1])
     angle = np.linspace(0, np.pi, 25)[1:-1]
     reach = (shape @ [np.cos(angle), np.sin(angle)]).max(axis=0) + _MARGIN

@@ -6,7 +6,7 @@ const ruler = document.createElement("canvas").getContext("2d");
 
 class NetworkCanvas {
   // `camera` holds the ranges that all panels share, and their size in pixels.
-  constructor(scene, camera, { ink, describe, onTap }) {
+  constructor(scene, camera, { ink, highlight, describe, onTap }) {
     Object.assign(this, { scene, camera, ink });
     const field = (name) => ({ field: name });
     const source = (...names) =>
@@ -24,6 +24,11 @@ class NetworkCanvas {
       return renderer;
     };
     const [x, y, alpha] = ["x", "y", "alpha"].map(field);
+    this.bands = source("x", "y", "x1", "y1", "width");
+    add(new Bokeh.Segment({
+      x0: x, y0: y, x1: field("x1"), y1: field("y1"), line_color: highlight,
+      line_width: field("width"), line_cap: "round",
+    }), this.bands);
     this.strokes = scene.strokes.map(({ color, dashed }) => {
       const lines = source("x", "y", "x1", "y1", "width", "alpha");
       add(new Bokeh.Segment({
@@ -61,7 +66,7 @@ class NetworkCanvas {
   }
 
   get largest() {
-    return Math.min(26, Math.max(6, 1.05 * this.unit));
+    return Math.min(24, Math.max(6, this.unit));
   }
 
   nodeAt(x, y) {
@@ -75,6 +80,9 @@ class NetworkCanvas {
     Object.assign(this, { nodes, edges });
     const { x, y } = this.scene;
     const widest = Math.min(3.2, Math.max(0.9, this.unit / 5));
+    fill(this.bands, this.scene.changed, ([i, j]) => ({
+      x: x[i], y: y[i], x1: x[j], y1: y[j], width: 0.7 * this.largest,
+    }));
     this.strokes.forEach((lines, stroke) => {
       fill(lines, edges.filter((edge) => edge.stroke === stroke), ({ i, j, share, alpha }) => ({
         x: x[i], y: y[i], x1: x[j], y1: y[j], width: widest * (0.2 + 0.8 * share), alpha,
@@ -104,7 +112,7 @@ class NetworkCanvas {
       .filter(({ x, y }) => x > 0 && y > 0 && x < camera.width && y < camera.height);
     const wanted = boxes.filter(({ rank }) => rank > 0).sort((a, b) => b.rank - a.rank);
     const taken = boxes.filter(({ bright }) => bright);
-    const most = (camera.width * camera.height) / (wanted.length > 60 ? 20000 : 5000);
+    const most = (camera.width * camera.height) / (wanted.length > 60 ? 16000 : wanted.length > 24 ? 10000 : 4000);
     const labels = [];
     for (const dot of wanted.slice(0, 200)) {
       const [text, style] = [scene.name[dot.node], scene.italic[dot.node] ? "italic" : "normal"];

@@ -42,7 +42,7 @@ class Viewer {
     this.width = find(".panels").clientWidth;
     const count = view.panels.length;
     const columns = Math.min(count === 4 ? 2 : count, 3, Math.max(1, Math.floor(this.width / 340)));
-    this.camera = this.cameraFor(Math.floor(this.width / columns) - 1);
+    this.camera = this.cameraFor(Math.floor(this.width / columns) - 2);
     this.document?.clear();
     this.document = new Bokeh.Document();
     find(".panels").style.gridTemplateColumns = `repeat(${columns}, 1fr)`;
@@ -54,7 +54,7 @@ class Viewer {
       const describe = (node) =>
         element("div", {}, element("b", {}, scene.name[node]), element("div", {}, facts(panel, node, 2)));
       const onTap = (node) => this.select(node);
-      return new NetworkCanvas(scene, this.camera, { ink: this.ink, describe, onTap });
+      return new NetworkCanvas(scene, this.camera, { ...this, describe, onTap });
     });
     this.draw();
     for (const { plot } of this.canvases) this.document.add_root(plot);
@@ -79,7 +79,7 @@ class Viewer {
   cameraFor(width) {
     const [xs, ys] = ["x", "y"].map((axis) => extent(this.shown.map((node) => this.view.scene[axis][node])));
     const [across, up] = [xs, ys].map(([low, high]) => high - low + 2);
-    const unit = Math.min((width - 50) / across, 620 / up, 34);
+    const unit = Math.min((width - 50) / across, 620 / up, 48);
     const height = Math.max(300, Math.round(up * unit) + 40);
     const range = ([low, high], pixels) =>
       new Bokeh.Range1d({ start: (low + high - pixels / unit) / 2, end: (low + high + pixels / unit) / 2 });
@@ -129,20 +129,21 @@ class Viewer {
     const [colors, sizes] = [scene.colors[find(".color").value], scene.sizes[find(".size").value]];
     const [passes, matches] = [this.edgeFilter(), this.matches()];
     const focus = new Set(selected === null ? matches : [selected]);
+    const changed = new Set(scene.changed.flat());
     const lists = panels.map((k, position) => {
       const { edges, hub, total } = scene.panels[k];
       const rows = [...edges.i.keys()].filter((row) => passes(edges, row));
       const touching = rows.filter((row) => focus.has(edges.i[row]) || focus.has(edges.j[row]));
       const lit = new Set(focus.size ? touching : rows);
       const near = new Set([...lit].flatMap((row) => [edges.i[row], edges.j[row]]));
-      const opacity = Math.min(0.8, Math.max(0.12, 22 / Math.sqrt(lit.size + 1)));
+      const opacity = Math.min(0.8, Math.max(0.2, 16 / Math.sqrt(lit.size + 1)));
       const nodes = this.shown.map((node) => {
         const [size, sought] = [sizes.diameters[k][node], focus.has(node)];
-        const bright = sought || near.has(node) || !scene.linked[node] && !focus.size;
+        const bright = sought || near.has(node) || (!focus.size && (changed.has(node) || !scene.linked[node]));
         return {
           node, size, color: bright || focus.size ? colors.marks[colors.codes[k][node]] : this.absent,
           ringed: hub[node], bright, alpha: bright || !focus.size ? 1 : 0.15,
-          rank: bright ? size + hub[node] + 2 * sought : 0,
+          rank: bright ? size + hub[node] + 2 * changed.has(node) + 4 * sought : 0,
         };
       });
       this.canvases[position].draw(nodes, rows.map((row) => ({
@@ -201,8 +202,11 @@ class Viewer {
     this.find(".legend").replaceChildren(
       part(colors.title, colors.labels.flatMap((label, code) =>
         used.has(code) ? [entry(dot(11, `background:${colors.marks[code]}`), label)] : [])),
-      part("Edges", scene.strokes.map(({ label, color, dashed }) =>
-        entry(`width:24px;border-top:2px ${dashed ? "dashed" : "solid"} ${color}`, label))),
+      part("Edges", [
+        ...scene.strokes.map(({ label, color, dashed }) =>
+          entry(`width:24px;border-top:2px ${dashed ? "dashed" : "solid"} ${color}`, label)),
+        ...(scene.changed.length ? [entry(`width:24px;height:9px;background:${this.highlight}`, "Differs by group")] : []),
+      ]),
       part(sizes.title, sizes.key.map(([label, size]) => entry(dot(size * largest, "background:#bcc3cb"), label))),
       element("div", {},
         ...(hubs ? [entry(dot(13, `border:2px solid ${this.ink}`), "Hub")] : []),

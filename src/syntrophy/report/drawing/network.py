@@ -32,8 +32,8 @@ from syntrophy.report.scene import (
 from syntrophy.report.wording import number
 
 _MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
-_DASH = (0, (3.2, 1.8))
-_BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 112  # points
+_DASH = (0, (2.6, 1.6))
+_BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 120  # points
 
 Labels = int | bool | str | Sequence[str] | None
 
@@ -110,8 +110,9 @@ class _Look:
         return self.largest * shares * self.shown
 
     def widths(self, strength: Vector) -> Vector:
-        widest = np.clip(self.unit / 5.5, 0.35, 2.2)
-        return widest * (0.15 + 0.85 * strength / self.scene.strongest)
+        crowding = max(len(panel.edges) for panel in self.scene.panels) / self.shown.sum()
+        widest = np.clip(self.unit / 4.5 / np.sqrt(max(crowding, 1)), 0.45, 2.4)
+        return widest * (0.2 + 0.8 * strength / self.scene.strongest)
 
 
 def _draw(
@@ -140,7 +141,7 @@ def _draw(
     xy = scene.nodes[["x", "y"]].to_numpy(np.float64)
     xy = xy - xy[shown].min(axis=0)
     span = xy[shown].max(axis=0)
-    unit = min((cell - 3 * _PAD) / (span[0] + 1), 1.1 * cell / (span[1] + 1), 24)
+    unit = min((cell - 3 * _PAD) / (span[0] + 1), 1.1 * cell / (span[1] + 1), 30)
     box = np.array([cell, unit * (span[1] + 1) + 2 * _PAD])
     if beside:  # a small network needs no whole page
         box[0] = min(cell, unit * span[0] + 170)
@@ -165,7 +166,10 @@ def _draw(
         room += 20
         wide, high = legend.extent(room)
     last = max(step, high + _TITLE + 2 * _PAD) if beside or spare else step + high + _PAD
-    total = np.array([box[0] * columns + wide * beside, step * (rows - 1) + last]) + 2 * _BORDER
+    total = (
+        np.array([box[0] * columns + (wide + _BORDER) * beside, step * (rows - 1) + last])
+        + 2 * _BORDER
+    )
     total[1] += 10 * bool(remark)
     figure.set_size_inches(*(total / 72))
     for k, panel in enumerate(scene.panels):
@@ -177,7 +181,9 @@ def _draw(
         _heading(axes, panel, box, count > 1)
     top = total[1] - _BORDER - step * (rows - 1) - _TITLE - _PAD
     if beside or spare:
-        legend.place(_BORDER + box[0] * (count % columns or 1) + 2 * _PAD * spare, top, room)
+        legend.place(
+            _BORDER + box[0] * (count % columns or 1) + (2 * _PAD if spare else _BORDER), top, room
+        )
     else:
         legend.place(_BORDER + 4, top - box[1] + _PAD / 2, room)
     if remark:
@@ -207,7 +213,10 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
     edges = panel.edges.sort_values("strength", kind="stable")
     lines = xy[edges[["i", "j"]].to_numpy(np.int64)]
     widths = look.widths(edges["strength"].to_numpy())
-    opacity = float(np.clip(20 / np.sqrt(len(edges) + 1), 0.15, 0.8))
+    opacity = float(np.clip(15 / np.sqrt(len(edges) + 1), 0.3, 0.8))
+    if len(scene.changed):
+        band = {"linewidths": 0.8 * look.largest, "color": palette.CHANGED, "capstyle": "round"}
+        axes.add_collection(LineCollection(list(xy[scene.changed]), **band), autolim=False)  # type: ignore[arg-type]
     for code, stroke in enumerate(scene.strokes):
         own = edges["stroke"].to_numpy() == code
         if not own.any():
@@ -223,7 +232,8 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
             heads = np.hstack([start + 0.6 * way, 5 * way / np.hypot(*way.T)[:, None]]).T
             arrow = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 5}
             axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4, **arrow)
-    faint = (panel.degree == 0) & scene.nodes["linked"].to_numpy(bool) & (len(scene.panels) > 1)
+    changed = np.isin(np.arange(len(xy)), scene.changed)
+    faint = (panel.degree == 0) & ~changed & (len(scene.panels) > 1)
     fill = np.where(faint, palette.ABSENT, np.array(look.colors.marks)[look.colors.codes[k]])
     diameter = np.where(faint, encodings.SMALLEST * look.largest, diameter)
     marks = np.array(look.shapes.marks)[look.shapes.codes[k]] if look.shapes else ["circle"]
@@ -240,16 +250,16 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
                 linewidths=rim * np.where(panel.hubs[own], 1.0, 0.4),
                 zorder=3,
             )
-    order = np.lexsort((-panel.degree, -diameter, ~panel.hubs))
+    order = np.lexsort((-panel.degree, -diameter, ~panel.hubs, ~changed))
     order = order[(look.shown & ~faint)[order]]
     if isinstance(labels, str | Sequence):
         order, most = order[named(scene.nodes, labels)[order]], len(order)
     else:
-        most = len(order) if labels is True else round(area / 6500) if labels is None else labels
+        most = len(order) if labels is True else round(area / 6000) if labels is None else labels
     names, italic = scene.nodes["name"].to_numpy(), scene.nodes["italic"].to_numpy()
     wanted = ((node, names[node], italic[node]) for node in order[: 3 * most])
     # Among thousands of specks a name has to cover some.
-    solid = look.shown & ~faint & ((look.largest > 4.5) | (len(order) < 400))
+    solid = look.shown & ~faint & (panel.hubs | (len(order) < 400))
     name_nodes(axes, xy, diameter / 2, solid, lines, wanted, most)
 
 
@@ -279,6 +289,13 @@ def _legend_parts(look: _Look) -> list[Part]:
             (Line2D([], [], color=s.color, lw=1.1, ls=_DASH if s.dashed else "-"), s.label)
             for s in scene.strokes
         ]
+        if len(scene.changed):
+            lines.append(
+                (
+                    Line2D([], [], color=palette.CHANGED, lw=5, solid_capstyle="butt"),
+                    "Differs by group",
+                )
+            )
         parts.append(("Edges", lines))
         if scene.strength:
             levels = np.array([float(f"{scene.strongest * f:.1g}") for f in (0.3, 0.9)])

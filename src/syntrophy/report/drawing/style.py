@@ -84,6 +84,7 @@ def _look() -> dict[str, Any]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "lines.linewidth": 1.1,
+        "lines.scale_dashes": False,
         "lines.markersize": 3.5,
         "legend.frameon": False,
         "legend.fontsize": NORMAL,
