@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support import SHARED, needs_shared
 
 import syntrophy as sy
-from support import SHARED, needs_shared
 from syntrophy.report.page import render
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

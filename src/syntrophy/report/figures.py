@@ -21,7 +21,8 @@ def plot(result: Result, kind: str | None = None, **options: Any) -> "Figure":
     ----------
     kind
         For a network: "network" (the default), "heatmap", "degree", "centrality", and where they
-        apply "path", "testability" and "intervals". For a comparison also "differences" and "nulls".
+        apply "path", "testability" and "intervals". For a comparison also "differences" and
+        "nulls".
     **options
         Those of the kind, such as ``color="module"``, ``size="abundance"``, ``top=40`` or
         ``around="Blautia"`` for a network. docs/figures.md lists them.
@@ -51,7 +52,7 @@ def figure_files(result: Result, formats: Iterable[str]) -> dict[str, bytes]:
             raise unknown("figure format", name, FORMATS)
     from syntrophy.report.drawing.style import styled
 
-    files = {}
+    files: dict[str, bytes] = {}
     with styled():
         for kind, draw in presenter(result).figures().items():
             figure: Any = draw()

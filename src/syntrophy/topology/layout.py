@@ -67,7 +67,7 @@ def _guiding_graph(n: int, source: Indices, target: Indices, closeness: Vector) 
     both = np.append(a, b), np.append(b, a)
     linked = sparse.csr_array((np.ones(2 * len(a)), both), shape=(n, n))
     # An edge between two circles of neighbours is long, so that modules draw apart.
-    degree, shared = linked.sum(axis=1), (linked[a] * linked[b]).sum(axis=1)
+    degree, shared = np.diff(linked.indptr), (linked[a] * linked[b]).sum(axis=1)
     fewer = np.minimum(degree[a], degree[b])
     rank = np.flatnonzero(kept) / len(keys)
     length = np.sqrt(fewer / (1 + shared)) * (1 + rank)
@@ -89,7 +89,7 @@ def _arrange(lengths: sparse.csr_array, seed: int) -> Matrix:
         drawn: dict[bytes, Matrix] = {}  # small components repeat a few shapes
         shapes = []
         for start, stop in pairwise(bounds):
-            part = lengths[start:stop, start:stop]
+            part = lengths[start:stop][:, start:stop]
             key = part.indptr.tobytes() + part.indices.tobytes()
             if key not in drawn:
                 drawn[key] = _component(part, np.random.default_rng(seed))

@@ -1,5 +1,7 @@
 """Charts of a network: its matrix of associations, its degrees and its central nodes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
@@ -29,7 +31,7 @@ def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 32) -> Plate:
         matrix[i, j] = one.edges["estimate"]
         if not result.directed:
             matrix[j, i] = one.edges["estimate"]
-    order = np.arange(size)
+    order: Any = np.arange(size)
     if size > 2:
         linked = np.isfinite(matrices).mean(axis=0) + np.eye(size)
         order = hierarchy.leaves_list(hierarchy.linkage(linked, "average", "cosine", size <= 200))
@@ -60,10 +62,10 @@ def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 32) -> Plate:
             for label, italic in zip(
                 axis.get_ticklabels(), nodes["italic"].iloc[order], strict=True
             ):
-                label.set_style("italic" if italic else "normal")
-    label = f"{heading(result.kind)} (blank: no edge)"
-    bar = figure.colorbar(image, ax=cells, shrink=0.4, aspect=18, pad=0.02, label=label)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+                label.set_fontstyle("italic" if italic else "normal")
+    meaning = f"{heading(result.kind)} (blank: no edge)"
+    bar = figure.colorbar(image, ax=cells, shrink=0.4, aspect=18, pad=0.02, label=meaning)
+    bar.outline.set_visible(False)
     figure.set_layout_engine("compressed")
     return figure
 
@@ -117,7 +119,7 @@ def centrality(result: Network, names: pd.DataFrame, /, *, top: int = 20) -> Pla
         axes.tick_params(axis="y", length=0, pad=5)
     cells[0].set_yticks(range(len(rows)), rows.index.get_level_values("name"))
     for label, (_, italic) in zip(cells[0].get_yticklabels(), rows.index, strict=True):
-        label.set_style("italic" if italic else "normal")
+        label.set_fontstyle("italic" if italic else "normal")
     if len(groups) > 1:
         lines = cells[0].get_lines()
         texts = [str(line.get_label()) for line in lines]

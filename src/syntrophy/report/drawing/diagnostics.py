@@ -67,7 +67,7 @@ def testability(result: Network, /) -> Plate:
             (~negative, palette.POSITIVE, "o"),
             (negative, palette.NEGATIVE, "v"),
         ]:
-            style = {"mew": 0, "alpha": 0.75, "clip_on": False, "rasterized": len(ends) > 5000}
+            style: Any = {"mew": 0, "alpha": 0.75, "clip_on": False, "rasterized": len(ends) > 5000}
             axes.plot(ends[own, 1], ends[own, 0], marker, ms=3, color=color, **style)
         counts = class_counts(np.round(prevalence * n).astype(np.int64), n)
         share = counts[0] / max(counts.sum(), 1)
@@ -98,9 +98,9 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
         len(tests), 3 if len(tests) in (5, 6, 9) else 4, 2.4, 1.35 if len(tests) > 4 else 1.8
     )
     for axes, test in zip(cells, tests, strict=True):
-        bins = bins_for(test["values"], test["observed"]).tolist()
+        bins = bins_for(test["values"], test["statistic"]).tolist()
         axes.hist(test["values"], bins, color=palette.OTHER, rwidth=0.9)
-        axes.axvline(test["observed"], ymax=0.85, color=palette.NEGATIVE)
+        axes.axvline(test["statistic"], ymax=0.85, color=palette.NEGATIVE)
         axes.set(title=heading(test["property"]), yticks=[], ylim=(0, 1.22 * axes.get_ylim()[1]))
         verdict = f"p = {number(test['p_value'], 2)}, q = {number(test['q_value'], 2)}"
         axes.text(0, 1, verdict, transform=axes.transAxes, va="top", size=SMALL + 0.5)

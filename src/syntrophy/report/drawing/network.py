@@ -196,7 +196,7 @@ def _heading(axes: Axes, panel: Panel, box: Vector, ruled: bool) -> None:
     title = axes.text(4, box[1] + 4, panel.title, size=LARGE, weight="bold")
     if ruled:
         axes.plot([4, box[0] - 8], [box[1]] * 2, color=palette.RULE, lw=0.5, clip_on=False)
-    nodes = f"{counted(np.count_nonzero(panel.degree), 'linked node')}, "
+    nodes = f"{counted(int(np.count_nonzero(panel.degree)), 'linked node')}, "
     axes.annotate(
         nodes * (not ruled) + counted(len(panel.edges), "edge"),
         (1, 0),
@@ -230,7 +230,7 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         if scene.directed:
             start, way = lines[own, 0], lines[own, 1] - lines[own, 0]
             heads = np.hstack([start + 0.6 * way, 5 * way / np.hypot(*way.T)[:, None]]).T
-            arrow = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 5}
+            arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 5}
             axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4, **arrow)
     changed = np.isin(np.arange(len(xy)), scene.changed)
     faint = (panel.degree == 0) & ~changed & (len(scene.panels) > 1)
@@ -242,12 +242,13 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         own = look.shown & (np.asarray(marks) == mark)
         if own.any():
             axes.scatter(
-                *xy[own].T,
+                xy[own, 0],
+                xy[own, 1],
                 s=diameter[own] ** 2 * (0.75 if mark in ("square", "diamond") else 1),
                 c=fill[own],
                 marker=_MARKERS[mark],
-                edgecolors=np.where(panel.hubs[own], palette.INK, "white"),
-                linewidths=rim * np.where(panel.hubs[own], 1.0, 0.4),
+                edgecolors=np.where(panel.hubs[own], palette.INK, "white").tolist(),
+                linewidths=np.where(panel.hubs[own], rim, 0.4 * rim).tolist(),
                 zorder=3,
             )
     order = np.lexsort((-panel.degree, -diameter, ~panel.hubs, ~changed))

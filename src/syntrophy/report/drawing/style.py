@@ -32,7 +32,7 @@ class Plate(Figure):
         FigureCanvasAgg(self)
 
     @override
-    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, fname: Any, **options: Any) -> None:
         with styled():
             super().savefig(fname, **{"dpi": 300, **options})
 
@@ -65,7 +65,7 @@ def round_ticks(most: int, *, whole: bool = False) -> MaxNLocator:
 
 
 @cache
-def _look() -> dict[str, Any]:
+def _look() -> dict[Any, Any]:
     installed = set(font_manager.get_font_names())
     return {
         "font.family": [*[name for name in _FONTS if name in installed][:1], "DejaVu Sans"],

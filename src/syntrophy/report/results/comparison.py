@@ -114,25 +114,17 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
 
     def null_distributions(self) -> list[dict[str, Any]]:
         """Return each global test's permuted statistics, observed statistic and p-value."""
-        details, key = self.result.details, ["property", "contrast"]
-        if not len(details.get("nulls", ())):
+        if not len(nulls := self.result.details.get("nulls", pd.DataFrame())):
             return []
-        tests = self.result.global_tests.set_index(key)
-        observed = tests["statistic"]
-        found = []
-        for test, rows in details["nulls"].groupby(key, sort=False):
-            values = rows["statistic"].to_numpy(np.float64)
+        permuted = nulls.groupby(["property", "contrast"]).indices
+        statistics, found = nulls["statistic"].to_numpy(np.float64), []
+        for test in self.result.global_tests.to_dict("records"):
+            values = statistics[permuted.get((test["property"], test["contrast"]), [])]
             values = values[np.isfinite(values)]
             # The largest component repeats most tests; the table has those.
-            repeat = (
-                str(test[0]).startswith("lcc_") and not tests["q_value"].get(test) <= self.level
-            )
-            if len(set(values)) > 1 and np.isfinite(observed.get(test, np.nan)) and not repeat:
-                found.append(
-                    dict(zip(key, test, strict=True))
-                    | {"values": values, "observed": observed[test]}
-                    | tests.loc[test, ["p_value", "q_value"]].to_dict()
-                )
+            repeat = test["property"].startswith("lcc_") and not test["q_value"] <= self.level
+            if len(set(values)) > 1 and np.isfinite(test["statistic"]) and not repeat:
+                found.append({str(key): value for key, value in test.items()} | {"values": values})
         return found
 
     def _nulls(self) -> list[Block]:
@@ -142,7 +134,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
             blocks.histogram(
                 heading(test["property"]),
                 test["values"],
-                test["observed"],
+                test["statistic"],
                 f"p = {number(test['p_value'], 2)}, q = {number(test['q_value'], 2)}",
             )
             for test in tests

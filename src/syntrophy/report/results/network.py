@@ -1,7 +1,7 @@
 """How a network, or one for each group, presents itself."""
 
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from typing_extensions import override
 import syntrophy
 from syntrophy.core.errors import counted
 from syntrophy.core.network import Network
+from syntrophy.core.result import Result
 from syntrophy.report import blocks, trust
 from syntrophy.report.blocks import Block, Section
 from syntrophy.report.names import short_names
@@ -25,7 +26,7 @@ _UNTESTED = "These networks were not tested against each other; `syntrophy compa
 class NetworkPresenter(Presenter[N]):
     """The size, signs, modules and hubs of each network."""
 
-    presents = Network
+    presents: ClassVar[type[Result]] = Network
 
     @cached_property
     def analyzed(self) -> Network:
