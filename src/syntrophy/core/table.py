@@ -13,6 +13,15 @@ from syntrophy._arrays import Indices, Matrix, Vector
 Scale = Literal["counts", "proportions", "continuous", "binary"]
 
 
+def row_totals(values: Matrix | sparse.csr_array) -> Vector:
+    """Return the sum of each row, skipping missing values without copying the whole table."""
+    totals = np.asarray(values.sum(axis=1, dtype=np.float64))
+    if isinstance(values, np.ndarray) and np.isnan(totals).any():
+        parts = np.array_split(values, min(values.size // 2**16 + 1, len(values)))
+        return np.concatenate([np.nansum(part, axis=1) for part in parts])
+    return totals
+
+
 @dataclass(frozen=True)
 class Source:
     """A file that was read: its name without folders, and the SHA-256 of its bytes."""
@@ -58,8 +67,7 @@ class Table:
         """Make a table of unfiltered values. By default counts and shares are compositional."""
         if compositional is None:
             compositional = scale in ("counts", "proportions")
-        depth = np.nansum(values, axis=1) if isinstance(values, np.ndarray) else values.sum(axis=1)
-        return cls(values, samples, features, scale, compositional, np.asarray(depth))
+        return cls(values, samples, features, scale, compositional, row_totals(values))
 
     @property
     def shape(self) -> tuple[int, int]:

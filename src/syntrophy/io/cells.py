@@ -1,9 +1,10 @@
 """Parse the rows of a grid into columns of numbers and columns of text."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from io import BytesIO
-from itertools import groupby
+from io import TextIOBase
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.notes import note
 from syntrophy.io import words
+from syntrophy.io.files import parsing
 from syntrophy.io.grid import Grid, tidy
 from syntrophy.io.labelled import as_text
 from syntrophy.io.limits import check_cells
@@ -31,8 +33,8 @@ class Cells:
         All other columns, in order.
     subheaders
         By name, the rows of text that stand with the header, such as each sample's group.
-    lines, widths
-        For a text file, each row's line and its number of cells.
+    grid
+        The rows, if they come from text.
     """
 
     names: list[str]
@@ -40,8 +42,7 @@ class Cells:
     numbers: Any
     decimal: str = "."
     subheaders: dict[str, list[str]] = field(default_factory=dict)
-    lines: list[int] | None = None
-    widths: list[int] | None = None
+    grid: Grid | None = None
 
 
 def cells_of_frame(frame: pd.DataFrame, options: FileOptions) -> Cells:
@@ -58,7 +59,16 @@ def cells_of_grid(grid: Grid, options: FileOptions) -> Cells:
     grid, subheaders = _without_subheaders(grid)
     if not grid.rows:
         raise InputError("It has a header but no features or samples below it. Export it again.")
-    width = max(len(grid.header), *grid.widths)
+    try:
+        cells = _parse(grid, grid.widest(20), options)
+    except pd.errors.ParserError:  # a later row is longer
+        with parsing("table"):
+            cells = _parse(grid, grid.widest(), options)
+    padded = {name: row + [""] * (len(cells.names) - len(row)) for name, row in subheaders.items()}
+    return replace(cells, subheaders=padded)
+
+
+def _parse(grid: Grid, width: int, options: FileOptions) -> Cells:
     check_cells(width * len(grid.rows))
     names = [*grid.header, *[""] * (width - len(grid.header))]
     first = grid.cells(0)
@@ -70,14 +80,12 @@ def cells_of_grid(grid: Grid, options: FileOptions) -> Cells:
     try:
         texts, numbers = _parse_counts(grid, width, textual | unnamed)
     except ValueError:
-        step = width * len(grid.rows) // 50_000 + 1
-        rows = map(grid.cells, range(0, len(grid.rows), step))
+        rows = map(grid.cells, range(0, len(grid.rows), width * len(grid.rows) // 50_000 + 1))
         some = (cell for row in rows for at, cell in enumerate(row) if at not in textual)
         decimal = options.decimal or decimal_mark(some, grid.separator, may_be_counts=True)
         texts, numbers = _parse_anything(grid, width, textual, decimal)
     texts = {at: [tidy(cell) for cell in column] for at, column in texts.items()}
-    subheaders = {name: row + [""] * (width - len(row)) for name, row in subheaders.items()}
-    return Cells(names, texts, numbers, decimal, subheaders, grid.lines, grid.widths)
+    return Cells(names, texts, numbers, decimal, grid=grid)
 
 
 def _naming_columns(names: list[str], options: FileOptions) -> set[int]:
@@ -86,8 +94,10 @@ def _naming_columns(names: list[str], options: FileOptions) -> set[int]:
     return {
         at
         for at, name in enumerate(names)
-        if name in told or (at < 30 and words.ANY_ID.fullmatch(words.key(name)))
-    } | ({0, 1} if list(map(words.key, names[:3])) == ["label", "group", "numotus"] else set())
+        if name in told
+        or name.lower() == "taxonomy"
+        or (min(at, len(names) - at) < 30 and words.ANY_ID.fullmatch(words.key(name)))
+    } | ({0, 1} if list(map(words.key, names[:3])) == words.MOTHUR_HEADER else set())
 
 
 def _is_word(cell: str) -> bool:
@@ -96,36 +106,39 @@ def _is_word(cell: str) -> bool:
 
 def _without_remarks(grid: Grid) -> Grid:
     """Drop comments, and the lone cells of prose that follow a table."""
-    kept = [
+    grid = grid.without(
         at
         for at, row in enumerate(grid.rows)
-        if not row.startswith(("#", '"#')) or any(map(is_number, grid.cells(at)[1:]))
-    ]
-    end = len(kept)
-    while end > 1 and sum(map(bool, grid.cells(kept[end - 1]))) == 1:
+        if row.startswith(("#", '"#')) and not any(map(is_number, grid.cells(at)[1:]))
+    )
+    end = len(grid.rows)
+    while end > 1 and sum(map(bool, grid.cells(end - 1))) == 1:
         end -= 1
-    if end < len(kept) and sum(map(bool, grid.header)) > 2:
-        set_apart = grid.lines[kept[end]] > grid.lines[kept[end - 1]] + 1
-        if set_apart or "".join(grid.cells(kept[end])).count(" ") > 1:
-            note(f"Skipped {counted(len(kept) - end, 'row')} of text below the table.")
-            kept = kept[:end]
-    return grid.take(kept)
+    if end < len(grid.rows) and sum(map(bool, grid.header)) > 2:
+        set_apart = grid.lines[end] > grid.lines[end - 1] + 1
+        text = "".join(grid.cells(end))
+        if set_apart or text.count(" ") > 1 or not words.key(text):
+            note(f"Skipped {counted(len(grid.rows) - end, 'row')} of text below the table.")
+            return grid.without(range(end, len(grid.rows)))
+    return grid
 
 
 def _without_subheaders(grid: Grid) -> tuple[Grid, dict[str, list[str]]]:
     """Take out the rows of words under the header. Of them all, the ids are the first to differ."""
     rows = [list(grid.header)]
     for at in range(min(len(grid.rows) - 1, 30)):
-        cells = grid.cells(at)
-        if any(map(is_number, cells[1:])) or 2 * sum(map(_is_word, cells[1:])) < len(cells):
+        name, *cells = grid.cells(at, 200)
+        if any(map(is_number, cells)) or (name and 2 * sum(map(_is_word, cells)) <= len(cells)):
             break
-        rows.append(cells)
+        rows.append(grid.cells(at))
     else:
+        return grid, {}
+    if len(rows) == 1:
         return grid, {}
     distinct = (row for row in rows if len(set(filter(None, row))) == sum(map(bool, row)))
     header = next(distinct, rows[0])
-    body = replace(grid.take(range(len(rows) - 1, len(grid.rows))), header=tuple(header))
-    return body, {next(filter(None, row), ""): row for row in rows if row is not header}
+    body = replace(grid.without(range(len(rows) - 1)), header=tuple(header))
+    return body, {row[0]: row for row in rows if row[0] and row is not header}
 
 
 def _parse_counts(grid: Grid, width: int, textual: set[int]) -> tuple[dict[int, Any], Any]:
@@ -138,33 +151,45 @@ def _parse_counts(grid: Grid, width: int, textual: set[int]) -> tuple[dict[int, 
             grid.rows, np.dtype(layout), None, grid.separator, quotechar='"', ndmin=1
         )
     texts = {
-        at: parsed[str(run[0])][:, at - run[0]] for is_text, run in runs if is_text for at in run
+        at: parsed[str(run[0])][:, at - run[0]].tolist()
+        for is_text, run in runs
+        if is_text
+        for at in run
     }
     blocks = [parsed[str(run[0])] for is_text, run in runs if not is_text]
     return texts, blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+class _Stream(TextIOBase):
+    """Rows as a file, which spares joining them into a second copy of the text."""
+
+    def __init__(self, rows: Iterator[str]) -> None:
+        self._rows = rows
+
+    def read(self, size: int | None = -1, /) -> str:
+        return "".join(row + "\n" for row in islice(self._rows, 32))
 
 
 def _parse_anything(
     grid: Grid, width: int, textual: set[int], decimal: str
 ) -> tuple[dict[int, list[str]], Any]:
     names = grid.separator.join(map(str, range(width)))
+    # Before 3.1, pandas reads the last digits wrongly unless it is asked to go slowly.
+    inexact = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    small = width * len(grid.rows) < 10**6
+    exact: dict[str, Any] = {"float_precision": "round_trip"} if inexact and small else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        try:
-            frame = pd.read_csv(
-                BytesIO("\n".join([names, *grid.rows]).encode(errors="replace")),
-                sep=grid.separator,
-                decimal=decimal,
-                converters=dict.fromkeys(textual, str),
-                na_values=list(MISSING),
-                keep_default_na=False,
-                skipinitialspace=True,
-                index_col=False,
-                # Exact to the last bit, wherever that costs little.
-                float_precision="round_trip" if width * len(grid.rows) < 10**6 else None,
-            )
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"Its rows cannot be split into cells: {error}") from None
+        frame = pd.read_csv(
+            _Stream(chain([names], grid.rows)),  # type: ignore[call-overload]
+            sep=grid.separator,
+            decimal=decimal,
+            converters=dict.fromkeys(textual, str),
+            na_values=list(MISSING),
+            keep_default_na=False,
+            skipinitialspace=True,
+            **exact,
+        )
     return _divide(frame, textual, decimal)
 
 
@@ -185,4 +210,6 @@ def _divide(
         from scipy import sparse
 
         return texts, sparse.csr_array(block.sparse.to_coo())
+    if all(isinstance(dtype, np.dtype) for dtype in block.dtypes):  # much the quicker
+        return texts, block.to_numpy(np.float64, copy=True)
     return texts, block.to_numpy(np.float64, copy=True, na_value=np.nan)

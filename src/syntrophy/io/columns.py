@@ -12,6 +12,7 @@ from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import note
 from syntrophy.io import words
 from syntrophy.io.cells import Cells
+from syntrophy.io.grid import Grid
 from syntrophy.io.labelled import Labelled, as_text, check_ids, described
 from syntrophy.io.numerals import MISSING, NO_NUMBER, is_number, to_numbers
 from syntrophy.io.options import FileOptions
@@ -42,7 +43,10 @@ def label(cells: Cells, options: FileOptions) -> Labelled:
             "is the table of abundances, and give --separator or --header-row if so."
         )
     id_at, ids = _ids(names, labels, options.id_column)
-    _check_widths(cells, positions, options)
+    is_mothur = [words.key(name) for name in names[:3]] == words.MOTHUR_HEADER
+    lines = cells.grid.lines if cells.grid else None
+    if cells.grid and not (is_mothur and len(set(labels[0])) > 1):
+        _check_widths(cells.grid, values, positions, options)
     for at, column in late.items():
         _check_numbers(cells, at, column, ids, options)
     extra = {
@@ -54,13 +58,14 @@ def label(cells: Cells, options: FileOptions) -> Labelled:
     columns = described([names[at] for at in positions], subheaders)
     table = Labelled(values, described(ids, extra), columns, id_name=names[id_at])
     table = _without_padding(table)
-    if [words.key(name) for name in names[:3]] == ["label", "group", "numotus"]:
+    if is_mothur:
         return _mothur(table, labels[0], labels[1], options.rank)
     if (wide := _widened(table)) is not None:
         return wide
     _check_header(table)
-    if cells.lines is not None and len(table.rows) == len(cells.lines):
-        check_ids(table.rows.index, "row", cells.lines)
+    if lines and len(table.rows) == len(lines):
+        ids_but_totals = table.rows.index[: None if table.rows.index[-1] else -1]
+        check_ids(ids_but_totals, "row", lines)
     return table
 
 
@@ -83,8 +88,20 @@ def _sort_texts(cells: Cells, options: FileOptions) -> tuple[_Texts, _Texts]:
         some = [cell for cell in column[:: len(column) // 500 + 1] if cell not in MISSING]
         some = some or [cell for cell in column if cell not in MISSING]
         numbers = sum(is_number(cell) or bool(NO_NUMBER.fullmatch(cell)) for cell in some)
-        (labels if 2 * numbers < len(some) or rank_named(name) else late)[at] = column
+        classifies = rank_named(name) or _names(words.LINEAGE, name)
+        (labels if 2 * numbers < len(some) or classifies else late)[at] = column
+    first, *others = labels or [0]
+    last = len(cells.names) - 1
+    if others[-1:] == [last] and 2 * others[0] > last and _ids_come_last(cells, first):
+        late = {first: labels.pop(first)} | late
     return labels, late
+
+
+def _ids_come_last(cells: Cells, first: int) -> bool:
+    start, end = cells.names[first], cells.names[-1]
+    if _names(words.ANY_ID, start) or _names(words.ROW_NUMBER, start):
+        return False
+    return (not end or _names(words.ANY_ID, end)) and all(map(is_number, cells.texts[first]))
 
 
 def _counts_rows(column: list[str]) -> bool:
@@ -94,6 +111,8 @@ def _counts_rows(column: list[str]) -> bool:
 
 def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int, list[str]]:
     """Return the position of the id column, and the ids."""
+    if len(labels) == 1:
+        return next(iter(labels.items()))
     ranks = [at for at in labels if rank_named(names[at])]
     lineages = [at for at in labels if _names(words.LINEAGE, names[at])]
     others = [at for at in labels if at not in ranks and at not in lineages]
@@ -122,20 +141,21 @@ def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int, list[
     return at, labels[at]
 
 
-def _check_widths(cells: Cells, positions: Any, options: FileOptions) -> None:
-    if cells.widths is None or cells.lines is None:
-        return
-    named = [at for at in positions if cells.names[at]]
-    widths = np.array(cells.widths)
-    expected = 1 + max(at for at, name in enumerate(cells.names) if name or at == 0)
-    wrong = (widths <= max(named, default=0)) & (options.empty is None)
-    if positions[-1] >= expected and 2 * (widths > expected).sum() < len(widths):
-        wrong |= widths > expected
-    if wrong.any():
-        row = int(wrong.argmax())
+def _check_widths(grid: Grid, values: Any, positions: Any, options: FileOptions) -> None:
+    """Refuse a row that ends before the values do, or has more of them than the header."""
+    expected = 1 + max(at for at, name in enumerate(grid.header) if name or at == 0)
+    named = int(np.searchsorted(positions, expected))
+    wrong = np.flatnonzero(~np.isnan(values[:, named:]).all(axis=1)).tolist()
+    if 2 * len(wrong) >= len(values):  # a whole column without a name
+        wrong = []
+    if named and options.empty is None:
+        ends = np.flatnonzero(np.isnan(values[:, named - 1])).tolist()
+        wrong += [row for row in ends if grid.width(row) <= positions[named - 1]]
+    if wrong:
+        row = min(wrong)
         raise InputError(
-            f"Line {cells.lines[row]} has {counted(int(widths[row]), 'cell')}, but the header has "
-            f"{expected}. The file may be cut off, or a name may hold the separator: mend that line."
+            f"Line {grid.lines[row]} has {counted(grid.width(row), 'cell')}, but the header has "
+            f"{expected}. Mend that line: the file may be cut off, or a name hold the separator."
         )
 
 
@@ -147,7 +167,7 @@ def _check_numbers(
         no_number = NO_NUMBER.fullmatch(text)
         if text in MISSING or (no_number and options.empty) or _names(words.TOTAL, ids[row]):
             continue
-        line = f" (line {cells.lines[row]})" if cells.lines else ""
+        line = f" (line {cells.grid.lines[row]})" if cells.grid else ""
         mend = (
             "say what such cells mean with --empty zero or --empty missing"
             if no_number
@@ -171,13 +191,17 @@ def _without_padding(table: Labelled) -> Labelled:
 
 
 def _check_header(table: Labelled) -> None:
-    """Refuse a table whose first row of values would be taken for its header."""
-    stems = {re.sub(r"\d+", "0", name) for name in [table.id_name, *table.rows.index[:5]]}
-    if len(stems) == 1 and table.id_name and all(map(is_number, table.columns.index)):
-        raise InputError(
-            f"It seems to have no header: its first row is {table.id_name!r} and numbers. Add a "
-            "row that names the columns."
-        )
+    """Refuse a table whose first row or column of values would be taken for its ids."""
+    for ids, others, lacking in (
+        (table.rows.index, table.columns.index, "header"),
+        (table.columns.index, table.rows.index, "column of ids"),
+    ):
+        stems = {re.sub(r"\d+", "0", name) for name in [table.id_name, *ids[:5]]}
+        if len(stems) == 1 and table.id_name and all(map(is_number, others)):
+            raise InputError(
+                f"It seems to have no {lacking}: it starts with {table.id_name!r}, followed by "
+                "numbers. Add one."
+            )
 
 
 def _mothur(table: Labelled, cutoffs: list[str], groups: list[str], told: str | None) -> Labelled:

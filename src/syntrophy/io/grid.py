@@ -4,9 +4,9 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Self
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -17,17 +17,20 @@ from syntrophy.io.guard import unguard_text
 from syntrophy.io.limits import check_cells
 from syntrophy.io.options import FileOptions
 
-_HEAD = 60  # rows among which the header is sought
+_HEAD = 60  # rows, and columns, among which the header is sought
 _QUOTED = re.compile(r'"[^"]*"')
 _LINEAGE = re.compile(
     r"[;|] ?(?=\w{0,3}__)|(?:Bacteria|Archaea|Eukaryota|Fungi)[\d()]*(?:[;|][^\t,;|\d][^\t,;|]*)+;?"
 )
-_INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+_ODD_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 
 
 def tidy(cell: str) -> str:
     """Return a cell without stray spaces, or the guard that our own writer may have added."""
-    return unguard_text(cell.strip(_INVISIBLE))
+    if not cell.isascii():  # macOS stores accents apart, and web pages bring odd spaces
+        cell = normalize("NFC", cell).translate(_ODD_SPACES)
+    cell = cell.strip()
+    return unguard_text(cell) if cell.startswith("'") else cell
 
 
 @dataclass(frozen=True)
@@ -53,50 +56,61 @@ class Grid:
         text = _decode(data, options.encoding)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if "\0" in text:
-            raise InputError("It is not text, nor in a format that can be read. Save it as TSV.")
+        if "\0" in text:  # fixed-width exports pad with these; binary files are full of them
+            if text.count("\0") > len(text) / 20:
+                raise InputError("It is not text, nor a format that can be read. Save it as TSV.")
+            text = text.replace("\0", "")
         lines = text.split("\n")
         separator = options.separator or _separator(lines[(options.header_row or 1) - 1 :])
         if separator == " ":  # runs of spaces align columns
             gaps = re.compile(f"({_QUOTED.pattern})| +")
             lines = [gaps.sub(lambda found: found[1] or "\t", line.strip()) for line in lines]
             separator = "\t"
-        return cls.of_rows(_whole_rows(lines, separator), separator)
+        rows = _whole_rows(lines, separator) if '"' in text else enumerate(lines, 1)
+        return cls.of_rows(rows, separator)
 
     @classmethod
     def of_rows(cls, rows: Iterable[tuple[int, str]], separator: str) -> Self:
         """Make a grid of numbered rows, leaving out the blank ones."""
         filled = re.compile(f'[^\\s"{re.escape(separator)}]').search
-        kept = [(line, row) for line, row in rows if filled(row)]
-        return cls([row for _, row in kept], [line for line, _ in kept], separator)
+        grid = cls([], [], separator)
+        for line, row in rows:
+            if filled(row):
+                grid.rows.append(row)
+                grid.lines.append(line)
+        return grid
 
-    def cells(self, row: int) -> list[str]:
-        """Return the tidied cells of one row."""
+    def cells(self, row: int, limit: int = -1) -> list[str]:
+        """Return the tidied cells of one row, or only the first few."""
         text = self.rows[row]
         if '"' not in text:
-            return [tidy(cell) for cell in text.split(self.separator)]
-        try:
-            cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise InputError(f"Line {self.lines[row]} cannot be split: {error}.") from None
-        return [tidy(cell) for cell in cells]
+            cells = text.split(self.separator, limit)
+        else:
+            try:
+                cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+            except csv.Error as error:
+                raise InputError(f"Line {self.lines[row]} cannot be split: {error}.") from None
+        return [tidy(cell) for cell in (cells if limit < 0 else cells[:limit])]
 
-    @cached_property
-    def widths(self) -> list[int]:
-        """The number of cells in each row."""
-        quoted = _quoted_cell(self.separator)
-        widths = []
-        for row in self.rows:
-            end = row.rfind('"') + 1
-            widths.append(
-                quoted.sub("", row[:end]).count(self.separator) + row.count(self.separator, end) + 1
-            )
-        return widths
+    def width(self, row: int) -> int:
+        """Return the number of cells in a row."""
+        text = self.rows[row]
+        if '"' in text:
+            end = text.rfind('"') + 1
+            text = _quoted_cell(self.separator).sub("", text[:end]) + text[end:]
+        return text.count(self.separator) + 1
 
-    def take(self, rows: Iterable[int]) -> Self:
-        """Return the grid of these rows."""
-        rows = list(rows)
-        return replace(self, rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
+    def widest(self, rows: int | None = None) -> int:
+        """Return the most cells in the header and any row, or any of the first rows."""
+        return max([len(self.header), *map(self.width, range(len(self.rows))[:rows])])
+
+    def without(self, dropped: Iterable[int]) -> Self:
+        """Return the grid without these rows."""
+        kept = [True] * len(self.rows)
+        for row in dropped:
+            kept[row] = False
+        rows, lines = list(compress(self.rows, kept)), list(compress(self.lines, kept))
+        return replace(self, rows=rows, lines=lines)
 
     def headed(self, header_row: int | None) -> Self:
         """Return the rows below the header, which gets a name, if only "", for every column."""
@@ -109,35 +123,36 @@ class Grid:
         if titles and header_row is None:
             note(f"Skipped {counted(self.lines[at] - 1, 'row')} above the header.")
         header = self.cells(at)
-        body = self.take(i for i in range(at + 1, len(self.rows)) if self.rows[i] != self.rows[at])
+        text = self.rows[at]  # files that were joined repeat it
+        body = self.without([*range(at), *(i for i, row in enumerate(self.rows) if row == text)])
         if body._outgrows(header):
             header.insert(next(i for i, name in enumerate(header) if name), "")
         return replace(body, header=tuple(header))
 
     def to_frame(self) -> pd.DataFrame:
         """Return a headed grid as text, indexed by line."""
-        width = max([len(self.header), *self.widths])
+        width = self.widest()
         check_cells(4 * width * len(self.rows))
         rows = [self.cells(i) for i in range(len(self.rows))]
         cells = [row + [""] * (width - len(row)) for row in rows]
         names = [*self.header, *[""] * (width - len(self.header))]
         return pd.DataFrame(cells, pd.Index(self.lines, name="line"), names, dtype=object)
 
-    def _head(self) -> list[list[str]]:
-        enough = max(8, min(_HEAD, 400_000 // max(map(len, self.rows[:_HEAD]), default=1)))
-        return [self.cells(i) for i in range(min(enough, len(self.rows)))]
+    def _head(self, start: int = 0) -> list[list[str]]:
+        """Return the start of the first rows, which is enough to tell a title from a header."""
+        return [self.cells(row, _HEAD) for row in range(start, len(self.rows))[:_HEAD]]
 
     def _header_position(self) -> int:
         """Return the first row that is about as full as those that follow."""
         first = next((i for i, row in enumerate(self.rows) if not row.startswith("#")), 0)
         start = max(first - 3, 0)
-        head = self.take(range(start, min(start + _HEAD, len(self.rows))))._head()
+        head = self._head(start)
         filled = [sum(map(bool, cells)) for cells in head]
         plain = sorted(n for n, row in zip(filled, head, strict=True) if row[0][:1] != "#")
         full = (plain or filled)[len(plain) * 3 // 4]
         for at, (count, cells) in enumerate(zip(filled, head, strict=True), start):
             before_gap = self.lines[at] + 1 not in self.lines[at + 1 : at + 2]
-            if cells[0].startswith("#"):
+            if self.rows[at].startswith("#") or (cells[0].startswith("#") and count == 1):
                 named = words.ANY_ID.fullmatch(words.key(cells[0])) and count > 1
                 if named or (count >= full and at + 1 >= first):
                     return at
@@ -151,18 +166,19 @@ class Grid:
 
     def _outgrows(self, header: list[str]) -> bool:
         """Say whether the header lacks a cell for the row names, as R writes it."""
-        head = self._head()
         named = [i for i, name in enumerate(header) if name]
-        if not head or not named:
+        if not named:
             return False
-        beyond = named[-1] + 1
-        if 2 * sum(len(row) > beyond and bool(row[beyond]) for row in head) <= len(head):
+        beyond, some = named[-1] + 1, range(len(self.rows))[:9]
+        if 2 * sum(
+            self.width(i) > beyond and any(self.cells(i)[beyond : beyond + 1]) for i in some
+        ) <= len(some):
             return False
         if len(header) == beyond:
             return True
         # A spreadsheet has padded the header, or the last column has no name.
         first = named[0]
-        starts_here = not any(any(row[:first]) for row in head)
+        starts_here = not any(any(row[:first]) for row in self._head())
         return starts_here and not words.ANY_ID.fullmatch(words.key(header[first]))
 
 
@@ -174,7 +190,9 @@ def _decode(data: bytes, encoding: str | None) -> str:
             raise InputError(f"It cannot be read as {encoding}: {error}.") from None
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Valid UTF-8 is no accident, although a lone Greek letter scores better as cp1252.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError("It is damaged, or not text in a usual encoding. Name it with --encoding.")
     return str(match)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from syntrophy._arrays import Mask, Vector
 from syntrophy.core.errors import InputError, counted
+from syntrophy.core.table import row_totals
 from syntrophy.io.options import Orientation
 
 
@@ -61,10 +62,7 @@ class Labelled:
     def sums(self, axis: int) -> Vector:
         """Return the totals of the columns (axis 0) or rows (axis 1), skipping missing values."""
         with np.errstate(all="ignore"):
-            sums = np.asarray(self.values.sum(axis=axis, dtype=np.float64))
-            if isinstance(self.values, np.ndarray) and np.isnan(sums).any():
-                return np.nansum(self.values, axis=axis, dtype=np.float64)
-        return sums
+            return row_totals(self.values if axis == 1 else self.values.T)
 
 
 def as_text(cells: Iterable[Any]) -> list[str]:
@@ -93,7 +91,7 @@ def described(ids: Iterable[Any], annotations: Any = None) -> pd.DataFrame:
 def check_ids(ids: pd.Index, what: str, lines: Sequence[int] | None = None) -> None:
     """Refuse ids that are empty or repeated."""
     unit, places = ("line", lines) if lines is not None else ("position", range(1, len(ids) + 1))
-    if "" in ids:
+    if (ids == "").any():
         place = places[int(np.argmax(ids == ""))]
         raise InputError(f"The {what} at {unit} {place} has no id. Name it, or remove it.")
     if not ids.is_unique:

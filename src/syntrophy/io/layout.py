@@ -112,11 +112,12 @@ def _sample_variables(table: Labelled, known: Known) -> Mask:
     """Mark the numbers of a sample sheet, such as age, that stand beside the abundances."""
     names = table.columns.index
     marked = _named(table, words.SAMPLE_VARIABLE)
+    beside_text = len(table.rows.columns) > 0
     if words.share(words.TAXON_LIKE, names) > 0.5:
         marked |= names.isin(known.variables)
         # Ids of one make leave no doubt about what stands before the first or after the last.
-        made = [at for at, name in enumerate(names) if words.MADE_ID.search(name)]
-        if made and len(made) > 0.9 * (made[-1] - made[0]) and 2 * len(made) > len(names):
+        made = [at for at, n in enumerate(names if beside_text else ()) if words.MADE_ID.search(n)]
+        if 2 * len(made) > len(names) and len(made) > 0.9 * (made[-1] - made[0]):
             for at in (*range(made[0]), *range(made[-1] + 1, len(names))):
                 marked[at] |= not (
                     words.TAXON_LIKE.search(names[at]) or words.REST.match(names[at])
@@ -125,7 +126,6 @@ def _sample_variables(table: Labelled, known: Known) -> Mask:
     # In a table of clinical measurements, age and weight are features like the others.
     others = table.values[:, np.flatnonzero(~marked)[:200]] if marked.any() else np.empty(0)
     cells = others if isinstance(others, np.ndarray) else others.data
-    beside_text = len(table.rows.columns) > 0
     with np.errstate(invalid="ignore"):
         are_counts = cells.size > 0 and (cells == np.floor(cells)).all() and (cells == 0).any()
     few = 5 * marked.sum() < len(names)

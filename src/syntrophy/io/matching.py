@@ -11,7 +11,7 @@ from syntrophy.core.errors import counted
 from syntrophy.core.notes import note
 
 _TOOL_SUFFIX = re.compile(
-    r"(?i)(?:[._-](?:abundance|coverage|rpks|cpm|relab|profiled?|metaphlan\d?|taxonomic|bugs_list"
+    r"(?i)(?:[ ._-](?:abundance|coverage|rpks|cpm|relab|profiled?|metaphlan\d?|taxonomic|bugs_list"
     r"|bracken|kraken2?|k?report|num|kneaddata|fastq|fq|gz|txt|tsv))+$"
 )
 
@@ -39,6 +39,8 @@ def spelt_as(ids: pd.Index, others: pd.Index, where: str, *, trim: bool = True) 
 
 def without_tool_suffix(ids: pd.Index) -> pd.Index:
     """Return sample ids without an ending, such as _Abundance, that a tool has put on them all."""
+    if not _TOOL_SUFFIX.search(ids[0]):
+        return ids
     bare = pd.Index([_TOOL_SUFFIX.sub("", name) for name in ids], dtype=str)
     if not bare.is_unique or (bare == ids).any() or "" in bare:
         return ids

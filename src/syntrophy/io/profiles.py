@@ -9,22 +9,17 @@ import numpy as np
 from syntrophy._arrays import Mask
 from syntrophy.core.errors import counted, listing, unknown
 from syntrophy.core.notes import note
-from syntrophy.io.labelled import Labelled
+from syntrophy.io.labelled import Labelled, described
 from syntrophy.io.taxonomy import RANK_OF_LETTER, RANKS
 
 _LEVELS = (*RANKS, "strain")
-_LAST_NAME = re.compile(r"(.*)[|;]([^|;]+)")
 
 
 def each_read_once(table: Labelled, rank: str | None) -> Labelled:
     """Return a table of samples in rows with Bracken's, MetaPhlAn's or HUMAnN's repeats removed."""
     table = _without_fractions(table)
     ids = table.columns.index.tolist()
-    known = set(ids)
-    parents = [
-        found[1] if (found := _LAST_NAME.fullmatch(name)) and found[1] in known else None
-        for name in ids
-    ]
+    parents = _parents(ids)
     n_children = len(ids) - parents.count(None)
     if n_children and all(_is_stratum(*pair) for pair in zip(ids, parents, strict=True) if pair[1]):
         note(f"Set aside {counted(n_children, 'row')} that split a total by species.")
@@ -53,11 +48,20 @@ def unplaced(table: Labelled) -> Mask:
 def _without_fractions(table: Labelled) -> Labelled:
     """Keep Bracken's counts, each of which has a fraction beside it."""
     names = table.rows.index
-    counts = np.asarray(names.str.endswith("_num"))
-    if not counts.any() or set(names[~counts]) != {name[:-3] + "frac" for name in names[counts]}:
+    counts = np.asarray(names.str.contains(r"(?i)[ ._]num$"))
+    if not counts.any() or not names[~counts].str.contains(r"(?i)[ ._]frac$").all() or counts.all():
         return table
     note("Took the counts (_num) and left out the fractions (_frac).")
     return replace(table, sequenced=True).turned().keep_columns(counts).turned()
+
+
+def _parents(ids: list[str]) -> list[str | None]:
+    """Return, for each id that extends another by one name, that other."""
+    if not any(mark in "".join(ids) for mark in "|;"):
+        return [None] * len(ids)
+    known = set(ids)
+    starts = (name[: max(name.rfind("|"), name.rfind(";"), 0)] for name in ids)
+    return [start if start in known else None for start in starts]
 
 
 def _is_stratum(name: str, parent: str | None) -> bool:
@@ -86,7 +90,11 @@ def _one_rank(table: Labelled, rank: str | None) -> Labelled:
         raise unknown("rank", chosen, present)
     if rank is None:
         note(f"Took the {chosen} rows; --rank chooses among {listing(present, 8)}.")
-    return table.keep_columns((levels == chosen) | rest)
+    table = table.keep_columns((levels == chosen) | rest)
+    lineages = table.columns.index
+    names = [re.split("[|;]", lineage)[-1].strip() for lineage in lineages]
+    ids = names if len(set(names)) == len(names) else lineages
+    return replace(table, columns=described(ids, {"lineage": lineages}))
 
 
 def _level(lineage: str) -> str | None:

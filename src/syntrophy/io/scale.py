@@ -20,6 +20,7 @@ from syntrophy.io.profiles import unplaced
 
 Nature = Literal["sequenced", "measured", "unknown"]
 
+_STRIP = 256  # columns transposed in one go, so that they stay in the cache
 _BLOCK = 2**16  # cells looked at in one go, so that no test copies the table
 
 
@@ -27,7 +28,7 @@ def finish(
     table: Labelled, features: pd.DataFrame, names: Sequence[str], options: FileOptions
 ) -> Table:
     """Make a Table of samples in rows. ``names`` are what the table and its file are called."""
-    totals = table.sums(1)
+    unfiltered = table
     if (rest := unplaced(table)).any() and not rest.all():
         note(f"Set aside what was not classified: {listing(table.columns.index[rest])}.")
         table, features = replace(table.keep_columns(~rest), sequenced=True), features[~rest]
@@ -37,7 +38,7 @@ def finish(
     if options.empty == "zero":
         cells[np.isnan(cells)] = 0
     traits = _Traits.of(table, _nature(table, features, names), integers=integers)
-    scale = options.scale or _scale(cells, totals, traits)
+    scale = options.scale or _scale(cells, unfiltered, traits)
     if options.scale is None and traits.gaps and options.empty == "missing":
         scale = "continuous"
     compositional = options.compositional
@@ -98,7 +99,12 @@ class _Traits:
 
 def _floats(values: Any) -> Any:
     if not sparse.issparse(values):
-        return np.ascontiguousarray(values, dtype=np.float64)
+        if values.flags.c_contiguous or abs(values.strides[1]) <= abs(values.strides[0]):
+            return np.ascontiguousarray(values, dtype=np.float64)
+        turned = np.empty(values.shape)
+        for start in range(0, values.shape[1], _STRIP):
+            turned[:, start : start + _STRIP] = values[:, start : start + _STRIP]
+        return turned
     values = sparse.csr_array(values, dtype=np.float64)
     values.sum_duplicates()
     values.eliminate_zeros()
@@ -127,7 +133,7 @@ def _nature(table: Labelled, features: pd.DataFrame, names: Sequence[str]) -> Na
     return "sequenced" if table.sequenced else "unknown"
 
 
-def _scale(cells: Vector, totals: Vector, traits: _Traits) -> Scale:
+def _scale(cells: Vector, unfiltered: Labelled, traits: _Traits) -> Scale:
     nature = traits.nature
     if traits.negative:
         # A few negative values among abundances are mistakes; many come from a transform.
@@ -147,6 +153,7 @@ def _scale(cells: Vector, totals: Vector, traits: _Traits) -> Scale:
         return "continuous" if nature == "measured" else "counts"
     if traits.gaps and nature == "measured":
         return "continuous"
+    totals = unfiltered.sums(1)
     totals = totals[totals > 0]
     for unit in (1, 100, 1e6):
         # Shares add up to less once features have been filtered out.

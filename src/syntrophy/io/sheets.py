@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -163,6 +164,10 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
+def _bare(label: str) -> str:
+    return normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def _spellings(name: str, times: Counter[str]) -> dict[str, str | None]:
     """Return what each cell of a text column stands for: a label, or None if it is missing."""
     labels = times.keys() - MISSING
@@ -172,7 +177,7 @@ def _spellings(name: str, times: Counter[str]) -> dict[str, str | None]:
         # Case is all that tells genotypes (Aa, aa) and some codes apart.
         is_word = len(label) > 2 and (label.isupper() or label.islower() or label.istitle())
         merge = is_word and len(labels) <= _MAX_GROUPS and not any(map(str.isdigit, label))
-        spelling[label] = usual.setdefault(label.casefold(), label) if merge else label
+        spelling[label] = usual.setdefault(_bare(label), label) if merge else label
     if changed := [
         f"{old!r} as {new!r}" for old, new in spelling.items() if new not in (old, None)
     ]:

@@ -30,6 +30,7 @@ TOTAL = _any_of(
     "(?:grand|row|col|column)?(?:total|sum)s? total(?:reads|counts?|abundance) summe gesamt "
     "mean average"
 )
+MOTHUR_HEADER = ["label", "group", "numotus"]
 AMOUNT = _any_of("abundance counts? reads value intensity")
 # Columns of numbers that describe a feature or a sample.
 DESCRIPTION = _any_of(

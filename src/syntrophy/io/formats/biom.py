@@ -71,7 +71,7 @@ def _hdf5_side(group: Any) -> Any:
     if not hasattr(metadata, "items"):  # version 2.0 holds one JSON text
         return _side(group["ids"][:], json.loads(metadata[0]) or ())
     columns = {name.replace("@@SLASH@@", "/"): _texts(data[:]) for name, data in metadata.items()}
-    return described(group["ids"][:], columns)
+    return described([name.decode() for name in group["ids"][:].tolist()], columns)
 
 
 def _texts(data: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. A sheet becomes a grid, and is then read as text is."""
 
 import re
+import warnings
 from io import BytesIO
 from typing import Any
 
@@ -23,7 +24,8 @@ def sheets_of(data: bytes, role: str, told: str | None) -> dict[str, Grid]:
     """Return the sheet for this role and, beside a table, those named as metadata or taxonomy."""
     from python_calamine import CalamineWorkbook
 
-    with parsing("workbook"):
+    with parsing("workbook"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of merged cells, which we do not use
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         if told is not None and told not in book.sheet_names:
             raise unknown("sheet", told, book.sheet_names)
