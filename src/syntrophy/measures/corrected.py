@@ -10,7 +10,8 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
-from syntrophy.measures.correlation import Correlation, Kendall, cosines, t_test
+from syntrophy.measures.correlation import Correlation, Kendall, cosines
+from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import null_scores, two_sided
 from syntrophy.prepare.adjust import Residuals, residuals, unit_columns
 from syntrophy.prepare.pipeline import PreparedBlock
@@ -69,7 +70,7 @@ class Corrected(Measure):
             shared = (1.0 - missing).T @ (1.0 - missing) - (data.n_samples - dof)
             pair_dof = np.where(shared > 2, shared, np.nan)
         if not self.robust_test:
-            return t_test(corr[pairs], np.broadcast_to(pair_dof, corr.shape)[pairs])
+            return t_test(corr[pairs], pair_dof[pairs] if isinstance(pair_dof, np.ndarray) else dof)
         variance = dof / pair_dof + dof * _doubt(data, scores)
         deviates = _towards_t(corr, errors, data, dof) / np.sqrt(variance)
         return two_sided(null_scores(deviates, errors, data.size_factors, dof)[pairs])
@@ -148,9 +149,6 @@ def _without_closure(corr: Matrix, data: Data) -> Matrix:
             loading = block.sensitivity / np.where(varies, spread, np.inf)
             loading /= loading[varies].mean()
             _subtract_closure(corr[own, own], loading, block.richness, data.n_samples)
-        # What is left of a feature that these samples lack is only the trace of their depths.
-        absent = own.start + np.flatnonzero(~varies)
-        corr[absent] = corr[:, absent] = 0
     np.fill_diagonal(corr, 1.0)
     return np.clip(corr, -1, 1, out=corr)
 

@@ -11,6 +11,7 @@ from syntrophy._solvers.kendall import sign_products
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import two_sided
 from syntrophy.prepare.adjust import residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
@@ -24,11 +25,6 @@ def cosines(centred: Matrix) -> Matrix:
     corr = unit.T @ unit
     np.fill_diagonal(corr, 1.0)
     return corr
-
-
-def t_test(corr: Vector, dof: Vector | float) -> Vector:
-    """Return two-sided p-values of correlations between residuals with ``dof`` degrees left."""
-    return special.betainc((dof - 1) / 2, 0.5, np.maximum(1 - corr * corr, 0))
 
 
 class Correlation(Measure):

@@ -73,7 +73,14 @@ class Marginal(NetworkMethod):
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         measure = self.measure_for(data)
-        return self.select.select(measure.matrix(data, context), measure, data, context)
+        matrix = measure.matrix(data, context)
+        for block in data.blocks:
+            # In a group that lacks a taxon, its log-ratios only mirror the samples' depths.
+            absent = block.columns.start + np.flatnonzero(data.occurrences[block.columns] == 0)
+            if len(absent) and block.holds_abundances and measure.kind == "association":
+                matrix[absent] = matrix[:, absent] = 0
+                matrix[absent, absent] = 1
+        return self.select.select(matrix, measure, data, context)
 
 
 for _name, _measure in {

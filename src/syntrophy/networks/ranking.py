@@ -53,7 +53,7 @@ class Top(Selection):
         remote = _remoteness(matrix, measure)
         pairs = remote[above_diagonal(len(matrix))]
         count = round(self.density * len(pairs)) if self.density else self.edges or len(matrix)
-        count = min(count, np.count_nonzero(np.isfinite(pairs)))
+        count = min(count, int(np.isfinite(pairs).sum()))
         last = np.partition(pairs, count - 1)[count - 1] if count else -np.inf
         graph = Graph.from_matrix(matrix, remote <= last, measure.kind)
         return NetworkEstimate(graph, association=matrix)
@@ -86,7 +86,8 @@ class Nearest(Selection):
 class SoftThreshold(Selection):
     """Weigh every pair by a power of its similarity.
 
-    An edge's estimate is that weight, with the sign of the association.
+    An edge's estimate is the dissimilarity 1 - weight, so that an analysis uses these very
+    weights. The columns ``weight`` and ``association`` hold the rest.
 
     Parameters
     ----------
@@ -124,9 +125,9 @@ class SoftThreshold(Selection):
                     f"comes nearest (R² {fits.max():.2f}). Set select.power to choose another."
                 )
             details["powers"] = {"power": powers, "fit": fits, "chosen": powers == power}
-        weights = np.copysign(similar**power, matrix)
-        graph = Graph.from_matrix(weights, weights != 0)
-        columns = {"association": matrix[graph.source, graph.target]}
+        weights = np.minimum(similar**power, 1)
+        graph = Graph.from_matrix(1 - weights, weights != 0, "dissimilarity")
+        columns = {"weight": weights.take(graph.keys), "association": matrix.take(graph.keys)}
         return NetworkEstimate(graph, columns, association=matrix, details=details)
 
 

@@ -12,6 +12,7 @@ from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
 from syntrophy.core.table import Table
+from syntrophy.prepare.zeros import features_present
 
 _Rules = Iterator[tuple[Mask, str]]
 
@@ -79,7 +80,7 @@ class Filter(Settings):
         if least:
             yield table.depth < least, f"with fewer than {least:,.10g} reads"
         if self.min_features:
-            poor = (table.values != 0).sum(axis=1) < self.min_features
+            poor = features_present(table) < self.min_features
             yield poor, f"with fewer than {counted(self.min_features, 'feature')}"
         if self.deepest:
             yield _beyond(self.deepest, table.depth, kept), f"beyond the {self.deepest:,} deepest"

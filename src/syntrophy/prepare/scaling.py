@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,7 @@ def _per_million(totals: Vector, log_factors: Vector) -> Vector:
 
 
 def _upper_quartiles(table: Table) -> Vector:
-    return row_quantiles(detected(table), 0.75, np.count_nonzero(table.occurrences))
+    return row_quantiles(detected(table), 0.75, int((table.occurrences > 0).sum()))
 
 
 def row_quantiles(values: sparse.csr_array, level: float, width: int | None = None) -> Vector:
@@ -193,5 +194,5 @@ class TotalLoad(Raw):
                 f"Column {self.column!r} of {study.origin('metadata')} must hold a positive load, "
                 f"but does not for {listing(table.samples[bad])}."
             )
-        values = sparse.diags_array(load / sample_totals(table)) @ table.values
+        values: Any = sparse.diags_array(load / sample_totals(table)) @ table.values
         return replace(table, values=values, scale="continuous", compositional=False)

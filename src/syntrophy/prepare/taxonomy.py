@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ def _merged(table: Table, n_ranks: int) -> Table:
     number = {lineage: k for k, lineage in enumerate(dict.fromkeys(lineages))}
     groups = np.array([number[lineage] for lineage in lineages])
     members = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
-    values = table.values @ members
+    values: Any = table.values @ members
     features = taxonomy.iloc[np.unique(groups, return_index=True)[1]]
     ids = pd.Index(_unique_names(list(number)), name=features.index.name)
     if not ids.equals(table.features.index):

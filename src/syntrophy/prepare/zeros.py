@@ -73,6 +73,13 @@ def detected(table: Table) -> sparse.csr_array:
     return values
 
 
+def features_present(table: Table) -> Indices:
+    """Return the number of non-zero values in each sample."""
+    if isinstance(table.values, np.ndarray):
+        return np.count_nonzero(table.values, axis=1)
+    return np.diff(detected(table).indptr)
+
+
 def one_read(table: Table) -> Vector:
     """Return the value of one read in each sample.
 
@@ -152,7 +159,7 @@ class Multiplicative(Zeros):
     @override
     def replace(self, table: Table) -> Filled:
         totals, fill = sample_totals(table), BELOW_LIMIT * self.limits(table)
-        n_zeros = table.shape[1] - (table.values != 0).sum(axis=1)
+        n_zeros = table.shape[1] - features_present(table)
         share = n_zeros * fill / totals
         if self.limit is None:
             # A shallow sample has more zeros than reads: shrink the zeros along with the rest.
