@@ -1,0 +1,95 @@
+"""Writing and reading networks, beside the Python libraries that users would otherwise call."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import syntrophy as sy
+from benchmarks.harness import Case, Timed
+from syntrophy.io.export_xml import write_gexf, write_graphml
+from syntrophy.io.flat_network import flatten
+from syntrophy.topology.layout import positions
+
+
+class Job(NamedTuple):
+    """An analysed network with its layout, the same for networkx, and a folder to write into."""
+
+    network: sy.Network
+    places: pd.DataFrame
+    graph: Any
+    scratch: tempfile.TemporaryDirectory[str]
+
+    def path(self, name: str) -> Path:
+        """Return a path in the folder."""
+        return Path(self.scratch.name) / name
+
+
+def _job() -> Job:
+    """Make 2,000 nodes and about 50,000 edges."""
+    import networkx as nx
+
+    rng = np.random.default_rng(0)
+    upper = np.triu(rng.uniform(-1, 1, (2000, 2000)), 1)
+    network = sy.analyze(
+        sy.read_network(upper + upper.T, threshold=0.975), connectivity=False, graphlets=False
+    )
+    edges = network.edges
+    edges["n"], edges["p_value"], edges["q_value"] = 200, *rng.uniform(size=(2, len(edges)))
+    scratch = tempfile.TemporaryDirectory()
+    graph = nx.read_graphml(network.export(Path(scratch.name) / "given.graphml"))
+    return Job(network, positions(network), graph, scratch)
+
+
+def _timed(work: Callable[[], Any]) -> Timed:
+    started = time.process_time()
+    answer = work()
+    return Timed(answer, time.process_time() - started, float("nan"))
+
+
+def _writing(suffix: str, write: Callable[[Any, Path], None]) -> Case:
+    def ours(job: Job) -> Path:
+        write(flatten(job.network, job.places), job.path(f"ours.{suffix}"))
+        return job.path(f"ours.{suffix}")
+
+    def peer(job: Job) -> Timed:
+        import networkx as nx
+
+        path = job.path(f"peer.{suffix}")
+        return _timed(lambda: getattr(nx, f"write_{suffix}")(job.graph, path) or path)
+
+    def agree(*paths: Path) -> tuple[bool, str]:
+        import networkx as nx
+
+        first, second = (getattr(nx, f"read_{suffix}")(path) for path in paths)
+        estimates = [nx.to_dict_of_dicts(graph) for graph in (first, second)]
+        same = all(
+            estimates[1][a][b]["estimate"] == value for a, b, value in first.edges(data="estimate")
+        )
+        return same and first.size() == second.size(), f"{first.size():,} edges"
+
+    return Case(f"write-{suffix}", _job, ours, "networkx", peer, agree)
+
+
+def _networkx_reads(job: Job) -> Timed:
+    import networkx as nx
+
+    return _timed(lambda: nx.read_graphml(job.path("given.graphml")))
+
+
+CASES = [
+    _writing("graphml", write_graphml),
+    _writing("gexf", write_gexf),
+    Case(
+        "read-graphml",
+        _job,
+        lambda job: sy.read_network(job.path("given.graphml")),
+        "networkx",
+        _networkx_reads,
+        lambda ours, graph: (len(ours.edges) == graph.size(), f"{graph.size():,} edges"),
+    ),
+]
