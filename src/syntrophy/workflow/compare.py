@@ -87,8 +87,7 @@ def compare(
     centre
         Measure each difference from what unequal group sizes alone would give.
     early_stop
-        Stop once nothing is near significance, or every global test is clearly decided and no
-        finding needs a precise q-value.
+        Stop once no q-value is near ``fdr`` and each global p-value is clearly above or below it.
     checkpoint
         A folder for saved progress. The same call resumes from it, and clears it when done.
     """

@@ -58,7 +58,7 @@ def permutation_tests(
 ) -> Tested:
     """Compare the observed values with those that ``measure`` gives for other labels."""
     exact = relabelling.count() <= plan.permutations + 1
-    listed = list(relabelling.others()) if exact else []
+    listed = np.fromiter(relabelling.others() if exact else (), (np.int16, len(relabelling.unit)))
     total = len(listed) if exact else plan.permutations
     pilot = _pilot(measure, families, relabelling, plan, stage)
     yardsticks = [family.yardstick(pilot, plan.centre) for family in families]
@@ -67,7 +67,7 @@ def permutation_tests(
         return [f.statistic(values[f.name], y) for f, y in zip(families, yardsticks, strict=True)]
 
     def task(number: int, rng: np.random.Generator) -> list[Vector]:
-        labels = listed[number] if exact else relabelling.draw(rng)
+        labels = listed[number].astype(np.int64) if exact else relabelling.draw(rng)
         return statistics(measure(labels, Context.within(rng)))
 
     seen = statistics(observed)
