@@ -47,7 +47,7 @@ def test_estimates_and_p_values_match_scipy_on_tied_values(measure, oracle):
 
 @pytest.mark.parametrize("dof", [3, 4, 9, 100, 5000, 10**6])
 def test_the_tabulated_t_test_is_students(dof):
-    corr = np.concatenate([np.linspace(-0.9999, 0.9999, 3001), np.geomspace(1e-9, 0.1, 500)])
+    corr = np.concatenate([np.linspace(-0.9999, 0.9999, 9001), np.geomspace(1e-9, 0.1, 500)])
     expected = 2 * stats.t.sf(np.abs(corr) * np.sqrt((dof - 1) / (1 - corr**2)), dof - 1)
     assert_allclose(t_test(corr, dof), expected, rtol=5e-9, atol=1e-280)
 

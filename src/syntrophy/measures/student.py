@@ -5,13 +5,13 @@ from scipy import special
 
 from syntrophy._arrays import Vector
 
-_KNOTS = 2048
+_KNOTS = 4096
 _CHUNK = 16_384  # small enough for the processor's cache
 
 
 def t_test(corr: Vector, dof: Vector | float) -> Vector:
     """Return two-sided p-values of correlations between residuals with ``dof`` degrees left."""
-    if isinstance(dof, np.ndarray) or len(corr) <= _KNOTS or dof < 3:
+    if isinstance(dof, np.ndarray) or len(corr) <= 2 * _KNOTS or dof < 3:
         return np.asarray(special.betainc((dof - 1) / 2, 0.5, np.maximum(1 - corr**2, 0)), float)
     # The incomplete beta function is slow. With z^2 = -(dof - 1) log(1 - r^2), p exp(z^2 / 2) is
     # so smooth in z that cubic pieces give p to nine digits, wherever it exceeds 1e-280.

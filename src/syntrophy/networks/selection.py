@@ -15,7 +15,7 @@ from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
-from syntrophy.core.significance import Correction, corrected
+from syntrophy.core.significance import Correction, benjamini_hochberg, corrected
 from syntrophy.measures.base import Measure, above_diagonal
 
 
@@ -103,7 +103,12 @@ class Significant(Selection):
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
         p_values = self.test(matrix, measure, data, context)
-        q_values = corrected(p_values, self.correction)
+        if self.correction == "bh":  # only the p-values up to the level need sorting
+            q_values, small = np.full(len(p_values), np.nan), np.flatnonzero(p_values <= self.level)
+            n_tests = int(np.count_nonzero(~np.isnan(p_values)))
+            q_values[small] = benjamini_hochberg(p_values[small], n_tests)
+        else:
+            q_values = corrected(p_values, self.correction)
         passed = np.zeros(matrix.shape, dtype=bool)
         passed[above_diagonal(len(matrix))] = q_values <= self.level
         if self.at:

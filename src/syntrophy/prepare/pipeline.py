@@ -86,10 +86,10 @@ def usable_samples(
             samples = samples[~missing]
     for name, table in study.tables.items():
         with notes_about(_subject(study, name)):
-            if not (absent := samples.difference(table.samples, sort=False)).empty:
-                note(f"Left out {counted(len(absent), 'sample')} not measured: {listing(absent)}.")
-            table = _in_order(table, samples.intersection(table.samples, sort=False))
-            samples = table.samples[method.filter.rows(table)]
+            if not samples.equals(table.samples):
+                table = _in_order(table, _measured(samples, table))
+            rows = method.filter.rows(table)
+            samples = table.samples if len(rows) == table.shape[0] else table.samples[rows]
     samples = _with_kept_reads(study, method, samples)
     if len(samples) < MIN_SAMPLES:
         raise InputError(
@@ -99,6 +99,12 @@ def usable_samples(
         )
     tables = {name: _in_order(table, samples) for name, table in study.tables.items()}
     return replace(study, tables=tables)
+
+
+def _measured(samples: pd.Index, table: Table) -> pd.Index:
+    if not (absent := samples.difference(table.samples, sort=False)).empty:
+        note(f"Left out {counted(len(absent), 'sample')} not measured: {listing(absent)}.")
+    return samples.intersection(table.samples, sort=False)
 
 
 def _with_kept_reads(study: Study, method: PreparedMethod, samples: pd.Index) -> pd.Index:
@@ -179,7 +185,8 @@ def _in_order(table: Table, samples: pd.Index) -> Table:
 
 def _labels(name: str, table: Table, columns: Indices) -> pd.DataFrame:
     taxonomy = {rank: table.features[rank].array.take(columns) for rank in table.features}
-    return pd.DataFrame({"feature": table.features.index[columns], "table": name, **taxonomy})
+    ids = table.features.index.array.take(columns)
+    return pd.DataFrame({"feature": ids, "table": name, **taxonomy}, copy=False)
 
 
 def _codes(study: Study, column: str | None) -> Indices | None:

@@ -25,17 +25,22 @@ def label_network(
         n_used = np.full(graph.n_edges, data.n_features)
     else:
         prevalence = data.occurrences / data.n_samples
-        nodes = data.features.assign(prevalence=prevalence, abundance=_abundance(data, study))
+        named = {str(name): column.array for name, column in data.features.items()}
+        measured = {"prevalence": prevalence, "abundance": _abundance(data, study)}
+        nodes = pd.DataFrame(named | measured)
         taxonomy = tuple(data.features.columns[2:])
         n_used = _samples_with_both(data, graph.source, graph.target)
     closeness = np.abs(graph.estimate) if graph.kind == "association" else -graph.estimate
-    order = np.lexsort((graph.keys, -closeness))
+    order = np.argsort(-closeness)
+    if not np.diff(closeness[order]).all():  # ties go by pair, which takes a slower sort
+        order = np.lexsort((graph.keys, -closeness))
     values = {"estimate": graph.estimate, "n": n_used, **estimate.edge_columns}
     edges = pair_labels(nodes, graph.source[order], graph.target[order])
+    edges |= {name: column[order] for name, column in values.items()}
     return Network(
         run=run,
         details={name: pd.DataFrame(dict(table)) for name, table in estimate.details.items()},
-        edges=pd.DataFrame(edges | {name: column[order] for name, column in values.items()}),
+        edges=pd.DataFrame(edges, copy=False),
         nodes=nodes,
         taxonomy=taxonomy,
         kind=graph.kind,
@@ -68,9 +73,13 @@ def _abundance(data: Data, study: Study) -> Vector:
         if block.holds_abundances:
             table = study.tables[block.name]
             weight = np.zeros(table.shape[0])
-            rows = table.samples.get_indexer(pd.Index(data.samples))
+            rows = np.arange(len(weight))
+            if not np.array_equal(data.samples, table.samples):
+                rows = table.samples.get_indexer(pd.Index(data.samples))
             weight[rows] = 1 / np.where(table.depth[rows] > 0, table.depth[rows], np.inf)
-            ids = pd.Index(data.features["feature"].array[block.columns])
             shares = weight @ table.values / len(rows)
-            abundance[block.columns] = shares[table.features.index.get_indexer(ids)]
+            if len(shares) > block.columns.stop - block.columns.start:  # else all, in their order
+                ids = pd.Index(data.features["feature"].array[block.columns])
+                shares = shares[table.features.index.get_indexer(ids)]
+            abundance[block.columns] = shares
     return abundance
