@@ -1,36 +1,37 @@
 """Greedy modularity merging (Clauset, Newman and Moore 2004)."""
 
+import math
+
 import numpy as np
 
-from syntrophy._arrays import Indices, Vector
+from syntrophy._arrays import Indices, Mask, Vector
 from syntrophy._solvers.kernel import kernel
 
 
-def greedy_modules(
-    source: Indices, target: Indices, weight: Vector, strength: Vector, resolution: float
-) -> Indices:
-    """Return each node's module, named by its first node. ``strength`` sums a node's weights."""
-    module, total = np.arange(len(strength)), strength.sum()
-    share = strength * (np.sqrt(resolution) / total)
-    links = source.copy(), target.copy(), weight / total
-    gain = links[2] - share[source] * share[target]
-    _merge(*links, gain, share, module, np.full(len(module), -1), np.empty_like(source))
-    return module
-
-
 @kernel
-def _merge(
-    low: Indices,
-    high: Indices,
-    weight: Vector,
-    gain: Vector,
-    share: Vector,
-    module: Indices,
-    link_to: Indices,
-    touched: Indices,
-) -> None:
-    """Join the two linked modules that gain most, until no pair gains: none will again."""
-    n_links = len(low)
+def greedy_modules(
+    source: Indices, target: Indices, edge_weight: Vector, nodes: Mask, resolution: float
+) -> Indices:
+    """Return each node's module, named by its first node. Only edges among ``nodes`` count.
+
+    The two linked modules that gain most are joined until no pair gains, as none will again.
+    """
+    n_nodes, n_edges = len(nodes), len(source)
+    module, link_to = np.zeros(n_nodes, np.int64), np.zeros(n_nodes, np.int64)
+    low, high = np.zeros(n_edges, np.int64), np.zeros(n_edges, np.int64)
+    weight, gain, share = np.zeros(n_edges), np.zeros(n_edges), np.zeros(n_nodes)
+    touched, n_links, total = np.zeros(n_edges, np.int64), 0, 0.0
+    for e in range(n_edges):
+        if nodes[source[e]]:
+            low[n_links], high[n_links], weight[n_links] = source[e], target[e], edge_weight[e]
+            share[source[e]] += edge_weight[e]
+            share[target[e]] += edge_weight[e]
+            n_links, total = n_links + 1, total + 2 * edge_weight[e]
+    for v in range(n_nodes):
+        module[v], link_to[v], share[v] = v, -1, share[v] * math.sqrt(resolution) / total
+    for e in range(n_links):
+        weight[e] /= total
+        gain[e] = weight[e] - share[low[e]] * share[high[e]]
     while True:
         best, best_gain = -1, 1e-15
         for e in range(n_links):
@@ -67,3 +68,4 @@ def _merge(
                 weight[e], gain[e] = weight[n_links], gain[n_links]
     for v in range(len(module)):
         module[v] = module[module[v]]
+    return module

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from syntrophy._arrays import Matrix, Vector
+from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
@@ -31,22 +31,35 @@ def shortest_paths(lists: Adjacency, length: Vector) -> Paths:
     """
     n_nodes, n_arcs = len(lists.start) - 1, len(lists.edge)
     sums = np.zeros((4, n_nodes))
-    if not n_arcs:
-        return Paths(*sums)
-    longest = length.max() or 1.0
-    nearest = length.min(where=length > _ZERO * longest, initial=longest)
-    # Counting paths needs every step to lead strictly further.
-    arc_length = np.maximum(length, 1e-9 * longest)[lists.edge]
-    shortest_arc = np.full(n_nodes, np.inf)
-    linked = lists.start[1:] > lists.start[:-1]
-    shortest_arc[linked] = np.minimum.reduceat(arc_length, lists.start[:-1][linked])
+    arcs = _arc_lengths(lists.start, lists.edge, length)
     # Unsigned indices spare the inner loop its checks for negative ones.
-    graph = lists.start.view(np.uint64), lists.neighbor.view(np.uint64), arc_length, shortest_arc
+    graph = lists.start.view(np.uint64), lists.neighbor.view(np.uint64), *arcs
     scratch = np.empty((3, n_nodes)), np.empty((3, max(n_arcs, n_nodes) + 1), np.uint64)
-    step = max(_ARCS_PER_CALL // n_arcs, 1)
+    step = max(_ARCS_PER_CALL // (n_arcs + 1), 1)
     for first in range(0, n_nodes, step):
-        _from_sources(first, min(first + step, n_nodes), *graph, nearest, *scratch, sums)
-    return Paths(*sums)
+        _from_sources(first, min(first + step, n_nodes), *graph, *scratch, sums)
+    return Paths(sums[0], sums[1], sums[2], sums[3])
+
+
+@kernel
+def _arc_lengths(
+    start: Indices, edge: Indices, edge_length: Vector
+) -> tuple[Vector, Vector, float]:
+    """Return each arc's length, each node's shortest arc, and the shortest edge with a length."""
+    longest = 0.0
+    for value in edge_length:
+        longest = value if value > longest else longest
+    nearest = longest = longest if longest else 1.0
+    length, shortest = np.zeros(len(edge)), np.zeros(len(start) - 1)
+    for v in range(len(shortest)):
+        shortest[v] = np.inf
+        for arc in range(start[v], start[v + 1]):
+            value = edge_length[edge[arc]]
+            nearest = value if _ZERO * longest < value < nearest else nearest
+            # Counting paths needs every step to lead strictly further.
+            length[arc] = value = value if value > 1e-9 * longest else 1e-9 * longest
+            shortest[v] = value if value < shortest[v] else shortest[v]
+    return length, shortest, nearest
 
 
 @kernel

@@ -6,9 +6,8 @@ Both come from products with the sparse matrix, so large graphs need no decompos
 import math
 
 import numpy as np
-from scipy import special
 
-from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
@@ -17,20 +16,52 @@ _MAX_STEPS = 400
 _MAX_RESTARTS = 200
 
 
-def leading_eigenpair(lists: Adjacency, weight: Vector) -> tuple[float, Vector]:
-    """Return the largest eigenvalue and its vector, for weights that are not negative."""
-    n_nodes = len(lists.start) - 1
-    steps = min(2 * n_nodes, _MAX_STEPS)
-    vector, scratch = np.empty(n_nodes), (np.empty((steps + 1, n_nodes)), np.empty((3, steps)))
-    return _lanczos(lists.start, lists.neighbor, weight[lists.edge], vector, *scratch), vector
+def spectrum(lists: Adjacency, weight: Vector, nodes: Mask) -> tuple[float, Vector]:
+    """Return the log of the sum of exp(eigenvalue), and the leading eigenvector with 1 at most.
+
+    The graph is that of ``nodes``, which are whole components and none of them isolated.
+    """
+    start, neighbor, arc_weight = _restricted(*lists, weight, nodes)
+    n_nodes = len(start) - 1
+    steps, vector = min(2 * n_nodes, _MAX_STEPS), np.empty(n_nodes)
+    radius = _lanczos(start, neighbor, arc_weight, vector, np.empty((steps + 1, n_nodes)))
+    if n_nodes > 100 and len(neighbor) > n_nodes**2 / 8:
+        matrix = np.zeros((n_nodes, n_nodes))
+        matrix[np.repeat(np.arange(n_nodes), np.diff(start)), neighbor] = arc_weight
+        return float(np.logaddexp.reduce(np.linalg.eigvalsh(matrix))), vector
+    width = 160 if n_nodes <= 500 else 64  # columns carried at once, few enough to stay in cache
+    shape = n_nodes, min(width, -(-n_nodes // 16) * 16)
+    trace = _trace(start, neighbor, arc_weight, radius, np.empty(shape), np.empty(shape))
+    return radius + math.log(trace), vector
+
+
+@kernel
+def _restricted(
+    start: Indices, neighbor: Indices, edge: Indices, weight: Vector, nodes: Mask
+) -> tuple[Indices, Indices, Vector]:
+    number, n_nodes, n_arcs = np.zeros(len(nodes), np.int64), 0, 0
+    for v in range(len(nodes)):
+        number[v] = n_nodes
+        n_nodes, n_arcs = n_nodes + nodes[v], n_arcs + nodes[v] * (start[v + 1] - start[v])
+    own_start, own_neighbor = np.zeros(n_nodes + 1, np.int64), np.zeros(n_arcs, np.int64)
+    own_weight, position = np.zeros(n_arcs), 0
+    for v in range(len(nodes)):
+        if nodes[v]:
+            for arc in range(start[v], start[v + 1]):
+                own_neighbor[position] = number[neighbor[arc]]
+                own_weight[position] = weight[edge[arc]]
+                position += 1
+            own_start[number[v] + 1] = position
+    return own_start, own_neighbor, own_weight
 
 
 @kernel
 def _lanczos(
-    start: Indices, neighbor: Indices, weight: Vector, vector: Vector, basis: Matrix, small: Matrix
+    start: Indices, neighbor: Indices, weight: Vector, vector: Vector, basis: Matrix
 ) -> float:
     """Grow a Krylov basis from a constant vector; only long chains fill it and start again."""
-    diagonal, beside, ritz = small[0], small[1], small[2]
+    steps = len(basis) - 1
+    diagonal, beside, ritz = np.zeros(steps), np.zeros(steps), np.zeros(steps)
     n_nodes, value = len(vector), 0.0
     for v in range(n_nodes):
         vector[v] = 1.0
@@ -63,8 +94,12 @@ def _lanczos(
                 vector[v] += ritz[k] * basis[k, v]
         if converged:
             break
+    largest = 0.0
     for v in range(n_nodes):
-        vector[v] = abs(vector[v])
+        largest = vector[v] if vector[v] > largest else largest
+    for v in range(n_nodes):
+        # Far from the centre, the digits beyond these are noise.
+        vector[v] = math.floor(abs(vector[v]) / largest * 1e11 + 0.5) / 1e11
     return value
 
 
@@ -100,37 +135,23 @@ def _top_of_tridiagonal(
     return value
 
 
-def log_trace_exp(lists: Adjacency, weight: Vector, radius: float | None = None) -> float:
-    """Return the log of the sum of exp(eigenvalue); ``radius`` is the largest, if known.
-
-    The graph is a single node, or has no isolated one.
-    """
-    n_nodes, arc_weight = len(lists.start) - 1, weight[lists.edge]
-    if n_nodes > 100 and len(arc_weight) > n_nodes**2 / 8:
-        matrix = np.zeros((n_nodes, n_nodes))
-        matrix[np.repeat(np.arange(n_nodes), np.diff(lists.start)), lists.neighbor] = arc_weight
-        return float(np.logaddexp.reduce(np.linalg.eigvalsh(matrix)))
-    radius = leading_eigenpair(lists, weight)[0] if radius is None else radius
-    if not radius:
-        return math.log(n_nodes)
-    # exp(radius (x - 1)) in Chebyshev polynomials of x, whose coefficients are Bessel functions.
-    series = special.ive(np.arange(16 + 8 * math.sqrt(radius)), radius)
-    width = 160 if n_nodes <= 500 else 64  # columns carried at once, few enough to stay in cache
-    blocks = np.empty((2, n_nodes, min(width, -(-n_nodes // 16) * 16)))
-    return radius + math.log(
-        _trace(lists.start, lists.neighbor, arc_weight / radius, series, *blocks)
-    )
-
-
 @kernel
 def _trace(
-    start: Indices, neighbor: Indices, weight: Vector, series: Vector, now: Matrix, new: Matrix
+    start: Indices, neighbor: Indices, weight: Vector, radius: float, now: Matrix, new: Matrix
 ) -> float:
-    """Return the trace of a Chebyshev series in a matrix x whose diagonal is zero.
+    """Return the trace of exp(radius (x - 1)), where x is the matrix divided by its radius.
 
-    Each product serves two terms, as T(2k) = 2 T(k)^2 - 1 and T(2k - 1) = 2 T(k) T(k - 1) - x.
+    The series in Chebyshev polynomials T has Bessel functions as coefficients. Each product serves
+    two terms, as T(2k) = 2 T(k)^2 - 1 and T(2k - 1) = 2 T(k) T(k - 1) - x, and x has no trace.
     """
     n_nodes, width = now.shape
+    series, ratio, tail = np.zeros(int(16 + 8 * math.sqrt(radius))), 0.0, 0.0
+    for k in range(len(series) - 1, 0, -1):
+        series[k] = ratio = 1 / (2 * k / radius + ratio)
+        tail = ratio * (1 + tail)
+    series[0] = 1 / (1 + 2 * tail)
+    for k in range(1, len(series)):
+        series[k] *= series[k - 1]
     n_products, trace = 0, series[0] * n_nodes
     while 2 * n_products + 2 < len(series) and series[2 * n_products + 1] * n_nodes > 1e-10:
         n_products += 1
@@ -140,7 +161,7 @@ def _trace(
             for c in range(width):
                 now[v, c], new[v, c] = v == first + c, 0.0
         for k in range(1, n_products + 1):
-            scale, mixed, squares = 1.0 if k == 1 else 2.0, 0.0, 0.0
+            scale, mixed, squares = (1 if k == 1 else 2) / radius, 0.0, 0.0
             for v in range(n_nodes):
                 arc, sign = start[v], -1.0
                 while arc + 4 <= start[v + 1]:  # four rows at a time spare loads and stores

@@ -53,7 +53,8 @@ class Graph:
     def undirected(self) -> "Graph":
         """Return each linked pair once, sorted. Of two opposite arcs, the closer tie is kept."""
         if not self.directed:
-            return self.take(self.keys.argsort())
+            keys = self.keys
+            return self if (keys[1:] > keys[:-1]).all() else self.take(keys.argsort())
         ends = np.minimum(self.source, self.target), np.maximum(self.source, self.target)
         pairs = Graph(self.n_nodes, *ends, self.estimate, self.kind).take(ends[0] != ends[1])
         remoteness = -np.abs(pairs.estimate) if self.kind == "association" else pairs.estimate

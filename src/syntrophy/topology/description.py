@@ -8,23 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix
+from syntrophy._solvers.adjacency import numbered_by_size
 from syntrophy._solvers.greedy_modules import greedy_modules
-from syntrophy._solvers.spectrum import leading_eigenpair, log_trace_exp
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.settings import Settings
 from syntrophy.topology import igraph_bridge
 from syntrophy.topology.graphlets import graphlet_correlations
 from syntrophy.topology.hubs import HubRule, stands_out
-from syntrophy.topology.modules import (
-    Algorithm,
-    Linkage,
-    hierarchical_modules,
-    modularity,
-    numbered_by_size,
-)
-from syntrophy.topology.survey import Survey, connectivity, ratio
+from syntrophy.topology.modules import Algorithm, Linkage, hierarchical_modules
+from syntrophy.topology.survey import Survey, ratio
 from syntrophy.topology.ties import Distance, NamedDistance, Ties, distances
 
 Centrality = Literal["degree", "betweenness", "closeness", "eigenvector"]
@@ -146,38 +140,31 @@ class Topology(Settings):
         if not graph.n_nodes:
             raise InputError("The network has no nodes, so there is nothing to analyse.")
         lengths = distances(graph, self.distance)
-        ties = Ties.of(lengths)
-        survey = Survey(lengths, ties.unweighted() if self.distance == "unweighted" else ties)
-        whole, largest, inside = survey.whole, survey.largest, survey.in_largest
-
-        module = self._modules(whole, seed)
-        same = largest.n_edges == whole.n_edges and self.modules != "hierarchical"
-        inner_module = module[inside] if same else self._modules(largest, seed)
-        radius, leading = leading_eigenpair(largest.lists, largest.weight)
-        inner_trace = log_trace_exp(largest.lists, largest.weight, radius)
-        trace = np.logaddexp(inner_trace, survey.log_trace_of_rest())
-        everywhere = np.ones_like(inside)
-        outer = self._properties(graph, survey, whole, everywhere, module, trace)
-        inner = self._properties(graph, survey, largest, inside, inner_module, inner_trace)
+        survey = Survey(lengths, Ties.of(lengths, weighted=self.distance != "unweighted"))
+        everywhere, inside = survey.everywhere, survey.largest
+        module = self._modules(survey.ties, everywhere, seed)
+        same = survey.n_linked == survey.n_largest and self.modules != "hierarchical"
+        inner_module = module if same else self._modules(survey.ties, inside, seed)
+        outer = self._properties(graph, survey, everywhere, module, survey.trace)
+        inner = self._properties(graph, survey, inside, inner_module, survey.largest_trace)
         if self.connectivity:
-            cuts = connectivity(largest)
+            cuts = survey.connectivity()
             inner |= cuts
-            outer |= cuts if largest is whole else dict.fromkeys(cuts, 0.0)
-        sizes = {"size": float(largest.n_nodes), "share": largest.n_nodes / whole.n_nodes}
+            outer |= cuts if survey.n_components == 1 else dict.fromkeys(cuts, 0.0)
+        sizes = {"size": float(survey.n_largest), "share": survey.n_largest / graph.n_nodes}
         properties = {"components": float(survey.n_components), **outer}
         properties |= {f"lcc_{name}": value for name, value in (sizes | inner).items()}
 
         unit = (inner if self.scope == "largest" else outer)["mean_dissimilarity"]
-        nodes: dict[str, NDArray[Any]] = self._centralities(survey, leading, unit)
+        nodes = self._centralities(survey, unit)
         central = [stands_out(nodes[name], self.hub_quantile, self.hub_rule) for name in self.hubs]
         nodes["hub"] = np.logical_and.reduce(central)
-        nodes["module"] = numbered_by_size(module)
+        nodes["module"] = numbered_by_size(module, everywhere)
         nodes["component"] = survey.component
         if lengths.directed:
             nodes["in_degree"] = np.bincount(lengths.target, minlength=graph.n_nodes)
             nodes["out_degree"] = np.bincount(lengths.source, minlength=graph.n_nodes)
-        lcc_modules = np.zeros_like(module)
-        lcc_modules[inside] = numbered_by_size(inner_module)
+        lcc_modules = numbered_by_size(inner_module, inside)
         orbits = survey.orbits(self.graphlets)
         outer_wiring, inner_wiring = graphlet_correlations(orbits, everywhere, inside)
         return Description(nodes, properties, outer_wiring, inner_wiring, orbits.T, lcc_modules)
@@ -190,68 +177,71 @@ class Topology(Settings):
             f"{' and '.join(self.hubs)} centrality."
         )
 
-    def _modules(self, ties: Ties, seed: int) -> Indices:
-        if not ties.n_edges:
-            return np.arange(ties.n_nodes)
-        if self.modules == "greedy":
-            edges = ties.source, ties.target, ties.weight
-            return greedy_modules(*edges, ties.strength, self.resolution)
+    def _modules(self, ties: Ties, nodes: Mask, seed: int) -> Indices:
+        """Divide the part of the graph on ``nodes``. The other nodes' labels mean nothing."""
+        if self.modules == "greedy" or not ties.n_edges:
+            return greedy_modules(ties.source, ties.target, ties.weight, nodes, self.resolution)
+        module, part = np.zeros(ties.n_nodes, np.int64), ties.among(nodes)
         if self.modules == "hierarchical":
-            return hierarchical_modules(
-                ties, self.linkage, self.n_modules, exact=self.netcomi_conventions
-            )
-        return igraph_bridge.communities(ties, self.modules, self.resolution, seed)
+            exact = self.netcomi_conventions
+            module[nodes] = hierarchical_modules(part, self.linkage, self.n_modules, exact=exact)
+        else:
+            module[nodes] = igraph_bridge.communities(part, self.modules, self.resolution, seed)
+        return module
 
     def _properties(
-        self, graph: Graph, survey: Survey, ties: Ties, nodes: Mask, module: Indices, trace: float
+        self, graph: Graph, survey: Survey, nodes: Mask, module: Indices, trace: float
     ) -> dict[str, float]:
-        """Return the properties of ``ties``, which is the part of the graph on ``nodes``."""
-        n_nodes, n_pairs = ties.n_nodes, math.comb(ties.n_nodes, 2)
-        if self.mean_over == "edges":
-            dissimilarity = ratio(ties.length.sum(), ties.n_edges)
-        else:
-            unlinked = (n_pairs - ties.n_edges) * survey.furthest
-            dissimilarity = ratio(ties.length.sum() + unlinked, n_pairs)
-        path_length = ratio(survey.paths.length @ nodes, survey.paths.reached @ nodes)
-        natural = float(trace) - math.log(n_nodes) + self.netcomi_conventions
+        """Return the properties of the part of the graph on ``nodes``."""
+        weight = survey.ties.weight
         if self.netcomi_conventions:
-            ties, module = ties.unweighted(), numbered_by_size(module)  # lone nodes are pooled
+            module, weight = numbered_by_size(module, nodes), np.ones_like(weight)
+        sums = survey.sums(nodes, module, weight)
+        n_nodes, n_edges = sums.n_nodes, sums.n_edges
+        n_counted = n_edges if self.mean_over == "edges" else math.comb(n_nodes, 2)
+        dissimilarity = ratio(sums.length + (n_counted - n_edges) * survey.furthest, n_counted)
+        if graph.directed:
+            n_edges = int(np.count_nonzero(nodes[survey.lengths.source]))
+        local = self.clustering == "local"
+        natural = trace - math.log(n_nodes) + self.netcomi_conventions
+        natural /= n_nodes - math.log(n_nodes) if self.normalize else 1
         properties = {
-            "density": ratio(np.count_nonzero(nodes[survey.lengths.source]), survey.pairs(n_nodes)),
+            "density": ratio(n_edges, survey.pairs(n_nodes)),
             "mean_dissimilarity": dissimilarity,
-            "path_length": path_length / self._unit(dissimilarity),
-            "clustering": survey.clustering(nodes, local=self.clustering == "local"),
-            "modularity": modularity(ties, module),
-            "natural_connectivity": natural
-            / (n_nodes - math.log(n_nodes) if self.normalize else 1),
+            "path_length": ratio(sums.path_length, sums.n_paths) / self._unit(dissimilarity),
+            "clustering": ratio(sums.local_clustering, sums.n_forks)
+            if local
+            else ratio(sums.closed_triples, sums.triples),
+            "modularity": sums.modularity,
+            "natural_connectivity": natural,
         }
         if graph.kind == "association":
-            among = graph.estimate[nodes[graph.source] & nodes[graph.target]]
-            properties["positive_share"] = ratio(
-                np.count_nonzero(among > 0), np.count_nonzero(among)
-            )
+            among = graph.estimate
+            if n_nodes < graph.n_nodes:
+                among = among[nodes[graph.source] & nodes[graph.target]]
+            n_positive = np.count_nonzero(among > 0)
+            properties["positive_share"] = ratio(n_positive, np.count_nonzero(among))
         return properties
 
     def _unit(self, dissimilarity: float) -> float:
         return dissimilarity if self.scale_paths and dissimilarity else 1.0
 
-    def _centralities(
-        self, survey: Survey, leading: Vector, dissimilarity: float
-    ) -> dict[str, NDArray[Any]]:
-        whole, everywhere = survey.whole, self.scope == "all"
-        counted = survey.in_largest | everywhere
-        others = (whole if everywhere else survey.largest).n_nodes - 1
-        degree: NDArray[Any] = whole.strength if self.degree == "strength" else whole.degree
+    def _centralities(self, survey: Survey, dissimilarity: float) -> dict[str, NDArray[Any]]:
+        n_nodes, everywhere = survey.ties.n_nodes, self.scope == "all"
+        counted = survey.everywhere if everywhere else survey.largest
+        others = (n_nodes if everywhere else survey.n_largest) - 1
+        degree: NDArray[Any] = (
+            survey.ties.strength() if self.degree == "strength" else survey.degree
+        )
         if self.degree == "share":
-            degree = degree / max(whole.n_nodes - 1, 1)
-        betweenness = survey.paths.crossing * counted / (1 if survey.lengths.directed else 2)
-        closeness = survey.paths.reciprocal * counted * self._unit(dissimilarity)
+            degree = degree / max(n_nodes - 1, 1)
+        per_path, per_node = 1 if survey.lengths.directed else 0.5, self._unit(dissimilarity)
         if self.normalize:
-            betweenness /= max(survey.pairs(others), 1)
-            closeness /= max(others, 1)
+            per_path /= max(survey.pairs(others), 1)
+            per_node /= max(others, 1)
         return {
             "degree": degree * counted if self.netcomi_conventions else degree,
-            "betweenness": betweenness,
-            "closeness": closeness,
-            "eigenvector": survey.eigenvector(leading, everywhere=everywhere),
+            "betweenness": np.where(counted, survey.paths.crossing * per_path, 0.0),
+            "closeness": np.where(counted, survey.paths.reciprocal * per_node, 0.0),
+            "eigenvector": survey.eigenvector(everywhere=everywhere),
         }

@@ -1,4 +1,4 @@
-"""Divide a graph into modules, and say how well they divide it."""
+"""The ways to divide a graph into modules, and the hierarchical one itself."""
 
 from typing import Literal
 
@@ -29,7 +29,7 @@ def hierarchical_modules(ties: Ties, linkage: Linkage, n_modules: int, *, exact:
     from scipy.cluster import hierarchy
 
     n, source, target = ties.n_nodes, ties.source, ties.target
-    component = ties.lists.components()
+    component = Adjacency.of(n, source, target).components()
     n_components = int(component.max()) + 1
     if exact and n_components >= n_modules:
         return np.maximum(component - (n_components - n_modules), 0)
@@ -41,21 +41,3 @@ def hierarchical_modules(ties: Ties, linkage: Linkage, n_modules: int, *, exact:
     module = Adjacency.of(n + n_merges, children, parents).components()[:n]
     # Complete linkage sees no difference between far ends of a component and other components.
     return np.unique(module * n + (0 if exact else component), return_inverse=True)[1]
-
-
-def numbered_by_size(module: Indices) -> Indices:
-    """Renumber the modules from 1, largest first. A node that is alone gets 0."""
-    size = np.bincount(module)
-    number = np.empty_like(size)
-    number[(-size).argsort(kind="stable")] = np.arange(1, len(size) + 1)
-    return (number * (size > 1))[module]
-
-
-def modularity(ties: Ties, module: Indices) -> float:
-    """Return the share of weight inside modules, less what the nodes' strengths would put there."""
-    if not ties.n_edges:
-        return 0.0
-    total = ties.weight.sum()
-    inside = ties.weight @ (module[ties.source] == module[ties.target])
-    share = np.bincount(module, ties.strength) / (2 * total)
-    return float(inside / total - share @ share)

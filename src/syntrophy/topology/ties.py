@@ -1,12 +1,11 @@
 """Turn a graph's estimates into lengths, which paths use, and weights, which all else uses."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Vector
-from syntrophy._solvers.adjacency import Adjacency
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.notes import note
@@ -17,30 +16,28 @@ Distance = NamedDistance | Callable[[Vector], Any]
 _LEAST_WEIGHT = 1e-12  # an edge at distance 1 is still an edge
 
 
-class Ties:
+class Ties(NamedTuple):
     """An undirected graph with sorted edges, each of which has a length and a weight."""
 
-    def __init__(
-        self, n_nodes: int, source: Indices, target: Indices, length: Vector, weight: Vector
-    ) -> None:
-        self.n_nodes, self.n_edges = n_nodes, len(source)
-        self.source, self.target, self.length, self.weight = source, target, length, weight
-        self.lists = Adjacency.of(n_nodes, source, target)
-        self.degree = self.lists.start[1:] - self.lists.start[:-1]
-        self.strength = self.sum_by_node(weight)
+    n_nodes: int
+    source: Indices
+    target: Indices
+    length: Vector
+    weight: Vector
 
     @classmethod
-    def of(cls, lengths: Graph) -> "Ties":
+    def of(cls, lengths: Graph, *, weighted: bool = True) -> "Ties":
         """Weigh a graph of distances: 1 - d, or 1 / (1 + d) if any exceeds 1."""
         graph = lengths.undirected()
         length = graph.estimate
         weight = 1 - length if length.max(initial=0) <= 1 else 1 / (1 + length)
-        weight = np.maximum(weight, _LEAST_WEIGHT)
+        weight = np.maximum(weight, _LEAST_WEIGHT if weighted else 1.0)
         return cls(graph.n_nodes, graph.source, graph.target, length, weight)
 
-    def unweighted(self) -> "Ties":
-        """Return the same edges, all of weight 1."""
-        return Ties(self.n_nodes, self.source, self.target, self.length, np.ones(self.n_edges))
+    @property
+    def n_edges(self) -> int:
+        """The number of edges."""
+        return len(self.source)
 
     def among(self, nodes: Mask) -> "Ties":
         """Return the graph of these nodes, which are whole components, numbered anew."""
@@ -48,10 +45,10 @@ class Ties:
         source, target = number[self.source[kept]], number[self.target[kept]]
         return Ties(int(number[-1]) + 1, source, target, self.length[kept], self.weight[kept])
 
-    def sum_by_node(self, values: Vector) -> Vector:
-        """Return the sum of a value over each node's edges."""
-        ends = np.bincount(self.source, values, self.n_nodes)
-        return np.add(ends, np.bincount(self.target, values, self.n_nodes), dtype=np.float64)
+    def strength(self) -> Vector:
+        """Return the sum of each node's weights."""
+        ends = np.concatenate([self.source, self.target])
+        return np.bincount(ends, np.tile(self.weight, 2), self.n_nodes).astype(np.float64)
 
 
 def distances(graph: Graph, distance: Distance = "signed") -> Graph:
@@ -81,7 +78,8 @@ def distances(graph: Graph, distance: Distance = "signed") -> Graph:
     every = Graph(
         graph.n_nodes, graph.source, graph.target, length, "dissimilarity", graph.directed
     )
-    return every.take((length < np.inf) & (graph.source != graph.target))
+    kept = (length < np.inf) & (graph.source != graph.target)
+    return every if kept.all() else every.take(kept)
 
 
 def _within_one(estimate: Vector) -> Vector:
