@@ -55,7 +55,8 @@ def orbit_counts(lists: Adjacency, cycles: Cycles) -> Matrix:
     n_nodes = len(cycles.squares)
     counts = np.zeros((N_ORBITS, n_nodes))
     counts[8] = cycles.squares
-    _count_cliques(*lists, cycles.triangles, *np.full((3, n_nodes), -1), counts)
+    marks = np.full((3, n_nodes), -1)
+    _count_cliques(*lists, cycles.triangles, marks[0], marks[1], marks[2], counts)
     _count_by_formula(*lists, cycles.triangles, counts)
     return _TO_INDUCED @ counts
 
