@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,23 +53,22 @@ def _timed(work: Callable[[], Any]) -> Timed:
 
 
 def _writing(suffix: str, write: Callable[[Any, Path], None]) -> Case:
-    def ours(job: Job) -> Path:
+    def ours(job: Job) -> bytes:
         write(flatten(job.network, job.places), job.path(f"ours.{suffix}"))
-        return job.path(f"ours.{suffix}")
+        return job.path(f"ours.{suffix}").read_bytes()
 
     def peer(job: Job) -> Timed:
         import networkx as nx
 
         path = job.path(f"peer.{suffix}")
-        return _timed(lambda: getattr(nx, f"write_{suffix}")(job.graph, path) or path)
+        return _timed(lambda: getattr(nx, f"write_{suffix}")(job.graph, path) or path.read_bytes())
 
-    def agree(*paths: Path) -> tuple[bool, str]:
+    def agree(*files: bytes) -> tuple[bool, str]:
         import networkx as nx
 
-        first, second = (getattr(nx, f"read_{suffix}")(path) for path in paths)
-        estimates = [nx.to_dict_of_dicts(graph) for graph in (first, second)]
+        first, second = (getattr(nx, f"read_{suffix}")(BytesIO(file)) for file in files)
         same = all(
-            estimates[1][a][b]["estimate"] == value for a, b, value in first.edges(data="estimate")
+            second[a][b]["estimate"] == value for a, b, value in first.edges(data="estimate")
         )
         return same and first.size() == second.size(), f"{first.size():,} edges"
 

@@ -58,6 +58,7 @@ def test_an_exported_matrix_reads_back(awkward, directed, tmp_path):
         MATRIX.to_csv(sep=" ", index_label=False),
         MATRIX.to_csv(sep="\t", index=False),
         "Correlations\n\n" + MATRIX.iloc[::-1].to_csv(sep="\t", index_label="#OTU ID"),
+        MATRIX.rename(columns={"001": "X001"}).assign(remark="text").to_csv(),
         MATRIX.where(np.tri(4) > 0).to_csv(),
         (MATRIX * np.tri(4).T).to_csv(),
         "Source,Target,Weight\n001,NA,0.5\nd,001,-0.25\nNA,c,0.125\n",
@@ -79,6 +80,14 @@ def test_workbooks_frames_and_other_libraries_graphml(tmp_path):
     MATRIX.to_excel(tmp_path / "net.xlsx")
     for source in [MATRIX, nx.to_pandas_edgelist(graph), *tmp_path.iterdir()]:
         assert estimates(sy.read_network(source)) == EDGES
+
+
+def test_graphml_defaults_and_mixed_types(tmp_path):
+    graph = nx.Graph([("a", "b", {"weight": 1}), ("b", "c", {"weight": 0.5}), ("c", "d")])
+    graph.graph["edge_default"] = {"weight": 0.25}
+    nx.write_graphml(graph, tmp_path / "net.graphml")
+    found = estimates(sy.read_network(tmp_path / "net.graphml"))
+    assert found == {("a", "b"): 1, ("b", "c"): 0.5, ("c", "d"): 0.25}
 
 
 def test_the_threshold_keeps_strong_associations_and_small_distances():
@@ -104,6 +113,8 @@ def test_a_users_network_is_analysed_drawn_and_saved(tmp_path):
         ((1 - MATRIX).to_csv(), "--kind dissimilarity"),
         (MATRIX.assign(c=[0.9, 0.125, 1, 0]).to_csv(), "001 and c have 0.9 and 0"),
         (MATRIX.astype(object).replace(0.125, "high").to_csv(), "'high' where a number"),
+        (MATRIX.drop(columns="d").to_csv(), "row but no column for d"),
+        (MATRIX.drop(index="d").to_csv(), "column but no row for d"),
         ("id,S1,S2\na,1,2\nb,3,4\n", "neither a square matrix"),
         ("source,target,r\na,b,0.5\nb,a,0.6\n", "b and a are linked twice"),
         ("source,target,r\na,b,0.5\nb,c,\n", "association of b and c cannot be nan"),

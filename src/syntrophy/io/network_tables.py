@@ -5,8 +5,10 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from syntrophy._arrays import Matrix
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
+from syntrophy.io.matching import spelt_as
 from syntrophy.io.numerals import MISSING, to_numbers
 from syntrophy.io.read_graphml import GraphFile
 from syntrophy.io.words import key
@@ -21,7 +23,7 @@ _END_NAMES = [
 
 
 def graph_of_table(table: pd.DataFrame, kind: str | None, directed: bool) -> GraphFile:
-    """Read a table whose row labels, if it has any, are its index or its first column."""
+    """Read a table whose row labels, if it has any, are its index or one of its columns."""
     table = table.rename(columns=lambda name: str(name).strip())
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()]
@@ -30,16 +32,41 @@ def graph_of_table(table: pd.DataFrame, kind: str | None, directed: bool) -> Gra
     ends = next(
         ([names.index(n) for n in pair] for pair in _END_NAMES if {*pair} <= {*names}), None
     )
-    labelled = [] if table.index.name == "line" else [table.rename(index=_id)]
-    if table.shape[1]:
-        labelled.append(table.set_index(table.columns[0]).rename(index=_id))
-    for matrix in labelled:
-        if len(matrix) > 1 and sorted(matrix.index) == sorted(matrix.columns):
-            return _of_matrix(matrix.loc[matrix.columns], kind, directed)
-    unlabelled = isinstance(table.index, pd.RangeIndex) or table.index.name == "line"
-    if ends is None and unlabelled and len(table) == table.shape[1] > 1 and _all_numbers(table):
-        return _of_matrix(table.set_axis(table.columns), kind, directed)
+    if not {"source", "target"} <= {*names} and (matrix := _as_matrix(table)) is not None:
+        return _of_matrix(matrix, kind, directed)
     return _of_edge_list(table, ends, directed)
+
+
+def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
+    """Return the table by row id, in the order of its columns, if most ids are on both."""
+    numbered = isinstance(table.index, pd.RangeIndex) or table.index.name == "line"
+    # R puts an X before a column's name that starts with a digit.
+    headers = {key(name).removeprefix("x") for name in table}
+    choices = [] if numbered else [table.index]
+    choices += [
+        pd.Index(table[name]) for name in table.columns[[0, 1, -1] if table.shape[1] > 2 else []]
+    ]
+    for ids in choices:
+        shared = sum(key(name).removeprefix("x") in headers for name in ids.unique())
+        if shared > max(len(ids) / 2, 1):
+            break
+    else:
+        is_square = numbered and len(table) == table.shape[1] > 1 and _all_numbers(table)
+        return table.set_axis(table.columns) if is_square else None
+    ids = ids.map(_id)
+    if ids.has_duplicates:
+        raise InputError(f"Several rows are called {listing(ids[ids.duplicated()])}.")
+    matrix = table.drop(columns=[ids.name], errors="ignore").set_axis(ids)
+    matrix.columns = spelt_as(matrix.columns, ids, "the rows", trim=False)
+    if len(alone := ids.difference(matrix.columns)):
+        raise InputError(f"The matrix has a row but no column for {listing(alone)}.")
+    extra = matrix.columns.difference(ids)
+    if len(alone := [name for name in extra if _all_numbers(matrix[[name]])]):
+        raise InputError(f"The matrix has a column but no row for {listing(alone)}.")
+    if len(extra):
+        note(f"Ignored the columns of text {listing(extra)}.")
+    order = matrix.columns.drop(extra)
+    return matrix.loc[order, order].rename_axis(ids.name)
 
 
 def numbers(cells: pd.Series, where: str) -> pd.Series:
@@ -63,10 +90,15 @@ def _id(value: object) -> str:
     return str(value).strip()
 
 
+def _values(table: pd.DataFrame) -> Matrix:
+    with suppress(ValueError, TypeError):
+        return table.to_numpy(np.float64, copy=True)
+    return np.column_stack([numbers(cells, f"Column {name!r}") for name, cells in table.items()])
+
+
 def _all_numbers(table: pd.DataFrame) -> bool:
     try:
-        for _, column in table.items():
-            numbers(column, "")
+        _values(table)
     except InputError:
         return False
     return True
@@ -74,7 +106,7 @@ def _all_numbers(table: pd.DataFrame) -> bool:
 
 def _of_matrix(table: pd.DataFrame, kind: str | None, directed: bool) -> GraphFile:
     ids = table.columns
-    matrix = np.column_stack([numbers(table[name], f"Column {name!r}") for name in ids])
+    matrix = _values(table)
     diagonal = matrix.diagonal().copy()
     np.fill_diagonal(matrix, np.nan)
     if kind is None and key(table.index.name) in KINDS:

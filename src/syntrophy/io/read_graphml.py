@@ -37,41 +37,50 @@ def read_graphml(data: bytes) -> GraphFile:
 
 
 def _parsed(root: ElementTree.Element) -> GraphFile:
-    graphs = root.findall(".//{*}graph")
+    space = root.tag.removesuffix("graphml")
+    graphs = list(root.iter(f"{space}graph"))
     if len(graphs) != 1:
         raise ValueError(f"it holds {len(graphs)} graphs, where one is needed")
-    (graph,) = graphs
-    keys, defaults = {}, {part: dict[str, Any]() for part in ("graph", "node", "edge")}
-    for key in root.findall("{*}key"):
-        if (name := key.get("attr.name")) is None:  # drawing instructions, as from yEd
-            continue
-        parse = _PARSERS.get(key.get("attr.type", ""), str)
-        keys[key.attrib["id"]] = name, parse
-        for part, values in defaults.items():
-            if key.get("for", "all") in (part, "all") and (text := key.findtext("{*}default")):
-                values[name] = parse(text)
-
-    def data(element: ElementTree.Element, part: str) -> dict[str, Any]:
-        values = dict(defaults[part])
-        for child in element:
-            if child.text and (known := keys.get(child.get("key", ""))):
-                values[known[0]] = known[1](child.text)
-        return values
-
-    nodes, edges = graph.findall("{*}node"), graph.findall("{*}edge")
+    keys = [key for key in root.findall(f"{space}key") if "attr.name" in key.attrib]
+    nodes, edges = (graphs[0].findall(space + part) for part in ("node", "edge"))
     ids = pd.Index([node.attrib["id"] for node in nodes])
-    rows = [data(e, "edge") | {end: e.attrib[end] for end in ("source", "target")} for e in edges]
-    usual = graph.get("edgedefault") == "directed"
-    directions = {edge.get("directed", str(usual).lower()) in ("true", "1") for edge in edges}
+    usual = graphs[0].get("edgedefault") == "directed"
+    stated = {edge.get("directed") for edge in edges}
+    directions = {usual if text is None else text in ("true", "1") for text in stated}
     if len(directions) > 1 or ids.has_duplicates:
         raise ValueError("it repeats a node's id, or mixes directed and undirected edges")
-    about = data(graph, "graph")
+    ends = {end: [edge.attrib[end] for edge in edges] for end in ("source", "target")}
+    about = {name: values[0] for name, values in _columns(graphs, "graph", keys).items()}
     ours = about.keys() >= {"kind", "taxonomy", "groups"}
     return GraphFile(
-        pd.DataFrame([data(node, "node") for node in nodes], ids),
-        pd.DataFrame(rows) if rows else pd.DataFrame(columns=["source", "target", "estimate"]),
+        pd.DataFrame(_columns(nodes, "node", keys), ids),
+        pd.DataFrame(_columns(edges, "edge", keys) | ends if edges else ends | {"estimate": []}),
         directions.pop() if directions else usual,
         about["kind"] if ours else None,
         tuple(json.loads(about["taxonomy"])) if ours else None,
         tuple(json.loads(about["groups"])) if ours else (),
     )
+
+
+def _columns(
+    elements: list[ElementTree.Element], part: str, keys: list[ElementTree.Element]
+) -> dict[str, list[Any]]:
+    """Return the attributes that any of the elements has, with None where one lacks it."""
+    keys = [key for key in keys if key.get("for", "all") in (part, "all")]
+    texts: dict[str | None, list[Any]] = {key.get("id"): [None] * len(elements) for key in keys}
+    for row, element in enumerate(elements):
+        for child in element:
+            if (column := texts.get(child.get("key"))) is not None:
+                column[row] = child.text
+    columns: dict[str, list[Any]] = {}
+    for key in keys:
+        parse, default = _PARSERS.get(key.get("attr.type", ""), str), key.findtext("{*}default")
+        given = texts[key.get("id")]
+        if any(given) or default:
+            # networkx declares a name once for each type that it has.
+            name = key.attrib["attr.name"]
+            earlier = columns.get(name) or [parse(default) if default else None] * len(given)
+            columns[name] = [
+                parse(text) if text else old for text, old in zip(given, earlier, strict=True)
+            ]
+    return columns
