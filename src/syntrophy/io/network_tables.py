@@ -47,7 +47,7 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
         pd.Index(table[name]) for name in table.columns[[0, 1, -1] if table.shape[1] > 2 else []]
     ]
     for ids in choices:
-        shared = sum(key(name).removeprefix("x") in headers for name in ids.unique())
+        shared = sum(key(name).removeprefix("x") in headers for name in {*ids} - {ids.name})
         if shared > max(len(ids) / 2, 1):
             break
     else:
