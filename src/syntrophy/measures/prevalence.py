@@ -39,7 +39,8 @@ class PowerLaw:
     def quantile(self, level: Vector) -> Vector:
         """Return the prevalences at these levels of the law; uniform levels give random draws."""
         power = self.exponent + 1
-        return special.inv_boxcox((1 - level) * special.boxcox(self.smallest, power), power)
+        scaled = (1 - level) * special.boxcox(self.smallest, power)
+        return np.asarray(special.inv_boxcox(scaled, power), float)
 
     def typical(self) -> Vector:
         """Return evenly spaced quantiles, which stand for the law in sums over pairs."""

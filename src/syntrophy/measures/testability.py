@@ -40,10 +40,11 @@ class Reach(NamedTuple):
 
 def phi_range(a: ArrayLike, b: ArrayLike) -> tuple[Vector, Vector]:
     """Return the least and greatest phi that two prevalences allow; zero if either is 0 or 1."""
-    first, second = special.logit(a), special.logit(b)
+    first, second = special.logit(np.asarray(a, float)), special.logit(np.asarray(b, float))
     varies = np.isfinite(first) & np.isfinite(second)
     first, second = np.where(varies, first, 0), np.where(varies, second, 0)
-    return varies * -np.exp(-abs(first + second) / 2), varies * np.exp(-abs(first - second) / 2)
+    least, greatest = -np.exp(-abs(first + second) / 2), np.exp(-abs(first - second) / 2)
+    return np.where(varies, least, 0), np.where(varies, greatest, 0)
 
 
 def pearson_minimum(a: ArrayLike, b: ArrayLike) -> Vector:
@@ -174,4 +175,4 @@ def occurrence_correlation(
     ``cv_a`` and ``cv_b`` are their coefficients of variation where present.
     """
     first, second = (1 + np.square(cv) / np.subtract(1, f) for cv, f in ((cv_a, a), (cv_b, b)))
-    return phi / np.sqrt(first * second)
+    return np.asarray(phi / np.sqrt(first * second), float)

@@ -122,13 +122,14 @@ def inspect(study: Study, *, share: float = 0.8) -> Inspection:
 
 def _samples(study: Study, name: str) -> pd.DataFrame:
     table = study.tables[name]
+    values: Any = table.values
     matched = [table.samples.isin(other.samples) for other in study.tables.values()]
     return pd.DataFrame(
         {
             "sample": table.samples,
             "table": name,
             "depth": table.depth if table.scale == "counts" else np.nan,
-            "richness": (abs(table.values) > 0).sum(axis=1),
+            "richness": (abs(values) > 0).sum(axis=1),
             "in_metadata": table.samples.isin(study.metadata.index),
             "in_all_tables": np.all(matched, axis=0),
         }

@@ -1,0 +1,222 @@
+"""Measures that wrap another, and change what it makes of absent taxa."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.masked import masked_correlations
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import EdgeKind
+from syntrophy.core.method import Context
+from syntrophy.core.notes import note
+from syntrophy.core.settings import Settings
+from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.composition import Compositional
+from syntrophy.measures.corrected import Corrected
+from syntrophy.measures.correlation import Correlation, Pearson, Spearman, cosines, t_test
+from syntrophy.measures.information import Mic
+from syntrophy.measures.occurrence import Fisher, Phi
+from syntrophy.measures.tails import null_scores, two_sided
+from syntrophy.measures.testability import (
+    Test,
+    detections,
+    occurrence_columns,
+    shared_samples,
+    untestable_pairs,
+)
+from syntrophy.prepare.adjust import residuals, unit_columns
+
+Samples = Literal["all", "present", "presence"]
+
+
+class Wrapper(Measure):
+    """Passes its questions on to another measure."""
+
+    measure: Measure = Pearson()
+
+    @property
+    def kind(self) -> EdgeKind:  # type: ignore[override]
+        """That of the wrapped measure."""
+        return self.measure.kind
+
+    @property
+    def plain(self) -> Measure:
+        """The wrapped measure, without any correction that needs the abundances of all taxa."""
+        return self.measure.measure if isinstance(self.measure, Corrected) else self.measure
+
+    @override
+    def check(self, data: Data) -> None:
+        self.measure.check(data)
+
+    def _require_pairwise(self) -> None:
+        if isinstance(self.measure, Compositional):
+            raise InputError(
+                f"The measure {self.measure.tag!r} needs the abundances of all taxa in all "
+                "samples. To choose samples, use the method 'spearman' or 'pearson'."
+            )
+
+
+class TestableOnly(Wrapper):
+    """Leave out the pairs for which an association of either sign could not be significant.
+
+    Parameters
+    ----------
+    alpha
+        The level of the single test that decides what could be significant.
+    """
+
+    citation = "Cougoul et al. (2019), PLoS ONE 14:e0200458."
+
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        left_out = untestable_pairs(data, fitting_test(self), self.alpha)
+        share = left_out.sum() / max(left_out.size - len(left_out), 1)
+        note(f"Left out the {share:.0%} of pairs that are not fully testable.")
+        matrix = self.measure.matrix(data, context)
+        return np.where(left_out, matrix.max() if self.kind == "dissimilarity" else 0, matrix)
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
+        p_values = self.measure.p_values(data, matrix, context)
+        if p_values is None:
+            return None
+        left_out = untestable_pairs(data, fitting_test(self), self.alpha)
+        left_out = left_out[above_diagonal(len(matrix))]
+        if isinstance(self.measure, Mic):  # the pairs left out dilute its pooled null
+            p_values = np.minimum(p_values / max(1 - left_out.mean(), 1e-12), 1)
+        return np.where(left_out, np.nan, p_values)
+
+
+class WherePresent(Wrapper):
+    """Measure each pair only in the samples that hold both features.
+
+    Parameters
+    ----------
+    min_samples
+        Pairs that share fewer samples get no estimate.
+    """
+
+    min_samples: int = Field(default=10, ge=4)
+
+    @override
+    def check(self, data: Data) -> None:
+        self._require_pairwise()
+        if isinstance(self.measure, Phi):
+            raise InputError(
+                "Presence does not vary where both taxa are present. Use the method 'spearman'."
+            )
+        super().check(data)
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        if type(self.plain) in (Pearson, Spearman):
+            return self._correlations(data)[0] + np.eye(data.n_features)
+        identity, plain = np.eye(data.n_features), self.plain
+        matrix = 1 - identity if self.kind == "dissimilarity" else identity
+        for j, k, pair in self._pairs(data):
+            matrix[j, k] = matrix[k, j] = plain.matrix(pair, context)[0, 1]
+        return matrix
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
+        upper, plain = above_diagonal(len(matrix)), self.plain
+        if type(plain) in (Pearson, Spearman):
+            dof = self._correlations(data)[1][upper]
+            return t_test(matrix[upper], np.where(dof > 0, dof, np.nan))
+        if not isinstance(plain, Correlation):  # shuffles of a single pair say too little
+            return None
+        p_values = np.full(matrix.shape, np.nan)
+        for j, k, pair in self._pairs(data):
+            p_values[j, k] = plain.p_values(pair, matrix[np.ix_((j, k), (j, k))], context)[0]
+        return p_values[upper]
+
+    def _correlations(self, data: Data) -> tuple[Matrix, Matrix]:
+        columns, found = np.ascontiguousarray(data.values.T), detections(data)
+        regressors = unit_columns(np.hstack([data.size_factors, data.covariates]))
+        corr, dof = masked_correlations(
+            columns,
+            np.ascontiguousarray(found.T),
+            np.argsort(columns if isinstance(self.plain, Spearman) else columns[:0], axis=1),
+            np.ascontiguousarray(regressors.T),
+            np.zeros(data.n_samples, np.int64) if data.subjects is None else data.subjects,
+        )
+        enough = (found.T.astype(float) @ found >= self.min_samples) & (dof > 2)
+        return corr * enough, dof * enough
+
+    def _pairs(self, data: Data) -> Iterator[tuple[int, int, Data]]:
+        found = detections(data)
+        for j, k in combinations(np.flatnonzero(found.sum(axis=0) >= self.min_samples), 2):
+            rows = np.flatnonzero(found[:, j] & found[:, k])
+            if len(rows) >= self.min_samples:
+                pair = replace(data, values=data.values[:, [j, k]], present=found[:, [j, k]])
+                pair = pair.take(rows)
+                if residuals(pair).dof > 2:
+                    yield int(j), int(k), pair
+
+
+class Presence(Wrapper):
+    """Measure association by presence alone: phi between taxa, point-biserial with the rest."""
+
+    @override
+    def check(self, data: Data) -> None:
+        self._require_pairwise()
+        super().check(data)
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        return self.plain.matrix(_binary(data), context)
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
+        binary, plain = _binary(data), self.plain
+        if not isinstance(plain, Correlation):
+            return plain.p_values(binary, matrix, context)
+        errors, dof = residuals(binary, plain.scored(binary.values))
+        scores = null_scores(cosines(errors), errors, data.size_factors, dof)
+        return two_sided(scores[above_diagonal(len(matrix))])
+
+
+def _binary(data: Data) -> Data:
+    values, bends = data.values.copy(), []
+    for block in data.blocks:
+        if block.holds_abundances:
+            values[:, block.columns] = data.present[:, block.columns]
+    # The chance of detection rises along a curve, which a straight line would not remove.
+    for size in data.size_factors.T:
+        bends.append(np.maximum(size[:, None] - np.quantile(size, [0.1, 0.3, 0.6]), 0))
+    return replace(data, values=values, covariates=np.hstack([data.covariates, *bends]))
+
+
+def treating_absence(measure: Measure, samples: Samples, testable_only: bool) -> Measure:
+    """Wrap a measure for a choice of samples, and for the testability filter."""
+    if samples != "all":
+        measure = (WherePresent if samples == "present" else Presence)(measure=measure)
+    return TestableOnly(measure=measure) if testable_only else measure
+
+
+def fitting_test(settings: Settings) -> Test:
+    """Return the test whose limits hold for a measure, or for a method that has one."""
+    parts = list(settings.parts())
+    if any(isinstance(part, Fisher) for part in parts):
+        return "fisher"
+    return "phi" if any(isinstance(part, Phi | Presence) for part in parts) else "abundance"
+
+
+def absence_columns(
+    settings: Settings, data: Data, source: Indices, target: Indices
+) -> dict[str, NDArray[Any]]:
+    """Return ``testable`` and ``phi`` for a method's edges, and ``n`` if each has its own."""
+    columns = occurrence_columns(data, source, target, fitting_test(settings))
+    if any(isinstance(part, WherePresent) for part in settings.parts()):
+        columns["n"] = shared_samples(detections(data), source, target)
+    return columns

@@ -1,0 +1,113 @@
+"""Measures of any dependence, whatever its shape or sign."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+from scipy import special
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._resample.engine import in_parallel
+from syntrophy._solvers.information import grid_scores, mutual_information, sorted_runs
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.method import Context
+from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.demands import require_no_design
+from syntrophy.measures.shuffling import pooled_p_values, shuffles, standardised_p_values
+
+
+def _sorted(values: Matrix) -> tuple[Indices, Indices, Indices]:
+    columns = np.ascontiguousarray(values.T)
+    order = np.argsort(columns, axis=1)
+    return order, *sorted_runs(columns, order)
+
+
+def _k_log_k(n: int) -> Vector:
+    return special.xlogy(np.arange(n + 1.0), np.arange(n + 1.0))
+
+
+class Dependence(Measure):
+    """Is never negative, and is tested by shuffling."""
+
+    @abstractmethod
+    def of(self, values: Matrix, context: Context) -> Matrix:
+        """Return the measure of all pairs of columns."""
+
+    def pairs(self, values: Matrix, context: Context) -> Vector:
+        """Return the measure in ``np.triu_indices`` order."""
+        return self.of(values, context)[above_diagonal(values.shape[1])]
+
+    @override
+    def check(self, data: Data) -> None:
+        require_no_design(data, f"The measure {self.tag!r}")
+        if np.isnan(data.values).any():
+            raise InputError(
+                f"The measure {self.tag!r} cannot take missing values. Use the method 'spearman'."
+            )
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        return self.of(data.values, context)
+
+
+class MutualInformation(Dependence):
+    """Measure dependence by mutual information, in nats.
+
+    Parameters
+    ----------
+    bins
+        The number of bins of equal frequency; by default the cube root of the number of
+        samples. Tied values, such as zeros, share a bin.
+    permutations
+        Shuffles behind the p-values, pooled over all pairs.
+    """
+
+    bins: int | None = Field(default=None, ge=2, le=1_000)
+    permutations: int = Field(default=100, ge=12)
+
+    @override
+    def of(self, values: Matrix, context: Context) -> Matrix:
+        bins = self.bins or max(round(len(values) ** (1 / 3)), 2)
+        return mutual_information(*_sorted(values), bins, _k_log_k(len(values)))
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
+        observed = matrix[above_diagonal(len(matrix))]
+        return standardised_p_values(observed, self.pairs, data, self.permutations, context)
+
+
+class Mic(Dependence):
+    """Measure dependence by the maximal information coefficient.
+
+    Parameters
+    ----------
+    exponent
+        A grid has at most n ** exponent cells.
+    clumps
+        The search for x columns considers at most ``clumps * x`` places to cut.
+    permutations
+        Shuffles behind the p-values, pooled over all pairs. Each costs as much as the measure.
+    """
+
+    tag: ClassVar[str] = "mic"
+    citation = "Reshef et al. (2011), Science 334:1518."
+
+    exponent: float = Field(default=0.6, gt=0, le=1)
+    clumps: PositiveInt = 15
+    permutations: PositiveInt = 4
+
+    @override
+    def of(self, values: Matrix, context: Context) -> Matrix:
+        n, p = values.shape
+        arguments = (*_sorted(values), max(n**self.exponent, 4.0), self.clumps, _k_log_k(n))
+        rows = in_parallel(lambda j: grid_scores(j, *arguments), range(p), workers=context.workers)
+        scores = np.array(list(rows))
+        return np.clip(np.maximum(scores, scores.T) + np.eye(p), 0, 1)
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
+        nulls = shuffles(self.pairs, data, range(self.permutations), context)
+        return pooled_p_values(matrix[above_diagonal(len(matrix))], nulls)
