@@ -1,14 +1,14 @@
 """Parse the rows of a grid into columns of numbers and columns of text."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from io import TextIOBase
-from itertools import chain, groupby, islice
+from io import BytesIO
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.notes import note
@@ -160,20 +160,13 @@ def _parse_counts(grid: Grid, width: int, textual: set[int]) -> tuple[dict[int, 
     return texts, blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
-class _Stream(TextIOBase):
-    """Rows as a file, which spares joining them into a second copy of the text."""
-
-    def __init__(self, rows: Iterator[str]) -> None:
-        self._rows = rows
-
-    def read(self, size: int | None = -1, /) -> str:
-        return "".join(row + "\n" for row in islice(self._rows, 32))
-
-
 def _parse_anything(
     grid: Grid, width: int, textual: set[int], decimal: str
 ) -> tuple[dict[int, list[str]], Any]:
+    text = BytesIO()
     names = grid.separator.join(map(str, range(width)))
+    text.writelines(f"{row}\n".encode() for row in [names, *grid.rows])
+    text.seek(0)
     # Before 3.1, pandas reads the last digits wrongly unless it is asked to go slowly.
     inexact = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
     small = width * len(grid.rows) < 10**6
@@ -181,7 +174,7 @@ def _parse_anything(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         frame = pd.read_csv(
-            _Stream(chain([names], grid.rows)),  # type: ignore[call-overload]
+            text,
             sep=grid.separator,
             decimal=decimal,
             converters=dict.fromkeys(textual, str),
@@ -190,6 +183,8 @@ def _parse_anything(
             skipinitialspace=True,
             **exact,
         )
+    if len(frame) != len(grid.rows):
+        raise InputError("A quotation mark in it is out of place, so that rows run together.")
     return _divide(frame, textual, decimal)
 
 
@@ -205,10 +200,8 @@ def _divide(
         if decimal == ",":  # pandas may have parsed a part of the column
             column = [str(c).replace(".", ",") if isinstance(c, float) else c for c in column]
         texts[at] = as_text(column)
-    block = frame.iloc[:, plain] if texts else frame
+    block: Any = frame.iloc[:, plain] if texts else frame
     if plain and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in block.dtypes):
-        from scipy import sparse
-
         return texts, sparse.csr_array(block.sparse.to_coo())
     if all(isinstance(dtype, np.dtype) for dtype in block.dtypes):  # much the quicker
         return texts, block.to_numpy(np.float64, copy=True)

@@ -18,7 +18,7 @@ from syntrophy.io.columns import label
 from syntrophy.io.files import decompress, needing, open_archive, parsing, read_bytes
 from syntrophy.io.formats import annotated, biom, phyloseq, qiime, workbook
 from syntrophy.io.grid import Grid
-from syntrophy.io.labelled import Labelled, described
+from syntrophy.io.labelled import Labelled, described, own_copy
 from syntrophy.io.limits import check_cells
 from syntrophy.io.options import FileOptions
 from syntrophy.io.sheets import Sheet
@@ -90,7 +90,7 @@ def _of_object(item: Any, options: FileOptions) -> dict[str, _Part]:
         return {"": annotated.of_anndata(item, options.sheet)}
     is_matrix = sparse.issparse(item) or isinstance(item, np.ndarray)
     if is_matrix and item.ndim == 2 and item.dtype.kind in "biuf":
-        values = sparse.csr_array(item, copy=True) if sparse.issparse(item) else np.array(item)
+        values = own_copy(item)
         letters = "FS" if options.orientation == "features-in-rows" else "SF"
         rows, columns = (
             described(f"{letter}_{number}" for number in range(count))
@@ -114,7 +114,7 @@ def _of_bytes(data: bytes, role: str, options: FileOptions) -> Contents:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         sheets = workbook.sheets_of(data, role, options.sheet)
         return Contents({"": sheets.pop(role)}, sheets)
-    if data.startswith(_HDF5):
+    if data.startswith(_HDF5) or data.startswith(_HDF5, 512):  # MuData writes a preface
         return Contents(dict(_of_hdf5(data, options)))
     if data.startswith(phyloseq.MAGIC):
         return Contents({"": phyloseq.of_bytes(data, options.sheet)})

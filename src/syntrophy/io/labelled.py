@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from syntrophy._arrays import Mask, Vector
 from syntrophy.core.errors import InputError, counted
@@ -63,6 +64,11 @@ class Labelled:
         """Return the totals of the columns (axis 0) or rows (axis 1), skipping missing values."""
         with np.errstate(all="ignore"):
             return row_totals(self.values if axis == 1 else self.values.T)
+
+
+def own_copy(matrix: Any) -> Any:
+    """Return a copy of the caller's dense or sparse matrix, which reading is free to change."""
+    return sparse.csr_array(matrix, copy=True) if hasattr(matrix, "tocsr") else np.array(matrix)
 
 
 def as_text(cells: Iterable[Any]) -> list[str]:

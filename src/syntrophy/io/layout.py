@@ -12,7 +12,7 @@ from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
 from syntrophy.io import words
 from syntrophy.io.labelled import Labelled
-from syntrophy.io.matching import overlap
+from syntrophy.io.matching import overlaps
 from syntrophy.io.options import Orientation
 from syntrophy.io.taxonomy import rank_named
 
@@ -67,7 +67,7 @@ def _evidence(table: Labelled, known: Known) -> Iterator[float]:
     """Yield signs from -1 (features are in rows) to 1 (samples are), the most reliable first."""
     rows, columns = table.rows.index, table.columns.index
     for lists, sign in ((known.samples, 1), (known.features, -1)):
-        down, across = (max((overlap(ids, k) for k in lists), default=0) for ids in (rows, columns))
+        down, across = overlaps([rows, columns], lists).max(axis=1, initial=0)
         yield sign * (down - across)
     if table.orientation is None or not table.sequenced:
         yield words.share(words.TAXON_LIKE, columns) - words.share(words.TAXON_LIKE, rows)

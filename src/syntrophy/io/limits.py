@@ -66,7 +66,7 @@ def check_memory(study: Study, n_features: int, bytes_needed: Callable[[int], fl
     needed, memory = bytes_needed(n_features), machine_memory()
     if needed <= memory:
         return
-    fitting = bisect_right(range(n_features), memory, key=bytes_needed) - 1
+    fitting = bisect_right(range(n_features), float(memory), key=bytes_needed) - 1
     occurrences = np.concatenate([table.occurrences for table in study.tables.values()])
     least = np.sort(occurrences)[::-1][min(max(fitting, 0), len(occurrences) - 1)] + 1
     kept = int((occurrences >= least).sum())

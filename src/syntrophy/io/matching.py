@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from os.path import commonprefix
 
+import numpy as np
 import pandas as pd
 
+from syntrophy._arrays import Matrix
 from syntrophy.core.errors import counted
 from syntrophy.core.notes import note
 
@@ -16,11 +18,21 @@ _TOOL_SUFFIX = re.compile(
 )
 
 
-def overlap(ids: pd.Index, others: pd.Index) -> float:
-    """Return the share of the shorter list that is also in the other."""
-    exact = int(ids.isin(others).sum())
-    found = exact or len(_respelt(ids[:2000].tolist(), others[:20_000].tolist()))
-    return found / max(min(len(ids), len(others)), 1)
+def overlaps(ours: Sequence[pd.Index], theirs: Sequence[pd.Index]) -> Matrix:
+    """Return how many ids each of our lists shares with each of theirs, as a share of the shorter.
+
+    Other spellings, which are slow to try, count only if no two lists match well as they are.
+    """
+    shares = np.zeros((len(ours), len(theirs)))
+    pairs = [
+        (i, j, a, b) for i, a in enumerate(ours) for j, b in enumerate(theirs) if len(a) * len(b)
+    ]
+    for i, j, ids, others in pairs:
+        shares[i, j] = len(set(ids.tolist()) & set(others.tolist())) / min(len(ids), len(others))
+    for i, j, ids, others in pairs if shares.max(initial=0) < 0.9 else ():
+        some = ids[:1000].tolist()
+        shares[i, j] += len(_respelt(some, others.tolist())) / min(len(some), len(others))
+    return shares
 
 
 def spelt_as(ids: pd.Index, others: pd.Index, where: str, *, trim: bool = True) -> pd.Index:

@@ -78,7 +78,7 @@ class ReadOptions:
                     continue
                 if option in _CHOICES and value not in _CHOICES[option]:
                     raise unknown(f"{option} setting", str(value), _CHOICES[option])
-                if option == "separator" and len(_SEPARATORS.get(value, value)) != 1:
+                if option == "separator" and len(_SEPARATORS.get(value, str(value))) != 1:
                     raise InputError(f"The separator must be one character, not {value!r}.")
                 if option == "header_row" and not (isinstance(value, int) and value > 0):
                     raise InputError(f"The header row is counted from 1, so it is not {value!r}.")

@@ -16,7 +16,7 @@ from syntrophy.io.contents import Contents, is_path, open_item
 from syntrophy.io.labelled import Labelled, check_ids
 from syntrophy.io.layout import Known, UnclearOrientationError, samples_in_rows
 from syntrophy.io.limits import check_shape
-from syntrophy.io.matching import overlap, spelt_as, without_tool_suffix
+from syntrophy.io.matching import overlaps, spelt_as, without_tool_suffix
 from syntrophy.io.options import FileOptions, ReadOptions
 from syntrophy.io.profiles import each_read_once
 from syntrophy.io.scale import finish
@@ -189,7 +189,7 @@ class _Reading:
             sheet, origin = self.sheets["metadata"]
             with _about(origin):
                 given = sheet.indexed([e.table.rows.index for e in self.entries.values()], "sample")
-        samples = pd.Index([], dtype=str)
+        samples: Any = pd.Index([], dtype=str)
         for entry in self.entries.values():
             ids = entry.table.rows.index
             with _about(entry.origin):
@@ -275,7 +275,7 @@ def _note_unmatched(ids: pd.Index, text: str) -> None:
 def _classified(sheet: Sheet, ids: dict[str, pd.Index]) -> dict[str, pd.DataFrame]:
     """Return the ranks of each table that the taxonomy is about."""
     frame = sheet.indexed(list(ids.values()), "feature")
-    shares = {name: overlap(index, frame.index) for name, index in ids.items()}
+    shares = dict(zip(ids, overlaps(list(ids.values()), [frame.index])[:, 0], strict=True))
     result = {}
     for name, index in ids.items():
         if shares[name] >= 0.5 * max(shares.values()):

@@ -57,7 +57,7 @@ def finish(
     if options.scale is None and options.compositional is None:
         _note_guess(scale, compositional, traits.gaps)
     values = table.values
-    if traits.gaps and sparse.issparse(values):
+    if traits.gaps and not isinstance(values, np.ndarray):
         check_cells(values.shape[0] * values.shape[1])
         values = values.toarray()
     return Table.of(values, table.rows.index, features, scale, bool(compositional))
@@ -98,7 +98,7 @@ class _Traits:
 
 
 def _floats(values: Any) -> Any:
-    if not sparse.issparse(values):
+    if isinstance(values, np.ndarray):
         if values.flags.c_contiguous or abs(values.strides[1]) <= abs(values.strides[0]):
             return np.ascontiguousarray(values, dtype=np.float64)
         turned = np.empty(values.shape)
@@ -113,7 +113,7 @@ def _floats(values: Any) -> Any:
 
 def _cells(values: Any) -> Any:
     """Return a flat view of the stored values."""
-    return values.data if sparse.issparse(values) else values.reshape(-1)
+    return values.reshape(-1) if isinstance(values, np.ndarray) else values.data
 
 
 def _nature(table: Labelled, features: pd.DataFrame, names: Sequence[str]) -> Nature:
@@ -182,7 +182,7 @@ def _check_amounts(table: Labelled, traits: _Traits) -> None:
 
 def _bad_cell(table: Labelled, test: Callable[[Any], Any], fault: str, mend: str) -> InputError:
     """Return the error that names the first cell to fail, by feature and then by sample."""
-    if sparse.issparse(table.values):
+    if not isinstance(table.values, np.ndarray):
         stored = table.values.tocoo()
         rows, columns = (axis[test(stored.data)] for axis in stored.coords)
     else:

@@ -13,7 +13,7 @@ from syntrophy.core.notes import note
 from syntrophy.io import words
 from syntrophy.io.grid import Grid
 from syntrophy.io.labelled import as_text, check_ids
-from syntrophy.io.matching import overlap
+from syntrophy.io.matching import overlaps
 from syntrophy.io.numerals import MISSING, NO_NUMBER, decimal_mark, is_number, to_numbers
 from syntrophy.io.options import FileOptions
 from syntrophy.io.taxonomy import holds_lineages
@@ -68,10 +68,10 @@ class Sheet:
     def indexed(self, lists: list[pd.Index], what: str) -> pd.DataFrame:
         """Return the rows by id, taken from the column that best matches the tables' ids."""
         wanted = lists[0].append(lists[1:]).unique()
-        shares = {}
-        for at in self._candidates():
-            column = self._column(at).unique()
-            shares[at] = max(overlap(ids, column) * min(len(ids), len(column)) for ids in lists)
+        columns = self.id_lists()
+        sizes = np.minimum.outer([len(ids) for ids in lists], [len(ids) for ids in columns])
+        matched = (overlaps(lists, columns) * sizes).max(axis=0)
+        shares = dict(zip(self._candidates(), matched.round(), strict=True))
         best = max(shares, key=shares.__getitem__)
         if self.frame.columns[1:].isin(wanted).sum() > max(shares[best], 2):
             turned = pd.DataFrame(np.vstack([self.frame.columns, self.frame]).T)

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.io.files import needing
-from syntrophy.io.labelled import Labelled, described
+from syntrophy.io.labelled import Labelled, described, own_copy
 
 
 def of_anndata(data: Any, layer: str | None) -> Labelled:
@@ -50,7 +48,7 @@ def _table(
         raise InputError("It has no main matrix. Name one of its layers with --sheet.")
     values = load(main if layer is None else layers[layer])
     values = values.to_memory() if hasattr(values, "to_memory") else values
-    values = sparse.csr_array(values, copy=True) if sparse.issparse(values) else np.array(values)
+    values = own_copy(values)
     return Labelled(values, described(obs.index, obs), described(var.index, var), "samples-in-rows")
 
 

@@ -84,7 +84,7 @@ def _vector(node: Any) -> Any:
         return np.array([_string(item) for item in node.value], dtype=object)
     values = np.ma.filled(np.ma.asarray(node.value).astype(np.float64), np.nan)
     if (levels := _attributes(node).get("levels")) is not None:
-        return np.append(_vector(levels), None)[np.nan_to_num(values).astype(int) - 1]
+        return np.array([*_vector(levels), None])[np.nan_to_num(values).astype(int) - 1]
     return values
 
 
