@@ -11,6 +11,7 @@ from syntrophy._solvers.kernel import kernel
 _TINY = 1e-6
 # A neighbour counts as at least this reliable, or its leak would have no bound.
 _LEAST_RELIABLE = 0.25
+_LEAST_UNEXPLAINED = 0.4
 # This share of the modelled leak is taken as certain, and this share as its standard deviation.
 _LEAK_EXPECTED, _LEAK_DOUBT = 0.75, 0.6
 
@@ -165,9 +166,9 @@ def given_neighbours(
             sign = 1.0 if covariance > 0 else -1.0
             leak = max(sign * (through[k] * bent - observed[k]), 0.0) / scale
             excess = max(abs(covariance) / scale - _LEAK_EXPECTED * leak, 0.0)
-            inflation = (
-                1 + dof * (_LEAK_DOUBT * leak) ** 2 + doubt[j, k] / (variance[j] * variance[k])
-            )
+            # Strong neighbours absorb what is in doubt along with the rest of the variance.
+            unexplained = max(variance[j] * variance[k], _LEAST_UNEXPLAINED)
+            inflation = 1 + dof * (_LEAK_DOUBT * leak) ** 2 + doubt[j, k] / unexplained
             tested[j, k] = sign * excess * np.sqrt(max(1 - size[j] / dof, 0.0) / inflation)
             slope[j, k] = covariance / spread
     _signed_geometric_mean(tested)

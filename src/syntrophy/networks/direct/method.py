@@ -18,13 +18,14 @@ from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.direct.structure import Structure
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
-from syntrophy.prepare.adjust import residuals
+from syntrophy.prepare.adjust import centred_basis, residuals, unit_columns
+from syntrophy.prepare.depth_aware import DepthAware
 from syntrophy.prepare.scores import CensoredScores
 
 # These were set on simulated tables, and confirmed on others; see docs/trust.md.
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05
 _MOST_NOISE = 0.85  # of what a feature's neighbours leave unexplained
-_CLOSURE_DOUBT = 0.5
+_CLOSURE_DOUBT, _SIZE_DOUBT = 0.5, 0.5
 _SCREEN_FDR = 0.1
 _INDIRECT_SHARE = 0.5  # of the false discovery rate, allowed to pairs linked through others
 _USUAL_RATIO = 1.4  # of the two tests' critical values
@@ -51,7 +52,7 @@ class Direct(NetworkMethod):
     )
 
     filter: Filter = Filter(min_samples=3)
-    transform: Transform = CensoredScores()
+    transform: Transform = DepthAware()
     continuous: Transform = CensoredScores()
     fdr: float = Field(default=0.05, gt=0, le=1)
     hidden_factors: NonNegativeInt = 3
@@ -59,10 +60,11 @@ class Direct(NetworkMethod):
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         values = np.nan_to_num(data.values) if data.may_have_gaps else data.values
-        reliability = np.minimum(values.var(axis=0), 1)
+        variance = values.var(axis=0)
         adjusted, dof = residuals(data)
         dof = max(dof, 1)
-        closure = _closure_loadings(data, reliability * (np.abs(adjusted).max(axis=0) > 1e-9))
+        varies = np.abs(adjusted).max(axis=0) > 1e-9
+        closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
         penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / dof), _LEAST_PENALTY)
         structure = Structure(adjusted, closure, dof)
         structure.find_hidden_factors(penalty, self.hidden_factors)
@@ -70,7 +72,7 @@ class Direct(NetworkMethod):
         scores = structure.scores()
 
         zero = _zeros(data)
-        zero_share, noise = zero.mean(axis=0), 1 - reliability
+        zero_share, noise = zero.mean(axis=0), np.maximum(1 - variance, 0)
         curvature = censoring_curvature(zero_share)
         if rescored := discount_random_zeros(values, zero, structure.predicted(scores)):
             note("Many zeros look unrelated to abundance, so they were given less weight.")
@@ -87,7 +89,7 @@ class Direct(NetworkMethod):
             )
 
         noise = np.minimum(noise, _MOST_NOISE * structure.variance)
-        doubt = _closure_doubt(closure) * dof
+        doubt = _sequencing_doubt(closure, values, data.size_factors) * dof
         tested, partial = given_neighbours(
             structure.corr, *structure.neighbours, structure.variance, noise, curvature, doubt, dof
         )
@@ -126,18 +128,28 @@ def _zeros(data: Data) -> Mask:
     return zero
 
 
-def _closure_loadings(data: Data, reliability: Vector) -> Matrix:
+def _closure_loadings(data: Data, spread: Vector) -> Matrix:
     """Return, for each compositional table, how its features follow an error in its size factor."""
     loadings = np.zeros((data.n_features, len(data.blocks)))
     for number, block in enumerate(data.blocks):
-        loadings[block.columns, number] = np.sqrt(reliability[block.columns]) * block.compositional
+        sensitivity = getattr(block, "sensitivity", None)
+        moved = block.compositional if sensitivity is None else sensitivity
+        loadings[block.columns, number] = moved / spread[block.columns]
     return np.ascontiguousarray(loadings[:, loadings.any(axis=0)])
 
 
-def _closure_doubt(closure: Matrix) -> Matrix:
-    """Return the variance of the correlation that closure may still cause, for each pair."""
-    shares = closure * closure / (closure * closure).sum(axis=0) * _CLOSURE_DOUBT
-    return shares @ shares.T.copy()
+def _sequencing_doubt(closure: Matrix, values: Matrix, size_factors: Matrix) -> Matrix:
+    """Return, for each pair, the variance of the correlation that sequencing may still cause.
+
+    One part is what remains of closure. The other comes from adjusting for size factors, which
+    themselves depend on the dominant taxa.
+    """
+    of_closure = closure * closure / (closure * closure).sum(axis=0) * _CLOSURE_DOUBT
+    explained = (unit_columns(values - values.mean(axis=0)).T @ centred_basis(size_factors)) ** 2
+    # If together they explain more than all of it, they follow the size factor and do not make it.
+    explained /= np.maximum(explained.sum(axis=0), 1)
+    parts = np.hstack([of_closure, _SIZE_DOUBT * explained / np.maximum(1 - explained, 0.1)])
+    return parts @ parts.T.copy()
 
 
 preset(
