@@ -6,12 +6,10 @@ from . import topology as topology
 from ._version import __version__ as __version__
 from .core.comparison import Comparison as Comparison
 from .core.errors import InputError as InputError
+from .core.evaluation import Evaluation as Evaluation
 from .core.network import Network as Network
 from .core.study import Study as Study
 from .core.table import Table as Table
-from .workflow.export import export as export
-from .workflow.export import to_igraph as to_igraph
-from .workflow.export import to_networkx as to_networkx
 from .io.folder import load as load
 from .io.read import read as read
 from .io.read_network import read_network as read_network
@@ -23,6 +21,9 @@ from .workflow.analyze import analyze as analyze
 from .workflow.bootstrap import bootstrap as bootstrap
 from .workflow.compare import compare as compare
 from .workflow.evaluate import evaluate as evaluate
+from .workflow.export import export as export
+from .workflow.export import to_igraph as to_igraph
+from .workflow.export import to_networkx as to_networkx
 from .workflow.fit import fit as fit
 from .workflow.inspect import inspect as inspect
 from .workflow.presets import presets as presets

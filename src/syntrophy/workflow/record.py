@@ -23,6 +23,17 @@ def context_of(seed: int | None, workers: int | None) -> Context:
     return Context(DEFAULT_SEED if seed is None else int(seed), workers or available_cores())
 
 
+def inputs_of(study: Study) -> dict[str, dict[str, Any]]:
+    """Return the size of each table, and the name and checksum of each file."""
+    inputs: dict[str, dict[str, Any]] = {
+        name: {"samples": table.shape[0], "features": table.shape[1], "scale": table.scale}
+        for name, table in study.tables.items()
+    }
+    for name, source in study.sources.items():
+        inputs[name] = inputs.get(name, {}) | asdict(source)
+    return inputs
+
+
 def record(
     verb: str,
     study: Study,
@@ -32,13 +43,6 @@ def record(
     notes: Sequence[str],
 ) -> Run:
     """Describe a run of ``verb`` on the study as it was read."""
-    inputs: dict[str, dict[str, Any]] = {
-        name: {"samples": table.shape[0], "features": table.shape[1], "scale": table.scale}
-        for name, table in study.tables.items()
-    }
-    for name, source in study.sources.items():
-        inputs[name] = inputs.get(name, {}) | asdict(source)
-
     method = choice.method
     used = [method.transform_for(name, table) for name, table in study.tables.items()]
     unused = [part for part in (method.transform, method.continuous) if part not in used]
@@ -51,7 +55,7 @@ def record(
         settings=method.describe(),
         options={name: value for name, value in given.items() if value is not None},
         seed=context.seed,
-        inputs=inputs,
+        inputs=inputs_of(study),
         steps=tuple(dict.fromkeys(part.summary() for part in parts)),
         citations=tuple(dict.fromkeys(filter(None, [choice.citation, *cited]))),
         notes=(*study.notes, *notes),
