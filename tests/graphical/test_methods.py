@@ -107,7 +107,7 @@ def test_latent_correlations_recover_the_planted_ones_through_zeros(design):
     values = rng.multivariate_normal(np.zeros(3), planted, n)
     metadata = {"age": rng.normal(size=n), "who": np.arange(n) % 100}
     values += 0.7 * (design == "covariate") * metadata["age"][:, None]
-    values += 0.7 * (design == "subjects") * rng.normal(size=(100, 1))[metadata["who"]]
+    values += 0.7 * (design == "subjects") * rng.normal(size=(100, 3))[metadata["who"]]
     amounts = np.where(values > [-0.5, 0, 0.3], np.exp(values), 0)
     study = study_of(
         amounts, "continuous", metadata, subject="who" if design == "subjects" else None
@@ -228,5 +228,17 @@ def test_senseless_data_are_refused():
         fit("gcoda", study_of(latent(), "continuous"))
     with pytest.raises(InputError, match="only 0 and 1"):
         fit("spring", study_of(latent() > 0, "binary"))
-    with pytest.raises(InputError, match="several samples"):
-        fit("spring", study_of(reads(latent()), metadata={"who": range(N)}, subject="who"))
+
+
+def test_a_fit_too_large_for_the_machine_is_refused():
+    with pytest.raises(InputError, match=r"GB of memory.*ebic"):
+        fit("spring", penalty={"type": "stars", "subsamples": 10**10})
+
+
+def test_gcoda_says_so_where_its_likelihood_has_no_optimum():
+    rng = np.random.default_rng(1)
+    logs = rng.normal(size=(60, 20)) * np.repeat([0.3, 2], 10)
+    logs[:, :10] += rng.normal(size=(60, 1)) * np.linspace(0, 3, 10)
+    study = study_of(rng.multinomial(5_000, np.exp(logs) / np.exp(logs).sum(axis=1)[:, None]))
+    assert not fit("gcoda", study, penalty=0.2).notes
+    assert "did not converge" in fit("gcoda", study, penalty=0.02).notes[0]

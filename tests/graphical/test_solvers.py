@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from syntrophy._solvers.bridge import latent_correlations
 from syntrophy._solvers.glasso import graphical_lasso
-from syntrophy._solvers.hidden import fixed_point, with_totals, without_factors
+from syntrophy._solvers.hidden import fixed_point, ratio_loss, with_totals, without_factors
 from syntrophy._solvers.lasso import Coefficients, lasso_rows
 from syntrophy._solvers.nearest import nearest_correlation
 
@@ -96,7 +96,8 @@ def test_gcoda_is_stationary_for_the_likelihood_of_log_ratios_in_two_tables():
     cov = covariance(80, 16, blocks=4)
     closed = np.zeros((16, 2))
     closed[:7, 0] = closed[7:13, 1] = 1  # the last three are measured absolutely
-    fit = fixed_point(partial(with_totals, cov, closed), 0.2, cov, tol=1e-8)
+    own_loss = partial(ratio_loss, cov=cov, closed=closed)
+    fit = fixed_point(partial(with_totals, cov, closed), 0.2, cov, loss=own_loss, tol=1e-8)
     precision = fit.sparse.to_matrix()
     ratios = np.linalg.svd(closed)[0][:, 2:]
 

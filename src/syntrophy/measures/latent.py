@@ -78,17 +78,17 @@ def _without_gaps(data: Data) -> Matrix:
 
 
 def _partial_out(sums: Matrix, values: Matrix, data: Data) -> None:
-    """Regress the signs of all pairs of samples on their differences in covariates and subjects.
+    """Adjust the sums of sign products for covariates and subjects.
 
-    A sample's signs add up to twice its centred rank, so this needs only the regression of ranks.
-    The residual products are scaled back to each feature's number of untied pairs.
+    The sign of a pair of samples is the difference of their ranks, scaled, plus an uncorrelated
+    rest (Hoeffding 1948). The ranks are adjusted like any values, and the sums are then scaled
+    back to each feature's number of untied pairs.
     """
     n = len(values)
     signs = 2 * midranks(values) - (n + 1)
     left = residuals(data, signs).values
-    explained = signs - left
     untied = sums.diagonal().copy()
-    sums -= explained.T @ explained / n
+    sums -= (signs.T @ signs - left.T @ left) / n
     varies = np.abs(left).max(axis=0) > 1e-6
     scale = np.sqrt(untied / np.where(varies, sums.diagonal(), np.inf))
     sums *= scale

@@ -58,6 +58,11 @@ class CrossValidation(Tuning):
 
     folds: int = Field(default=5, ge=2)
 
+    @property
+    @override
+    def n_paths(self) -> int:
+        return 2 * self.folds + 1
+
     @override
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
         units = self.units(data, self.folds * (_FEWEST_IN_FOLD if data.subjects is None else 1))
@@ -88,6 +93,9 @@ def _minimise(
     best = grid.penalties[0]
     for penalty in grid.penalties:
         values[penalty], edges[penalty] = score(penalty)
+        if not whole.converged:
+            note(f"The search ended at penalty {penalty:.3g}, where the model has no stable fit.")
+            break
         if values[penalty] < values[best]:
             best = penalty
         if penalty <= best * _LOOK_AHEAD:

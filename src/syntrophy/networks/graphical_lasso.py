@@ -23,6 +23,7 @@ class GraphicalLasso(OnCorrelations):
     """
 
     citation = "Friedman, Hastie and Tibshirani (2008), Biostatistics 9:432."
+    matrices_per_path = 2
 
     penalise_diagonal: bool = True
 

@@ -1,6 +1,7 @@
 """Graphical lassos that allow for what was not measured: hidden factors, or the total load."""
 
-from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from pydantic import PositiveInt
@@ -8,7 +9,14 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.glasso import Precision, gaussian_loss
-from syntrophy._solvers.hidden import Adjusted, fixed_point, with_totals, without_factors
+from syntrophy._solvers.hidden import (
+    Adjusted,
+    bounded_ratio_loss,
+    fixed_point,
+    ratio_loss,
+    with_totals,
+    without_factors,
+)
 from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
@@ -22,6 +30,8 @@ from syntrophy.prepare.adjust import residuals, unit_columns
 
 
 class _OnCovariances(Penalised):
+    matrices_per_path = 3
+
     def _is_log_ratio(self, block: Block) -> bool:
         usual = self.transform if block.holds_abundances else self.continuous
         return isinstance(self.per_table.get(block.name, usual), Clr)
@@ -91,29 +101,30 @@ class GCoda(_OnCovariances):
 
 
 class _HiddenPath(PenaltyPath):
-    def __init__(self, cov: Matrix, weights: Matrix | None) -> None:
+    def __init__(
+        self,
+        cov: Matrix,
+        weights: Matrix | None,
+        adjust: Callable[[Precision], Matrix],
+        loss: Callable[[Matrix], float] | None = None,
+    ) -> None:
         super().__init__(cov, weights)
+        self._solve = partial(fixed_point, adjust, weights=weights, loss=loss)
+        self._start: Adjusted | Matrix = cov
         self._fit: Adjusted
-
-    @abstractmethod
-    def _adjust(self, sparse: Precision) -> Matrix: ...
 
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
-        start, tol = getattr(self, "_fit", self.matrix), 1e-6 if precise else 1e-3
-        self._fit = fixed_point(self._adjust, penalty, start, weights=self.weights, tol=tol)
+        self._fit = self._solve(penalty, self._start, tol=1e-6 if precise else 1e-3)
         self.converged = self._fit.sparse.converged
+        if self.converged:
+            self._start = self._fit
         return Graph(len(self.matrix), *self._fit.sparse.partial_correlations())
 
 
 class _FactorPath(_HiddenPath):
     def __init__(self, cov: Matrix, weights: Matrix | None, rank: int) -> None:
-        super().__init__(cov, weights)
-        self._rank = rank
-
-    @override
-    def _adjust(self, sparse: Precision) -> Matrix:
-        return without_factors(self.matrix, self._rank, sparse)
+        super().__init__(cov, weights, partial(without_factors, cov, rank))
 
     @override
     def loss(self, matrix: Matrix) -> float:
@@ -124,25 +135,18 @@ class _FactorPath(_HiddenPath):
 
 class _TotalsPath(_HiddenPath):
     def __init__(self, cov: Matrix, weights: Matrix | None, closed: Matrix) -> None:
-        super().__init__(cov, weights)
+        loss = partial(bounded_ratio_loss, cov=cov, closed=closed)
+        super().__init__(cov, weights, partial(with_totals, cov, closed), loss)
         self._closed = closed
-
-    @override
-    def _adjust(self, sparse: Precision) -> Matrix:
-        return with_totals(self.matrix, self._closed, sparse)
 
     @override
     def largest_penalty(self) -> float:
         # The authors' grid also covers each variance's distance from 1.
-        return max(super().largest_penalty(), np.abs(self.matrix.diagonal() - 1).max())
+        return max(super().largest_penalty(), float(np.abs(self.matrix.diagonal() - 1).max()))
 
     @override
     def loss(self, matrix: Matrix) -> float:
-        precision = self._fit.sparse.to_matrix()
-        linked = precision @ self._closed
-        of_totals = self._closed.T @ linked
-        lost = np.trace(np.linalg.solve(of_totals, linked.T @ matrix @ linked))
-        return gaussian_loss(precision, matrix) + np.linalg.slogdet(of_totals).logabsdet - lost
+        return ratio_loss(self._fit.sparse.to_matrix(), matrix, self._closed)
 
 
 preset(

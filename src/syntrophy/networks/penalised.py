@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import field_validator
@@ -10,10 +10,11 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, counted
+from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
+from syntrophy.io.limits import machine_memory
 from syntrophy.measures import Measure, Pearson
 from syntrophy.networks import criteria  # noqa: F401  so that its rules are known by their tags
 from syntrophy.networks.base import NetworkMethod
@@ -21,9 +22,6 @@ from syntrophy.networks.pair_penalties import ForcedZeros, PairPenalties, Penalt
 from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.tuning import Penalty, StARS, Tuning
 from syntrophy.prepare import Clr, Mclr, Transform
-from syntrophy.prepare.adjust import residuals
-
-_FEWEST_DEGREES = 4
 
 
 class Penalised(NetworkMethod):
@@ -40,6 +38,8 @@ class Penalised(NetworkMethod):
         Pairs that cannot be edges: rows of (source, target), a square DataFrame that is true for
         them, or a file of either.
     """
+
+    matrices_per_path: ClassVar[int] = 1
 
     transform: Transform = Clr()
     penalty: Tuning | Penalty = StARS()
@@ -69,6 +69,11 @@ class Penalised(NetworkMethod):
         """
         return self._given_pairs.matrix(data) if self.penalty_weights or self.forced_zeros else None
 
+    def bytes_needed(self, n_features: int) -> int:
+        """Estimate the memory of one fit: its paths, and a few matrices to work in."""
+        n_paths = self.penalty.n_paths if isinstance(self.penalty, Tuning) else 1
+        return 8 * n_features**2 * (self.matrices_per_path * n_paths + 5)
+
     @cached_property
     def _given_pairs(self) -> PairPenalties:
         return PairPenalties(self.penalty_weights, self.forced_zeros)
@@ -77,12 +82,11 @@ class Penalised(NetworkMethod):
     def check(self, data: Data) -> None:
         if data.n_features < 2:
             raise InputError("A network needs two features or more. Loosen the filter.")
-        dof = residuals(data, np.empty((data.n_samples, 0))).dof
-        if dof < _FEWEST_DEGREES:
+        if (needed := self.bytes_needed(data.n_features)) > 1e9 and needed > machine_memory():
             raise InputError(
-                f"The subjects and covariates leave {counted(dof, 'degree')} of freedom, and at "
-                f"least {_FEWEST_DEGREES} are needed. Name the subject column only if subjects "
-                "have several samples, or adjust for less."
+                f"With {data.n_features:,} features this fit needs about {needed / 1e9:,.0f} GB of "
+                "memory, more than this machine has. Raise filter.min_samples, or set 'penalty' "
+                "to 'ebic' or a number."
             )
         if self.penalty_weights or self.forced_zeros:
             self._given_pairs.check(data)

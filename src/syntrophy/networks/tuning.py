@@ -63,6 +63,11 @@ class Tuning(Settings):
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
         """Return the network at the chosen penalty, with the search in ``details["path"]``."""
 
+    @property
+    def n_paths(self) -> int:
+        """The number of problems that are held at once."""
+        return 1
+
     def grid(self, path: PenaltyPath) -> Grid:
         """Return the penalties to try, in order."""
         if isinstance(self.penalties, int):
@@ -144,6 +149,11 @@ class StARS(Tuning):
     subsamples: int = Field(default=20, ge=2)
     fraction: float | None = Field(default=None, gt=0, lt=1)
     refine: NonNegativeInt = Field(default=0, le=20)
+
+    @property
+    @override
+    def n_paths(self) -> int:
+        return self.subsamples + 1
 
     @override
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
