@@ -120,6 +120,17 @@ def test_halves_hold_whole_subjects_once_and_half_of_each_stratum():
     np.testing.assert_allclose(drawn, 0.5, atol=0.08)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_feature_absent_from_some_halves_spoils_no_replicate():
+    values = paired_features(40, [0.8, 0], 0)[0]
+    values[3:, 2:] = 0
+    values[:3, 2:] = [[1, 1], [2, 3], [3, 2]]
+    network = run(study_of(values, "continuous"), Correlations(at=0.6), replicates=100)
+    assert network.run.options["failed"] == 0
+    assert network.edges["selection_frequency"].min() == pytest.approx(7 / 8, abs=0.08)
+    assert network.edges["estimate_low"].notna().all()
+
+
 def test_the_number_of_workers_does_not_matter(small):
     one, two = (run(small, replicates=120, workers=workers) for workers in (1, 2))
     pd.testing.assert_frame_equal(one.edges, two.edges, check_exact=True)

@@ -121,8 +121,9 @@ class _Refit:
     def __call__(self, _: int, rng: np.random.Generator) -> Outcome:
         half = self.method.estimate(self.data.take(self.halves.draw(rng)), Context.within(rng))
         estimates = half.all_pairs().take(self.observed.keys)
-        if not np.isfinite(estimates).all():
-            raise ArithmeticError("an edge has no estimate in this half of the samples")
+        # A selection may put its edges on a scale of its own, as a soft threshold does.
+        _keys, old, new = np.intersect1d(self.observed.keys, half.graph.keys, return_indices=True)
+        estimates[old] = half.graph.estimate[new]
         graph = _strongest(half, self.observed.n_edges)
         nodes = self.topology.describe(graph).nodes
         centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)

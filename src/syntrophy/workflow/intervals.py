@@ -30,7 +30,7 @@ class Totals:
         kept = min(replicates, _KEPT_FOR_QUANTILES), len(CENTRALITIES), observed.n_nodes
         self.state: State = {
             "count": np.zeros((), np.int64),
-            "edges": np.zeros((3, observed.n_edges)),
+            "edges": np.zeros((4, observed.n_edges)),
             "hubs": np.zeros(observed.n_nodes),
             "centralities": np.zeros(kept, np.float32),
         }
@@ -38,7 +38,9 @@ class Totals:
     def add(self, _: int, outcome: Outcome) -> None:
         """Take in one replicate."""
         state, shift = self.state, outcome.estimate - self.observed.estimate
-        state["edges"] += [outcome.selected, shift, shift * shift]
+        known = np.isfinite(shift)  # a rare feature may be absent from a whole half
+        shift = np.where(known, shift, 0)
+        state["edges"] += [outcome.selected, known, shift, shift * shift]
         state["hubs"] += outcome.hub
         if state["count"] < len(state["centralities"]):
             state["centralities"][state["count"]] = outcome.centralities
@@ -46,9 +48,9 @@ class Totals:
 
     def edge_columns(self, risk: float, n_units: int) -> dict[str, Vector]:
         """Return the frequencies, and intervals that each miss with this ``risk``."""
-        count, estimate = int(self.state["count"]), self.observed.estimate
-        frequency, mean, square = self.state["edges"] / count
-        error = np.sqrt(np.maximum(square - mean * mean, 0) * count / (count - 1))
+        estimate, (selected, known, total, squares) = self.observed.estimate, self.state["edges"]
+        count = np.where(known > 1, known, np.nan)
+        error = np.sqrt(np.maximum(squares - total * total / count, 0) / (count - 1))
         # The error is itself uncertain, from both the few units and the few replicates.
         dof = 1 / (1 / (n_units - 1) + 1 / (count - 1))
         reach = np.outer([-1, 1], error * special.stdtrit(dof, 1 - risk / 2))
@@ -60,7 +62,7 @@ class Totals:
         else:
             low, high = estimate + reach
         return {
-            "selection_frequency": frequency,
+            "selection_frequency": selected / self.state["count"],
             "estimate_low": np.minimum(low, estimate),
             "estimate_high": np.maximum(high, estimate),
         }
