@@ -7,7 +7,7 @@ from support import edge_set, study_of
 
 import syntrophy as sy
 from syntrophy.core.study import Design
-from syntrophy.networks import Marginal
+from syntrophy.networks import Marginal, Neighborhood
 from syntrophy.workflow.comparison.measurement import Measurement
 
 TABLES = ("edges", "nodes", "differential_edges", "node_tests", "global_tests", "overlap")
@@ -36,13 +36,19 @@ def rewired():
     return simulated((200, 200), 20, rewired=2, margins="dirichlet-multinomial")
 
 
-@pytest.mark.parametrize("method", ["direct", "spiec-easi-mb"])
-def test_planted_changes_are_found_by_dense_and_sparse_methods(rewired, method):
-    settings = {"penalty": 0.2} if method != "direct" else None
-    comparison = sy.compare(rewired.study, method, settings=settings, **QUICK)
-    found = edge_set(comparison.differential_edges)
-    assert len(found & changed_pairs(rewired)) >= 3
-    assert len(found - changed_pairs(rewired)) <= 1
+@pytest.mark.parametrize("method", ["direct", Neighborhood(penalty=0.2)], ids=["dense", "sparse"])
+def test_planted_changes_are_found_among_unchanged_edges_in_unequal_groups(method):
+    group, n_true, n_false = np.repeat(["a", "b"], [50, 200]), 0, 0
+    planted = {frozenset([f"T{k}", f"T{k + 1}"]) for k in (0, 2, 4)}
+    for seed in range(3):
+        values = np.random.default_rng(seed).normal(size=(250, 20))
+        values[:, 1::2] += 0.7 * values[:, ::2]
+        values[:50, :6:2] *= -1
+        study = study_of(values, "continuous", metadata={"group": group})
+        found = edge_set(sy.compare(study, method, **QUICK).differential_edges)
+        n_true, n_false = n_true + len(found & planted), n_false + len(found - planted)
+    assert n_true == 9
+    assert n_false <= 1
 
 
 def test_the_differential_network_can_be_analysed(rewired):
@@ -158,6 +164,7 @@ def test_discordant_reports_posteriors(rewired):
         ({}, {"groups": ["a", "bb"]}, "Did you mean 'b'"),
         ({"sizes": (5, 50)}, {}, "'a' has 5"),
         ({"sizes": (12, 12), "repeats": 4}, {}, "only 20 ways"),
+        ({"sizes": (9, 50), "covariate_effect": 1}, {"adjust": "poly(age, 6)"}, "needs 11"),
         ({}, {"permutations": 0}, "Ask for 1 to"),
         ({}, {"fdr": 5}, "false discovery rate"),
         ({}, {"edge_test": "fischer"}, "Did you mean 'fisher'"),

@@ -59,6 +59,11 @@ def test_proportions_get_the_same_share_of_zeros_and_keep_their_totals(uneven, r
     np.testing.assert_allclose(matched.sum(axis=1), 100)
 
 
+def test_shares_without_a_zero_are_not_thinned(rng):
+    table = study_of(rng.dirichlet(np.ones(10), 300), "proportions").tables["taxa"]
+    assert match_depths(table, GROUPS, FREE.weights(), rng) is table
+
+
 def test_no_sample_loses_all_reads_of_the_features_in_use(rng):
     table, used = sequenced(rng, np.where(GROUPS, 1000, 1)), np.arange(35, 40)
     matched = match_depths(table, GROUPS, FREE.weights(), rng, used)

@@ -76,4 +76,8 @@ def _fingerprint(value: object) -> object:
         raise TypeError(f"A run cannot be keyed by a {type(value).__name__}.")
     if value.dtype == object:
         return value.tolist()
-    return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value)).hexdigest()]
+    return [
+        value.dtype.str,
+        value.shape,
+        hashlib.sha256(np.ascontiguousarray(value).data).hexdigest(),
+    ]

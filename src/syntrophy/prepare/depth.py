@@ -18,6 +18,13 @@ from syntrophy.core.table import Table
 _MOST_READS = 5e8  # NumPy draws from fewer than a billion
 
 
+def has_depths(table: Table) -> bool:
+    """Whether the table holds reads, or shares whose zeros show that detection had a limit."""
+    n_samples, n_features = table.shape
+    gaps = table.occurrences.sum() < n_samples * n_features
+    return table.compositional and bool(table.scale == "counts" or gaps)
+
+
 class Reads(NamedTuple):
     """A table as whole numbers of reads, and what one read is worth in each sample."""
 
@@ -88,7 +95,7 @@ def match_depths(
     used: Indices | None = None,
 ) -> Table:
     """Return the table with one distribution of depths in all groups, if it has depths at all."""
-    if not table.compositional:
+    if not has_depths(table):
         return table
     reads = Reads.of(table)
     depth = reads.counts.sum(axis=1)

@@ -110,9 +110,10 @@ def compare(
         if level.values is not data.values:
             with collecting_notes():
                 fits = measurement.fit(labels, context)
-        options = {"by": by, "groups": list(groups), "adjust": adjust, "permutations": permutations}
-        options |= {"fdr": fdr, "edge_test": edge_test, "centre": centre, "early_stop": early_stop}
+        options: dict[str, Any] = {"by": by, "groups": list(groups), "adjust": adjust}
+        options |= {"permutations": permutations, "fdr": fdr, "edge_test": edge_test}
         options |= {"match_depth": match_depth, "match_abundance": match_abundance}
+        options |= {"centre": centre, "early_stop": early_stop}
         plan = Plan(permutations, fdr, centre, early_stop, context)
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
@@ -138,7 +139,7 @@ def compare(
     )
     details = {**network.details, "nulls": tables.nulls(), "permutations": tables.permutations()}
     comparison = Comparison(
-        **vars(network) | {"run": run, "details": details},
+        **vars(replace(network, run=run, details=details)),
         differential_edges=tables.differential_edges(fdr),
         node_tests=tables.node_tests(),
         global_tests=tables.global_tests(),
@@ -179,8 +180,8 @@ def _check(
         table.holds_abundances and isinstance(method.transform_for(name, table), Raw)
         for name, table in study.tables.items()
     )
-    quality = "has_fisher_z" if edge_test == "fisher" else "is_correlation"
-    if not correlates(method, quality) or (untransformed and edge_test == "fisher"):
+    normal = correlates(method, "has_fisher_z") and not untransformed
+    if not (normal if edge_test == "fisher" else correlates(method, "is_correlation")):
         problem = "needs correlations of roughly normal values, as in 'clr-pearson'"
     elif study.design.subject is not None:
         problem = "needs independent samples, but the study has subjects"

@@ -13,6 +13,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.notes import notes_about
 from syntrophy.prepare.adjust import residuals
+from syntrophy.prepare.pipeline import MIN_SAMPLES
 from syntrophy.workflow.comparison.measurement import Fitted, Measurement, group_data
 from syntrophy.workflow.comparison.parametric import discordant, fisher_test
 from syntrophy.workflow.comparison.permutation import Plan, Tested, permutation_tests
@@ -33,6 +34,13 @@ class Contrast:
 
 def contrasts_of(data: Data, codes: Indices, groups: Sequence[str], by: str) -> list[Contrast]:
     """Return the contrasts, the overall one first, or refuse a design too small to test."""
+    sizes = np.bincount(codes)
+    needed = max(MIN_GROUP_SIZE, data.covariates.shape[1] + MIN_SAMPLES)
+    if sizes.min() < needed:
+        raise InputError(
+            f"Group {groups[int(sizes.argmin())]!r} of {by!r} has {sizes.min()} samples to test, and "
+            f"needs {needed}. Leave it out with --groups, or adjust for less."
+        )
     everyone = tuple(range(len(groups)))
     contrasts = []
     for members in dict.fromkeys([everyone, *combinations(everyone, 2)]):
@@ -45,11 +53,6 @@ def contrasts_of(data: Data, codes: Indices, groups: Sequence[str], by: str) -> 
                 f"The subjects and blocks allow only {counted(count, 'way')} to assign {by!r} "
                 f"({name}), so no p-value could fall below 0.05. Add subjects, or check that the "
                 "blocks are not the groups themselves. fit --by gives the networks without tests."
-            )
-        if (smallest := np.bincount(relabelling.observed).min()) < MIN_GROUP_SIZE:
-            raise InputError(
-                f"With equally many samples per subject, a group of {by!r} has only {smallest}, "
-                f"and a test needs {MIN_GROUP_SIZE}. fit --by gives the networks without tests."
             )
         contrasts.append(Contrast(name, members, rows, relabelling))
     return contrasts

@@ -18,7 +18,7 @@ from syntrophy.core.errors import counted, listing
 from syntrophy.core.notes import note
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.core.table import Table
-from syntrophy.prepare.depth import Reads, lowest_quantiles
+from syntrophy.prepare.depth import Reads, has_depths, lowest_quantiles
 
 # Lenient, because a shift that is missed costs level and a needless match only a little power.
 _SCREEN_FDR = 0.2
@@ -41,11 +41,12 @@ def match_abundances(
         "networks shown keep the levels as they are."
     )
     groups, weights = relabelling.observed, relabelling.weights()
-    if not table.compositional:
+    if not has_depths(table):
         values = table.dense().copy()
         for column in columns:
             values[:, column] = lowest_quantiles(values[:, column], groups, weights, rng)
-        return replace(table, values=values if table.scale == "continuous" else np.rint(values))
+        values = np.rint(values) if table.scale in ("counts", "binary") else values
+        return Table.of(values, table.samples, table.features, table.scale, table.compositional)
     reads = Reads.of(table)
     kept, rows = reads.counts.data.copy(), reads.rows
     by_column = np.argsort(reads.counts.indices, kind="stable")

@@ -150,7 +150,7 @@ class Measurement:
         rarer = np.minimum(self.data.occurrences[source], self.data.occurrences[target])
         # A lone changed pair can reach q = strata / (permutations + 1) at best.
         n_strata = int(np.clip((plan.permutations + 1) * plan.fdr / 4, 1, _MOST_STRATA))
-        cuts = np.sort(rarer)[np.arange(1, n_strata) * len(rarer) // n_strata] if len(rarer) else []
+        cuts = np.sort(np.append(rarer, 0))[np.arange(1, n_strata) * len(rarer) // n_strata]
         return np.unique(np.searchsorted(cuts, rarer, side="right"), return_inverse=True)[1]
 
 
