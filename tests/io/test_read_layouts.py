@@ -49,6 +49,7 @@ LAYOUTS = {
     "totals": with_totals(COUNTS).to_csv(),
     "totals, turned": with_totals(COUNTS.T).to_csv(),
     "unnamed totals": TEXT + "," + ",".join(map(str, COUNTS.sum())),
+    "totals under another name": COUNTS.T.assign(Reads=COUNTS.sum()).to_csv(),
     "row numbers": COUNTS.reset_index().to_csv(),
     "row numbers, turned": COUNTS.T.reset_index(names="animal").to_csv(index_label="No."),
     "row numbers from R": COUNTS.reset_index().to_csv(index_label=False, sep=" ", quoting=2),
@@ -157,6 +158,7 @@ def test_options_go_to_the_table_that_they_name(file):
     paths = {"a": file(TEXT), "b": file(TEXT.replace("ASV01", "ASVł").encode("cp1250"), "b.csv")}
     study = sy.read(paths, compositional={"b": False}, encoding={"b": "cp1250"})
     assert [table.compositional for table in study.tables.values()] == [True, False]
+    assert study.read_options["encoding"] == {"b": "cp1250"}
     assert study.tables["b"].features.index[0] == "ASVł"
     with pytest.raises(sy.InputError, match="no table 'c'"):
         sy.read(paths, scale={"c": "counts"})
@@ -202,6 +204,29 @@ def test_row_numbers_never_pair_samples_by_position(file):
     assert list(study.column("age")) == list(METADATA["age"])
     with pytest.raises(sy.InputError, match="no sample in common"):
         sy.read(counts, metadata=file(METADATA.reset_index().to_csv()))
+
+
+def test_numeric_ids_after_row_numbers_are_the_ids(file):
+    counts = COUNTS.T.set_axis(range(101, 125)).reset_index(names="animal")
+    study = sy.read(file(counts.to_csv()))
+    assert (study.samples[0], study.tables["taxa"].shape) == ("101", (24, 14))
+
+
+def test_a_taxonomy_given_as_metadata_does_not_turn_the_table():
+    with pytest.raises(sy.InputError, match="look like taxa"):
+        sy.read(CLEAN / "counts.tsv", metadata=CLEAN / "taxonomy.tsv")
+
+
+def test_ranks_alone_make_the_ids(file):
+    features = sy.read(file(TAXONOMY.join(COUNTS).to_csv(index=False))).tables["taxa"].features
+    assert list(features.index) == list(LINEAGES)
+    assert features.to_numpy().tolist() == TAXONOMY.to_numpy().tolist()
+
+
+def test_mass_and_retention_time_are_not_samples(file):
+    peaks = (COUNTS / 7).rename(index=lambda name: f"peak{name[3:]}")
+    study = sy.read({"x": file(peaks.assign(**{"m/z": 101.5, "RT [min]": 2.5}).to_csv())})
+    assert list(study.samples) == list(COUNTS.columns)
 
 
 def test_ids_are_not_matched_loosely_where_two_would_fit():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,8 @@ class Study:
         The files read, by table name or as "metadata" or "taxonomy".
     notes
         What was guessed, dropped or assumed in reading.
+    read_options
+        The guesses that were overridden, without which the reading could not be repeated.
     """
 
     tables: Mapping[str, Table]
@@ -50,6 +52,7 @@ class Study:
     design: Design = field(default_factory=Design)
     sources: Mapping[str, Source] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    read_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in vars(self.design).values():

@@ -14,11 +14,10 @@ Scale = Literal["counts", "proportions", "continuous", "binary"]
 
 
 def row_totals(values: Matrix | sparse.csr_array) -> Vector:
-    """Return the sum of each row, skipping missing values without copying the whole table."""
+    """Return the sum of each row, skipping missing values."""
     totals = np.asarray(values.sum(axis=1, dtype=np.float64))
     if isinstance(values, np.ndarray) and np.isnan(totals).any():
-        parts = np.array_split(values, min(values.size // 2**16 + 1, len(values)))
-        return np.concatenate([np.nansum(part, axis=1) for part in parts])
+        return values.sum(axis=1, dtype=np.float64, where=~np.isnan(values))
     return totals
 
 

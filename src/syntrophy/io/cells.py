@@ -47,8 +47,10 @@ class Cells:
 
 def cells_of_frame(frame: pd.DataFrame, options: FileOptions) -> Cells:
     """Return the cells of a DataFrame, whose index becomes the first column."""
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+        raise InputError("The DataFrame has several levels of labels. Keep one, with droplevel.")
     names = [str(frame.index.name or ""), *as_text(frame.columns)]
-    texts, numbers = _divide(frame, {at - 1 for at in _naming_columns(names, options)})
+    texts, numbers = _divide(frame, {at - 1 for at in naming_columns(names, options)})
     texts = {0: as_text(frame.index)} | {at + 1: column for at, column in texts.items()}
     return Cells(names, texts, numbers, options.decimal or ".")
 
@@ -74,7 +76,7 @@ def _parse(grid: Grid, width: int, options: FileOptions) -> Cells:
     first = grid.cells(0)
     start = min(next(at for at, cell in enumerate([*row, "end"]) if cell) for row in (names, first))
     wordy = {at for at, cell in enumerate(first) if _is_word(cell)}
-    textual = {*range(start + 1), *_naming_columns(names, options), *wordy}
+    textual = {*range(start + 1), *naming_columns(names, options), *wordy}
     unnamed = {at for at, name in enumerate(names) if not name}
     decimal = options.decimal or "."
     try:
@@ -88,16 +90,17 @@ def _parse(grid: Grid, width: int, options: FileOptions) -> Cells:
     return Cells(names, texts, numbers, decimal, grid=grid)
 
 
-def _naming_columns(names: list[str], options: FileOptions) -> set[int]:
-    """Return the columns that stay text even if they look like numbers."""
+def naming_columns(names: list[str], options: FileOptions) -> set[int]:
+    """Return the columns that hold names, even if those look like numbers."""
     told = {options.id_column, *options.annotations}
-    return {
-        at
-        for at, name in enumerate(names)
-        if name in told
-        or name.lower() == "taxonomy"
-        or (min(at, len(names) - at) < 30 and words.ANY_ID.fullmatch(words.key(name)))
-    } | ({0, 1} if list(map(words.key, names[:3])) == words.MOTHUR_HEADER else set())
+    found = {at for at, name in enumerate(names) if name in told}
+    keys = {at: words.key(names[at]) for at in {*range(len(names))[:30], *range(len(names))[-30:]}}
+    found |= {at for at, key in keys.items() if words.ANY_ID.fullmatch(key) or key == "taxonomy"}
+    if [keys.get(at) for at in range(3)] == words.MOTHUR_HEADER:
+        return found | {0, 1}
+    if words.ROW_NUMBER.fullmatch(keys[0]) and words.INDIVIDUAL.fullmatch(keys.get(1, "")):
+        return found | {1}
+    return found
 
 
 def _is_word(cell: str) -> bool:

@@ -11,7 +11,7 @@ from scipy import sparse
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import note
 from syntrophy.io import words
-from syntrophy.io.cells import Cells
+from syntrophy.io.cells import Cells, naming_columns
 from syntrophy.io.grid import Grid
 from syntrophy.io.labelled import Labelled, as_text, check_ids, described
 from syntrophy.io.numerals import MISSING, NO_NUMBER, is_number, to_numbers
@@ -33,9 +33,9 @@ def label(cells: Cells, options: FileOptions) -> Labelled:
     if late:
         added = np.column_stack([to_numbers(column, cells.decimal) for column in late.values()])
         positions = np.append(positions, list(late))
-        stack: Any = sparse.hstack if sparse.issparse(values) else np.hstack
-        values = stack([values, added])
-        values = (values.tocsr() if sparse.issparse(values) else values)[:, np.argsort(positions)]
+        dense = isinstance(values, np.ndarray)
+        values = np.hstack([values, added]) if dense else sparse.hstack([values, added], "csr")
+        values = values[:, np.argsort(positions)]
         positions = np.sort(positions)
     if not labels or not len(positions):
         raise InputError(
@@ -56,7 +56,8 @@ def label(cells: Cells, options: FileOptions) -> Labelled:
     }
     subheaders = {name: [row[at] for at in positions] for name, row in cells.subheaders.items()}
     columns = described([names[at] for at in positions], subheaders)
-    table = Labelled(values, described(ids, extra), columns, id_name=names[id_at])
+    id_name = "lineage" if id_at is None else names[id_at]
+    table = Labelled(values, described(ids, extra), columns, id_name=id_name)
     table = _without_padding(table)
     if is_mothur:
         return _mothur(table, labels[0], labels[1], options.rank)
@@ -77,12 +78,12 @@ def _sort_texts(cells: Cells, options: FileOptions) -> tuple[_Texts, _Texts]:
     """Return the columns that label rows, and those that are values after all."""
     labels: _Texts = {}
     late: _Texts = {}
+    naming = naming_columns(cells.names, options)
     for at, column in sorted(cells.texts.items()):
         name = cells.names[at]
         if not name and not any(column):
             continue
-        told = name in (options.id_column, *options.annotations) or _names(words.ANY_ID, name)
-        if told or not (labels or late) or (at == 1 and words.key(name) == "group"):
+        if at in naming or not (labels or late):
             labels[at] = column
             continue
         some = [cell for cell in column[:: len(column) // 500 + 1] if cell not in MISSING]
@@ -109,8 +110,8 @@ def _counts_rows(column: list[str]) -> bool:
     return all(map(str.isdecimal, numbers)) and all(np.diff(np.array(numbers, dtype=float)) > 0)
 
 
-def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int, list[str]]:
-    """Return the position of the id column, and the ids."""
+def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int | None, list[str]]:
+    """Return the position of the id column, if there is one, and the ids."""
     if len(labels) == 1:
         return next(iter(labels.items()))
     ranks = [at for at in labels if rank_named(names[at])]
@@ -136,7 +137,7 @@ def _ids(names: list[str], labels: _Texts, told: str | None) -> tuple[int, list[
         *numbering,
     ]
     if not choices and len(ranks) > 1:
-        return first, [";".join(row) for row in zip(*(labels[at] for at in ranks), strict=True)]
+        return None, [";".join(row) for row in zip(*(labels[at] for at in ranks), strict=True)]
     at = choices[0] if choices else first
     return at, labels[at]
 
@@ -222,8 +223,9 @@ def _widened(table: Labelled) -> Labelled | None:
     """Return a long table, with a row for each sample and feature, as a matrix."""
     if table.rows.index.is_unique or not _names(words.SAMPLE_ID, table.id_name):
         return None
-    naming = [name for name in table.rows if _names(words.FEATURE_ID, name)]
-    naming += [name for name in table.rows if _names(words.LINEAGE, name) or rank_named(name)][::-1]
+    texts = table.rows.columns.tolist()
+    naming = [name for name in texts if _names(words.FEATURE_ID, name)]
+    naming += [name for name in texts if _names(words.LINEAGE, name) or rank_named(name)][::-1]
     amounts = np.array([_names(words.AMOUNT, name) for name in table.columns.index])
     amounts |= len(amounts) == 1
     if not naming or amounts.sum() != 1:

@@ -37,6 +37,7 @@ def samples_in_rows(table: Labelled, told: Orientation | None, known: Known) -> 
         in_rows = told == "samples-in-rows"
     else:
         in_rows = _has_samples_in_rows(table, known)
+        _check_sides(table if in_rows else table.turned())
         if in_rows and table.orientation != "samples-in-rows":
             note("Samples are in rows.")
         if not in_rows and table.orientation == "samples-in-rows":
@@ -44,6 +45,15 @@ def samples_in_rows(table: Labelled, told: Orientation | None, known: Known) -> 
     if not in_rows:
         table = _as_annotations(table, _named(table, words.DESCRIPTION), "features").turned()
     return _as_annotations(table, _sample_variables(table, known), "samples")
+
+
+def _check_sides(table: Labelled) -> None:
+    samples, features = table.rows.index, table.columns.index
+    if words.share(words.MADE_ID, samples) > 0.5 and not words.share(words.TAXON_LIKE, features):
+        raise InputError(
+            f"Its samples would be {listing(samples, 2)}, which look like taxa. Check that the "
+            "metadata and the taxonomy are not exchanged, or give --orientation."
+        )
 
 
 def _has_samples_in_rows(table: Labelled, known: Known) -> bool:
@@ -100,9 +110,11 @@ def _named(table: Labelled, pattern: re.Pattern[str]) -> Mask:
 
 def _without_totals(table: Labelled) -> Labelled:
     totals = _named(table, words.TOTAL)
-    if len(totals) > 3 and not totals.any() and table.columns.index[-1] == "":
-        last = np.arange(len(totals)) == len(totals) - 1
-        totals[-1] = np.allclose(2 * table.column_values(last)[:, 0], table.sums(1), rtol=1e-3)
+    if len(totals) > 3 and len(table.rows) > 3 and isinstance(table.values, np.ndarray):
+        some = table.values[:50]  # totals under another name, or none, show by their values
+        sums = np.nansum(some, axis=1, dtype=np.float64)
+        for at in (0, -1) if not totals.any() and len(np.unique(sums)) > 2 else ():
+            totals[at] = np.allclose(2.0 * some[:, at], sums, rtol=1e-4, atol=0)
     if totals.any():
         note(f"Left out the totals: {listing(map(repr, table.columns.index[totals]))}.")
     return table.keep_columns(~totals)
@@ -114,7 +126,9 @@ def _sample_variables(table: Labelled, known: Known) -> Mask:
     marked = _named(table, words.SAMPLE_VARIABLE)
     beside_text = len(table.rows.columns) > 0
     if words.share(words.TAXON_LIKE, names) > 0.5:
-        marked |= names.isin(known.variables)
+        marked |= names.isin(
+            [name for name in known.variables if not words.TAXON_LIKE.search(name)]
+        )
         # Ids of one make leave no doubt about what stands before the first or after the last.
         made = [at for at, n in enumerate(names if beside_text else ()) if words.MADE_ID.search(n)]
         if 2 * len(made) > len(names) and len(made) > 0.9 * (made[-1] - made[0]):

@@ -38,6 +38,7 @@ def unplaced(table: Labelled) -> Mask:
         "UNCLASSIFIED",
         "unclassified",
         "UNKNOWN",
+        "UNASSIGNED",
         "UNMAPPED",
         "READS_UNMAPPED",
         "UNINTEGRATED",
@@ -80,6 +81,9 @@ def _parents_hold_children(table: Labelled, parents: list[str | None]) -> bool:
 
 
 def _one_rank(table: Labelled, rank: str | None) -> Labelled:
+    ids = table.columns.index
+    ids = ids.where(~ids.str.fullmatch("(?i)unclassified|unassigned|unknown"), ids.str.upper())
+    table = replace(table, columns=described(ids))
     rest = unplaced(table)
     levels = np.array([_level(name) for name in table.columns.index], dtype=object)
     present = [level for level in _LEVELS if level in levels[~rest]]
@@ -93,8 +97,8 @@ def _one_rank(table: Labelled, rank: str | None) -> Labelled:
     table = table.keep_columns((levels == chosen) | rest)
     lineages = table.columns.index
     names = [re.split("[|;]", lineage)[-1].strip() for lineage in lineages]
-    ids = names if len(set(names)) == len(names) else lineages
-    return replace(table, columns=described(ids, {"lineage": lineages}))
+    short = len(set(names)) == len(names)
+    return replace(table, columns=described(names if short else lineages, {"lineage": lineages}))
 
 
 def _level(lineage: str) -> str | None:

@@ -59,7 +59,8 @@ def read(
         reading.orient()
         sheet = reading.match_samples()
         finished = reading.finish()
-    return Study(finished, sheet, Design(subject, block, time), reading.sources, tuple(notes))
+    told = {name: value for name, value in options.items() if value is not None}
+    return Study(finished, sheet, Design(subject, block, time), reading.sources, tuple(notes), told)
 
 
 @contextmanager

@@ -132,15 +132,18 @@ class Sheet:
             at for at, cells in enumerate(head) if at == 0 or len(set(cells)) > len(cells) / 2
         ]
         # Row numbers and ages can equal numeric ids by chance, which would pair by position.
-        doubtful = [
+        numeric = [at for at in varied if all(map(is_number, head[at]))]
+        counting = [at for at in numeric if words.ROW_NUMBER.fullmatch(keys[at])]
+        measured = [
             at
-            for at in varied
-            if all(map(is_number, head[at]))
-            and (words.ROW_NUMBER.fullmatch(keys[at]) or words.SAMPLE_VARIABLE.fullmatch(keys[at]))
+            for at in numeric
+            if at > 0
+            and not words.INDIVIDUAL.fullmatch(keys[at])
+            and (words.SAMPLE_VARIABLE.fullmatch(keys[at]) or len(set(head[at])) < len(head[at]))
         ]
-        likely = [*named, *(at for at in varied if at not in doubtful)]
+        likely = [*named, *(at for at in varied if at not in counting and at not in measured)]
         has_id = any(words.SAMPLE_ID.fullmatch(keys[at]) for at in named)
-        return list(dict.fromkeys(likely if has_id else [*likely, *doubtful]))
+        return list(dict.fromkeys(likely if has_id else [*likely, *counting]))
 
     def _typed(self, name: str, cells: list[str]) -> Any:
         times = Counter(cells)

@@ -34,13 +34,15 @@ MOTHUR_HEADER = ["label", "group", "numotus"]
 AMOUNT = _any_of("abundance counts? reads value intensity")
 # Columns of numbers that describe a feature or a sample.
 DESCRIPTION = _any_of(
-    "(?:ncbi)?tax(?:onomy|on)?id cladetaxid confidence numotus size length (?:row)?mz mass "
-    "(?:row)?retentiontime rt ri pubchem(?:c?id)? (?:comp|chem|chemical)id prevalence"
+    "(?:ncbi)?tax(?:onomy|on)?id cladetaxid confidence numotus size length prevalence "
+    "(?:row|average|calc|exact|neutral)?(?:mz|mass|mw|retentiontime|rt|ri)(?:med|min|max|s|da)? "
+    "pubchem(?:c?id)? (?:comp|chem|chemical)id"
 )
+INDIVIDUAL = _any_of("subject patient participant host mouse animal individual plot", _ID)
 SAMPLE_VARIABLE = _any_of(
     "age(?:years|months|days)? bmi sex gender group class label treatment condition diagnosis "
     "batch run plate site cage replicate day week month year visit time timepoint weight height ph "
-    "depth temperature latitude longitude (?:subject|patient|participant|host|mouse)(?:id)?"
+    "depth temperature latitude longitude " + INDIVIDUAL.pattern
 )
 
 # These are searched for in ids as they are written.
