@@ -24,6 +24,7 @@ def generators() -> dict[str, dict[str, Any]]:
     found["rare"] = {"margins": "rare", "depth": (500, 50_000)}
     found["dirichlet"] = {"margins": "dirichlet-multinomial", "depth": (200, 50_000)}
     found["two depths"] = {"depth": {"a": (1_000, 4_000), "b": (10_000, 40_000)}}
+    found["5 samples a subject"] = {"repeats": 5}
     found["hidden groups"] = {"shift": 1}
     found["known groups"] = {"shift": 1}
     for name, path in (("amgut2", "counts.tsv"), ("kim_adenomas", "genera.counts.tsv")):

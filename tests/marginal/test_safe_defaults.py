@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from marginal_support import square
@@ -5,6 +7,7 @@ from numpy.testing import assert_allclose
 from support import study_of
 
 import syntrophy as sy
+from syntrophy.core.study import Design
 
 PRESETS = ["pearson", "spearman", "kendall", "bicor"]
 CLASSIC = {"transform": "clr"}
@@ -40,6 +43,13 @@ def test_planted_edges_are_found_with_their_signs(name, features):
     assert np.mean(found[truth != 0] * truth[truth != 0] > 0) >= 0.75
 
 
+def test_repeated_measures_give_no_edges_once_the_subjects_are_named():
+    studies = [sy.simulate(graph="null", features=30, repeats=5, seed=k).study for k in range(20)]
+    assert empty_share([replace(study, design=Design()) for study in studies], "pearson") < 0.5
+    for name in PRESETS:
+        assert empty_share(studies, name) >= 0.9, name
+
+
 def test_skewed_continuous_features_give_no_edges():
     draws = np.random.default_rng(0).lognormal(0, 1, (20, 100, 40))
     studies = [study_of(values, "continuous") for values in draws]
@@ -61,6 +71,14 @@ def test_a_few_taxa_of_a_rich_table_keep_the_correlation_that_they_share():
     study = study_of(rng.poisson(50 * np.exp(logs)))
     edges = sy.fit(study, "pearson", settings={"filter.top": 4}).edges
     assert_allclose(edges["estimate"], [0.5] * 6, atol=0.12)
+
+
+def test_the_correction_leaves_a_strong_correlation_its_size():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(1000, 10))
+    logs[:, 1] = 0.8 * logs[:, 0] + 0.6 * logs[:, 1]
+    edges = sy.fit(study_of(rng.poisson(500 * np.exp(logs))), "pearson").edges
+    assert_allclose(edges["estimate"], [0.8], atol=0.04)
 
 
 def test_percentages_give_the_network_of_their_counts():

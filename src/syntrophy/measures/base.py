@@ -10,6 +10,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.method import Context
 from syntrophy.core.settings import Settings
+from syntrophy.prepare.adjust import residuals
 
 
 class Measure(Settings):
@@ -34,6 +35,18 @@ class Measure(Settings):
 
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""
+
+
+def is_adjusted(data: Data) -> bool:
+    """Whether ``residuals`` does more to these data than centre them."""
+    return data.subjects is not None or bool(data.size_factors.size or data.covariates.size)
+
+
+def adjusted_values(data: Data) -> Matrix:
+    """Return the residuals if there is anything to adjust for, else the values. Gaps stay."""
+    if not is_adjusted(data):
+        return data.values
+    return np.where(np.isnan(data.values), np.nan, residuals(data).values)
 
 
 def above_diagonal(n_nodes: int) -> Mask:

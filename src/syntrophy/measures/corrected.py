@@ -1,5 +1,6 @@
 """Correlations that allow for undetected taxa, for closure and for missing values."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -73,7 +74,8 @@ class Corrected(Measure):
             return t_test(corr[pairs], pair_dof[pairs] if isinstance(pair_dof, np.ndarray) else dof)
         variance = dof / pair_dof + dof * _doubt(data, scores)
         deviates = _towards_t(corr, errors, data, dof) / np.sqrt(variance)
-        return two_sided(null_scores(deviates, errors, data.size_factors, dof)[pairs])
+        normal = null_scores(deviates, errors, data.size_factors, dof, data.subjects)
+        return two_sided(normal[pairs])
 
     def _of_scores(self, data: Data) -> Matrix:
         scores = self._scores(data)
@@ -119,12 +121,16 @@ def _expected_below(measure: Correlation) -> tuple[Vector, Vector]:
 
 def _observed_residuals(data: Data, scores: Matrix) -> Residuals:
     """Adjust each feature on the samples where it was measured."""
-    left, missing = residuals(data, scores), np.isnan(scores)
-    if missing.any() and left.dof < data.n_samples - 1:
+    missing = np.isnan(scores)
+    if not missing.any():
+        return residuals(data, scores)
+    if data.covariates.size or data.size_factors.size:
         # Gaps filled with the mean would flatten the fit, so refill them with fitted values.
+        pooled = replace(data, subjects=None)
         for _ in range(25):
-            left = residuals(data, left.values * ~missing)
-    return Residuals(left.values * ~missing, left.dof)
+            scores = residuals(pooled, scores).values * ~missing
+    left, dof = residuals(data, scores)
+    return Residuals(left * ~missing, dof)
 
 
 def _pairwise_complete(errors: Matrix, missing: Mask) -> Matrix:
@@ -170,8 +176,8 @@ def _subtract_closure(corr: Matrix, loading: Vector, richness: float, n_samples:
         step = np.clip(fitted + step, -_MOST_CLOSURE / richness, _MOST_CLOSURE / richness) - fitted
         fitted += step
         corr -= np.matmul(np.column_stack([loading, step]), np.vstack([step, loading]), out=work)
-    corr += corr.T.copy()
-    corr /= 2
+    scale = 1 / np.sqrt(2 * np.maximum(np.diag(corr), 0.25))  # the error was in the variances too
+    np.multiply(np.add(corr, corr.T, out=work), np.outer(scale, scale), out=corr)
 
 
 def _doubt(data: Data, scores: Matrix) -> Matrix | float:

@@ -1,6 +1,7 @@
 """Correlation coefficients."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,7 @@ from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.kendall import sign_products
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
-from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.base import Measure, above_diagonal, is_adjusted
 from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import two_sided
 from syntrophy.prepare.adjust import residuals, unit_columns
@@ -90,7 +91,8 @@ class Kendall(Spearman):
         if (missing := np.isnan(ranks)).any():  # a missing value takes the middle rank
             ranks = midranks(np.where(missing, (len(ranks) - missing.sum(axis=0) + 1) / 2, ranks))
         sums = sign_products(ranks)
-        left, dof = residuals(data, ranks)
+        # Repeated measures do not bias tau, so only its test has to allow for them.
+        left, dof = residuals(replace(data, subjects=None), ranks)
         if dof < len(ranks) - 1:
             # Covariates can explain only the part of the signs that is a difference of ranks.
             explained = ranks - ranks.mean(axis=0) - left
@@ -105,7 +107,7 @@ class Kendall(Spearman):
         n, ranks = data.n_samples, midranks(data.values)
         left, dof = residuals(data, ranks)
         pairs = above_diagonal(len(matrix))
-        if dof < n - 1 or np.isnan(ranks).any():
+        if is_adjusted(data) or np.isnan(ranks).any():
             return t_test(cosines(left)[pairs], dof)  # tau's linear part, which can be adjusted
         # Daniels' (1944) variance under permutation, which allows for ties.
         untied = n * (n - 1) - _tied_pairs(ranks)
@@ -143,9 +145,10 @@ class Bicor(Correlation):
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
         scores = self.scored(data.values)
-        left, dof = residuals(data, scores)
         # Without covariates the scores stay centred on the median, as published.
-        return cosines(left if dof < len(left) - 1 else np.nan_to_num(scores))
+        return cosines(
+            residuals(data, scores).values if is_adjusted(data) else np.nan_to_num(scores)
+        )
 
 
 def _biweight(gaps: Matrix, spread: Vector | float) -> Matrix:

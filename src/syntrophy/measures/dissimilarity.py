@@ -12,8 +12,7 @@ from syntrophy._solvers.kernel import kernel
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
-from syntrophy.measures.base import Measure
-from syntrophy.prepare.adjust import residuals
+from syntrophy.measures.base import Measure, adjusted_values, is_adjusted
 
 
 class Dissimilarity(Measure):
@@ -40,7 +39,7 @@ class Dissimilarity(Measure):
             raise InputError(f"The measure {self.tag!r} cannot skip missing values. Use 'pearson'.")
         if self.takes == "any":
             return
-        if data.values.min() < 0 or residuals(data).dof < data.n_samples - 1:
+        if data.values.min() < 0 or is_adjusted(data):
             raise InputError(
                 f"The measure {self.tag!r} needs abundances, which logs, scores and adjusted "
                 "values are not. Set transform=proportions and adjust for nothing, or set "
@@ -54,9 +53,7 @@ class Dissimilarity(Measure):
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        left, dof = residuals(data)
-        values = left if dof < data.n_samples - 1 else data.values
-        matrix = np.maximum(self.between(np.array(values.T, order="C")), 0)
+        matrix = np.maximum(self.between(np.array(adjusted_values(data).T, order="C")), 0)
         if self.rescale:
             np.fill_diagonal(matrix, matrix.max())
             matrix = (matrix - matrix.min()) / (np.ptp(matrix) or 1)

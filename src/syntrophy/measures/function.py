@@ -12,8 +12,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
-from syntrophy.measures.base import Measure, above_diagonal
-from syntrophy.prepare.adjust import residuals
+from syntrophy.measures.base import Measure, above_diagonal, adjusted_values
 
 
 class Function(Measure):
@@ -54,11 +53,7 @@ class Function(Measure):
 
     def _results(self, data: Data) -> Matrix:
         """Return the matrix of estimates, stacked on that of p-values if there are any."""
-        left, dof = residuals(data)
-        values = data.values.copy()
-        if dof < data.n_samples - 1:
-            values = np.where(np.isnan(values), np.nan, left)
-        n_nodes = data.n_features
+        values, n_nodes = adjusted_values(data).copy(), data.n_features
         if not _takes_pairs(self.function):
             return _numbers(self.function(values), (n_nodes, n_nodes))
         columns, (source, target) = values.T.copy(), np.triu_indices(n_nodes, 1)

@@ -5,7 +5,7 @@ from scipy import special
 
 from syntrophy._arrays import Vector
 
-_KNOTS = 4096
+_KNOTS = 1024
 _CHUNK = 16_384  # small enough for the processor's cache
 
 
@@ -14,16 +14,19 @@ def t_test(corr: Vector, dof: Vector | float) -> Vector:
     if isinstance(dof, np.ndarray) or len(corr) <= 2 * _KNOTS or dof < 3:
         return np.asarray(special.betainc((dof - 1) / 2, 0.5, np.maximum(1 - corr**2, 0)), float)
     # The incomplete beta function is slow. With z^2 = -(dof - 1) log(1 - r^2), p exp(z^2 / 2) is
-    # so smooth in z that cubic pieces give p to nine digits, wherever it exceeds 1e-280.
-    step = min(36, 6 * np.sqrt(dof - 1)) / _KNOTS
-    halves = (np.arange(_KNOTS + 3) * step) ** 2 / 2
-    smooth = special.betainc((dof - 1) / 2, 0.5, np.exp(-2 * halves / (dof - 1))) * np.exp(halves)
+    # so smooth in sqrt(z) that cubic pieces give p to eight digits, wherever it exceeds 1e-280.
+    step = np.sqrt(min(36, 6 * np.sqrt(dof - 1))) / _KNOTS
+    halves = (np.arange(_KNOTS + 3) * step) ** 4 / 2
+    shape = (dof - 1) / 2
+    smooth, near = special.betainc(shape, 0.5, np.exp(-halves / shape)), halves < 0.1
+    smooth[near] = 1 - special.betainc(0.5, shape, -np.expm1(-halves[near] / shape))  # tiny r
+    smooth *= np.exp(halves)
     differences = [np.diff(smooth, order) / [1, 1, 2, 6][order] for order in range(4)]
     p_values = np.empty(len(corr))
     for start in range(0, len(corr), _CHUNK):
         squares = np.minimum(corr[start : start + _CHUNK] ** 2, 1 - 1e-16)
         half = np.log1p(-squares) * ((1 - dof) / 2)
-        place = np.fmin(np.sqrt(half * (2 / step**2)), _KNOTS)
+        place = np.fmin(np.sqrt(np.sqrt(half * (2 / step**4))), _KNOTS)
         knot = np.maximum(place.astype(np.int64) - 1, 0)
         place -= knot
         fitted = differences[3].take(knot)

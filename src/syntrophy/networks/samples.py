@@ -9,13 +9,12 @@ from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
-from syntrophy.measures import Measure
+from syntrophy.measures.base import Measure, adjusted_values
 from syntrophy.measures.dissimilarity import Aitchison, BrayCurtis
 from syntrophy.networks.marginal import Marginal
 from syntrophy.networks.ranking import Nearest
 from syntrophy.networks.selection import Selection
 from syntrophy.prepare import Filter, Multiplicative, Proportions, Transform
-from syntrophy.prepare.adjust import residuals
 
 
 class Samples(Marginal):
@@ -45,10 +44,7 @@ class Samples(Marginal):
 
 def _transposed(data: Data) -> Data:
     """Return the data with the samples as its columns. Subjects' differences are of interest."""
-    values, n_rows = data.values, data.n_features
-    left, dof = residuals(replace(data, subjects=None))
-    if dof < data.n_samples - 1:
-        values = np.where(np.isnan(values), np.nan, left)
+    values, n_rows = adjusted_values(replace(data, subjects=None)), data.n_features
     block = Block("samples", slice(0, data.n_samples), "continuous", False, False)
     none, names = np.empty((n_rows, 0)), np.arange(n_rows)
     return Data(values.T, data.present.T, (block,), data.features[:0], names, none, none, none)
