@@ -77,7 +77,8 @@ def test_the_correction_leaves_a_strong_correlation_its_size():
     rng = np.random.default_rng(0)
     logs = rng.normal(size=(1000, 10))
     logs[:, 1] = 0.8 * logs[:, 0] + 0.6 * logs[:, 1]
-    edges = sy.fit(study_of(rng.poisson(500 * np.exp(logs))), "pearson").edges
+    depth = np.geomspace(200, 4000, 1000)[:, None]
+    edges = sy.fit(study_of(rng.poisson(depth * np.exp(logs))), "pearson").edges
     assert_allclose(edges["estimate"], [0.8], atol=0.04)
 
 
