@@ -34,5 +34,5 @@ def study(command):
     simulation = sy.simulate(
         samples={"a": 40, "b": 40}, features=15, omics={"mtb": 4}, covariate_effect=0.2, seed=3
     )
-    write_simulation(simulation, 3, Path("study"))
+    write_simulation(simulation, {"seed": 3}, Path("study"))
     return "study/counts.tsv --metadata study/metadata.tsv --taxonomy study/taxonomy.tsv"

@@ -92,6 +92,9 @@ def test_the_record_of_a_run_repeats_it_exactly(command, study, line):
 def test_a_simulation_and_a_run_in_python_are_repeated_too(command, study):
     command("run study -o twin")
     assert files("twin") == files("study")
+    command("simulate study/counts.tsv --samples 30 --seed 5 -o like")
+    command("run like --data study -o twin")
+    assert files("twin") == files("like")
 
     method = sy.networks.Neighborhood(penalty=0.2)
     sy.analyze(sy.fit(sy.read("study/counts.tsv"), method)).save("first", report=False)

@@ -40,6 +40,20 @@ def test_a_network_comes_back_exactly(any_network, tmp_path):
     assert_same(sy.load(any_network.save(tmp_path / "out", report=False)), any_network)
 
 
+def test_a_comparison_saved_in_format_1_still_opens(tmp_path):
+    saved = sy.load(SAVED_V1)
+
+    assert isinstance(saved, sy.Comparison)
+    assert (saved.groups, saved.run.method, saved.run.seed) == (("a", "b"), "clr-pearson", 1)
+    assert saved.taxonomy == ("phylum", "family", "genus")
+    assert len(saved.differential_edges) > 0
+    tables = {**vars(saved), **saved.details}
+    for path in SAVED_V1.glob("*.tsv"):
+        written = pd.read_csv(path, sep="\t")
+        assert_frame_equal(tables[path.stem][list(written)], written, check_dtype=False)
+    assert_same(sy.load(saved.save(tmp_path / "again")), saved)
+
+
 def test_a_network_without_edges_keeps_its_columns_and_their_types(awkward, tmp_path):
     empty = replace(awkward, edges=awkward.edges.iloc[:0])
     assert_same(sy.load(empty.save(tmp_path / "out", report=False)), empty)

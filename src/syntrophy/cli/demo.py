@@ -29,7 +29,7 @@ def demo(*, output: OutputFolder = Path("syntrophy-demo")) -> list[str]:
     """
     study, results = (output.expanduser() / name for name in ("study", "results"))
     simulation = sy.simulate(like=None, seed=_SEED, **_SCENARIO)
-    write_simulation(simulation, _SEED, study)
+    write_simulation(simulation, {"seed": _SEED}, study)
     words = ["compare", str(study / "counts.tsv")]
     for option in ("metadata", "taxonomy"):
         words += [f"--{option}", str(study / f"{option}.tsv")]

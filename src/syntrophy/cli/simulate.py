@@ -1,15 +1,17 @@
 """The command ``simulate``."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import syntrophy as sy
 from syntrophy.cli.options import NO_INPUTS, Assignments, Inputs, OutputFolder, Tables, assigned
-from syntrophy.cli.steps import input_files, keep_inputs, read_study
+from syntrophy.cli.steps import input_files, keep_inputs, read_options, read_study
 from syntrophy.cli.terminal import say, section
-from syntrophy.core.errors import unknown
+from syntrophy.core.errors import counted, unknown
 
 if TYPE_CHECKING:
     from syntrophy.simulation.simulate import Simulation
@@ -59,13 +61,26 @@ def simulate(
     keep_inputs(folder, input_files(tables, inputs))
     like = read_study(tables, inputs) if tables else None
     simulation = sy.simulate(like=like, seed=seed, **settings)
-    write_simulation(simulation, seed, folder)
+    imitated = {} if like is None else _imitated(like, inputs)
+    write_simulation(simulation, {"seed": seed, **imitated}, folder)
     section("Notes", like.notes if like else ())
-    say(f"Simulated {simulation.study!r} with {len(simulation.edges):,} planted edges.")
+    n_edges = len(simulation.edges) // len(simulation.by_group)
+    say(
+        f"Simulated {counted(len(simulation.study.samples), 'sample')} of "
+        f"{simulation.scenario.n_nodes:,} features, with {counted(n_edges, 'planted edge')}."
+    )
     say(f"Files: {folder}")
 
 
-def write_simulation(simulation: "Simulation", seed: int, folder: Path) -> None:
+def _imitated(study: "sy.Study", inputs: Inputs) -> dict[str, Any]:
+    """Return what a repeat needs to find and read the study again."""
+    files = {name: asdict(source) for name, source in study.sources.items()}
+    for name, table in study.tables.items():
+        files[name] |= {"samples": table.shape[0], "scale": table.scale}
+    return {"inputs": files, "options": {"reading": read_options(inputs)}}
+
+
+def write_simulation(simulation: "Simulation", record: Mapping[str, Any], folder: Path) -> None:
     """Write counts.tsv and any further tables, the sample sheet, the taxonomy and the truth."""
     from syntrophy.io.destination import writing_folder
     from syntrophy.io.export_study import write_metadata, write_taxonomy, write_values
@@ -83,5 +98,5 @@ def write_simulation(simulation: "Simulation", seed: int, folder: Path) -> None:
             write_metadata(study, taxa, draft / "metadata.tsv")
         for name in others:
             write_values(study, name, free_path(draft, f"{name}.tsv"))
-        record = {"verb": "simulate", "settings": simulation.scenario.describe(), "seed": seed}
-        write_manifest(record | {"version": sy.__version__}, draft)
+        made = {"verb": "simulate", "settings": simulation.scenario.describe()}
+        write_manifest({**made, **record, "version": sy.__version__}, draft)
