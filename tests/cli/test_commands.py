@@ -2,7 +2,6 @@ import inspect
 import json
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import networkx as nx
@@ -12,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import syntrophy as sy
-from syntrophy.cli.compare import DEFAULT_TESTS
+from syntrophy.cli.main import app
 from syntrophy.cli.options import assigned
 from syntrophy.cli.terminal import announcing_compilation
 
@@ -39,9 +38,21 @@ def test_fit_saves_what_python_returns(command, study):
     assert Path(said.splitlines()[-1].removeprefix("Report: ")).samefile("out/report.html")
 
 
-def test_the_defaults_in_the_help_are_those_of_python():
-    parameters = inspect.signature(sy.compare).parameters
-    assert asdict(DEFAULT_TESTS) == {name: parameters[name].default for name in vars(DEFAULT_TESTS)}
+@pytest.mark.parametrize(
+    "verb", ["fit", "compare", "bootstrap", "sensitivity", "evaluate", "inspect"]
+)
+def test_every_argument_of_a_verb_is_an_option_with_the_same_default(verb):
+    arguments = app[verb].assemble_argument_collection()
+    options = {a.field_info.name: a.field_info.default for a in arguments}
+    options |= {"settings": options.get("set"), "checkpoint": None}
+    for name, parameter in list(inspect.signature(getattr(sy, verb)).parameters.items())[1:]:
+        assert options[name] in (parameter.default, () if parameter.default is None else ...)
+
+
+def test_evaluate_needs_no_table(command):
+    said = command("evaluate --methods direct --replicates 1 --scenario features=20 -o out").out
+    assert set(sy.load("out").recovery["method"]) == {"direct"}
+    assert "direct" in said
 
 
 def test_the_demo_runs_the_command_that_it_shows_and_finds_what_was_planted(command):

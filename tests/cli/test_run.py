@@ -102,6 +102,14 @@ def test_a_simulation_and_a_run_in_python_are_repeated_too(command, study):
     assert files("second") == files("first")
 
 
+def test_an_evaluation_is_repeated_but_for_its_times(command, study):
+    command("evaluate study/counts.tsv --methods direct --samples 30 40 --replicates 1 -o first")
+    command("run first --data study -o second")
+    first, second = (sy.load(name).recovery.drop(columns="seconds") for name in ("first", "second"))
+    assert set(first["samples"]) == {30, 40}
+    assert first.equals(second)
+
+
 def test_a_changed_or_missing_input_is_not_passed_off_as_the_same(command, study):
     command(f"fit {study} --no-report -o first")
     assert "--data" in command("run first -o second", status=2).err

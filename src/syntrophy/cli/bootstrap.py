@@ -26,6 +26,7 @@ def bootstrap(
     analysis: Analysis = (),
     replicates: Annotated[int, Parameter(metavar="N", group=METHOD)] = 200,
     level: Annotated[float, Parameter(metavar="X", group=METHOD)] = 0.95,
+    correct_selection: Annotated[bool, Parameter(group=METHOD)] = True,
     output: Output,
 ) -> None:
     """Construct a network, and measure how stable its edges and hubs are.
@@ -38,9 +39,12 @@ def bootstrap(
         The number of times to refit on half of the samples.
     level
         The coverage that the intervals aim for.
+    correct_selection
+        Widen the intervals, since pairs become edges partly because chance inflated them.
     """
     keywords = model.keywords()
     keywords.update(replicates=replicates, level=level, analysis=analysis_settings(analysis))
+    keywords.update(correct_selection=correct_selection)
     with resumable(output.folder) as checkpoint:
         verb = partial(sy.bootstrap, checkpoint=checkpoint, **keywords)
         run_on_study(verb, sy.Network, tables, inputs, output)

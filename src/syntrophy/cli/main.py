@@ -14,6 +14,7 @@ from syntrophy.cli import (
     compare,
     convert,
     demo,
+    evaluate,
     export,
     fit,
     inspect,
@@ -52,7 +53,7 @@ _COMMANDS: dict[str, list[Callable[..., object]]] = {
         run.run,
     ],
     "Files": [inspect.inspect, convert.convert, export.export],
-    "Methods": [methods.methods, simulate.simulate, demo.demo],
+    "Methods": [methods.methods, simulate.simulate, evaluate.evaluate, demo.demo],
 }
 for title, commands in _COMMANDS.items():
     group = Group(title, sort_key=list(_COMMANDS).index(title))

@@ -44,7 +44,7 @@ def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
     if record["verb"] == "simulate":
         settings.pop("type")
         job["set"] = settings
-    elif record["verb"] == "sensitivity":
+    elif record["verb"] in ("sensitivity", "evaluate"):
         if "methods" not in job:
             raise InputError("This run was made in Python, and only Python can repeat it.")
     elif (preset := sy.presets().get(record["method"])) and preset.method.tag == settings["type"]:

@@ -14,7 +14,7 @@ from syntrophy.core.errors import InputError, unknown
 
 _COMMANDS = ("fit", "compare", "bootstrap", "sensitivity", "analyze", "evaluate", "simulate")
 _PATHS = ("tables", "metadata", "taxonomy", "output")
-_SETTINGS = ("set", "analysis", "grid")
+_SETTINGS = ("set", "analysis", "grid", "scenario")
 
 
 def run(
@@ -99,7 +99,7 @@ def _words(job: Mapping[str, Any], file: Path) -> list[str]:
         raise InputError(f'{file} names no command. Start it with a line like: command = "fit"')
     if (command := str(job["command"])) not in _COMMANDS:
         raise unknown("command", command, _COMMANDS, f"run files such as {file}")
-    arguments = app[command].assemble_argument_collection()
+    arguments = app[command].assemble_argument_collection(default_parameter=app.default_parameter)
     flags = [
         name
         for argument in arguments

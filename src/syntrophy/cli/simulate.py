@@ -1,7 +1,6 @@
 """The command ``simulate``."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,6 +50,7 @@ def simulate(
         A new or empty folder, or an earlier simulation to replace.
     """
     from syntrophy.simulation.scenario import Scenario
+    from syntrophy.workflow.record import inputs_of
 
     given = {"samples": samples, "features": features, "graph": graph, "margins": margins}
     settings = {key: value for key, value in given.items() if value is not None}
@@ -61,8 +61,10 @@ def simulate(
     keep_inputs(folder, input_files(tables, inputs))
     like = read_study(tables, inputs) if tables else None
     simulation = sy.simulate(like=like, seed=seed, **settings)
-    imitated = {} if like is None else _imitated(like, inputs)
-    write_simulation(simulation, {"seed": seed, **imitated}, folder)
+    record: dict[str, Any] = {"seed": seed}
+    if like is not None:
+        record |= {"inputs": inputs_of(like), "options": {"reading": read_options(inputs)}}
+    write_simulation(simulation, record, folder)
     section("Notes", like.notes if like else ())
     n_edges = len(simulation.edges) // len(simulation.by_group)
     say(
@@ -70,14 +72,6 @@ def simulate(
         f"{simulation.scenario.n_nodes:,} features, with {counted(n_edges, 'planted edge')}."
     )
     say(f"Files: {folder}")
-
-
-def _imitated(study: "sy.Study", inputs: Inputs) -> dict[str, Any]:
-    """Return what a repeat needs to find and read the study again."""
-    files = {name: asdict(source) for name, source in study.sources.items()}
-    for name, table in study.tables.items():
-        files[name] |= {"samples": table.shape[0], "scale": table.scale}
-    return {"inputs": files, "options": {"reading": read_options(inputs)}}
 
 
 def write_simulation(simulation: "Simulation", record: Mapping[str, Any], folder: Path) -> None:

@@ -82,17 +82,19 @@ def analysis_settings(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def run_on_study(
-    verb: Callable[["sy.Study"], "Result"],
+    verb: Callable[[Any], "Result"],
     kind: type["Result"],
     tables: Sequence[str],
     inputs: Inputs,
     output: Output,
     also_record: Mapping[str, Any] | None = None,
+    *,
+    needs_table: bool = True,
 ) -> None:
     """Apply a verb to the study, and deliver its result with all that a repeat needs."""
 
     def compute() -> "Result":
-        result = verb(read_study(tables, inputs))
+        result = verb(read_study(tables, inputs) if tables or needs_table else None)
         extra = {"reading": read_options(inputs), **(also_record or {})}
         options = {**result.run.options, **{key: value for key, value in extra.items() if value}}
         return replace(result, run=replace(result.run, options=options))
@@ -104,6 +106,7 @@ def deliver(
     compute: Callable[[], "Result"], kind: type["Result"], reads: Iterable[Path], output: Output
 ) -> None:
     """Check the destination, and only then compute, save and sum up."""
+    from syntrophy.report.results import presenter
     from syntrophy.report.save import REPORT, check_destination, save
     from syntrophy.report.summary import findings
 
@@ -114,7 +117,10 @@ def deliver(
         result = compute()
         save(result, folder, report=output.report, figures=output.figures)
     section("Notes", result.notes)
-    section("Findings", findings(result))
+    section("Findings", sentences := findings(result))
+    if not sentences:
+        table = presenter(result).preview()
+        say(table.to_string(index=False, max_rows=30, float_format="{:.2f}".format) + "\n")
     say(f"Tables: {folder}")
     if output.report:
         say(f"Report: {folder / REPORT}")
