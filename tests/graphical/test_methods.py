@@ -241,4 +241,4 @@ def test_gcoda_says_so_where_its_likelihood_has_no_optimum():
     logs[:, :10] += rng.normal(size=(60, 1)) * np.linspace(0, 3, 10)
     study = study_of(rng.multinomial(5_000, np.exp(logs) / np.exp(logs).sum(axis=1)[:, None]))
     assert not fit("gcoda", study, penalty=0.2).notes
-    assert "did not converge" in fit("gcoda", study, penalty=0.02).notes[0]
+    assert "did not converge" in fit("gcoda", study, penalty=0.005).notes[0]

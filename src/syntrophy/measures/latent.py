@@ -15,6 +15,7 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.measures.base import Measure
+from syntrophy.measures.correlation import cosines
 from syntrophy.prepare.adjust import residuals
 from syntrophy.prepare.ranks import midranks
 
@@ -47,7 +48,7 @@ class LatentRank(Measure):
         values = _without_gaps(data)
         tau = sign_products(values)
         if data.subjects is not None or data.covariates.size or data.size_factors.size:
-            _partial_out(tau, values, data)
+            _adjust(tau, values, data)
         tau /= math.comb(len(values), 2)
         constant = ~(tau.diagonal() > 0)
         corr = latent_correlations(tau, (values == values.min(axis=0)).mean(axis=0))
@@ -77,19 +78,17 @@ def _without_gaps(data: Data) -> Matrix:
     return np.where(missing, np.nan_to_num(medians), data.values)
 
 
-def _partial_out(sums: Matrix, values: Matrix, data: Data) -> None:
-    """Adjust the sums of sign products for covariates and subjects.
+def _adjust(sums: Matrix, values: Matrix, data: Data) -> None:
+    """Overwrite the sums of sign products with what they would be without covariates or subjects.
 
-    The sign of a pair of samples is the difference of their ranks, scaled, plus an uncorrelated
-    rest (Hoeffding 1948). The ranks are adjusted like any values, and the sums are then scaled
-    back to each feature's number of untied pairs.
+    The sign of a pair of samples is the scaled difference of their ranks, plus an uncorrelated
+    rest (Hoeffding 1948). The ranks are adjusted like any values. The rests correlate only in the
+    third order, and are given what normal data with that rank correlation would have.
     """
-    n = len(values)
-    signs = 2 * midranks(values) - (n + 1)
-    left = residuals(data, signs).values
-    untied = sums.diagonal().copy()
-    sums -= (signs.T @ signs - left.T @ left) / n
-    varies = np.abs(left).max(axis=0) > 1e-6
-    scale = np.sqrt(untied / np.where(varies, sums.diagonal(), np.inf))
-    sums *= scale
-    sums *= scale[:, None]
+    ranks = midranks(values)
+    of_ranks = 4 * ranks.var(axis=0)
+    of_rest = np.maximum(sums.diagonal() - of_ranks, 0)
+    spearman = cosines(residuals(data, ranks).values)
+    kendall = 2 / np.pi * np.arcsin(np.clip(2 * np.sin(np.pi / 6 * spearman), -1, 1))
+    sums[:] = np.sqrt(np.outer(of_ranks, of_ranks)) * spearman
+    sums += np.sqrt(np.outer(of_rest, of_rest)) * (3 * kendall - 2 * spearman)
