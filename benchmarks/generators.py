@@ -67,7 +67,7 @@ def _lotka_volterra(partial_correlations, n_samples, rng, steps=500, step=0.04):
 
 
 def _colonisation(partial_correlations, n_samples, rng, sweeps=40):
-    """An Ising field decides which taxa are present; their abundances are independent."""
+    """Let an Ising field decide which taxa are present; their abundances are independent."""
     n_taxa = len(partial_correlations)
     field, state = rng.normal(0, 0.4, n_taxa), rng.choice([-1.0, 1.0], (n_samples, n_taxa))
     for _ in range(sweeps):

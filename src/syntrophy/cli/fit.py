@@ -1,6 +1,6 @@
 """The command ``fit``."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -8,6 +8,7 @@ import syntrophy as sy
 from syntrophy.cli.options import (
     DEFAULT_MODEL,
     INPUT,
+    METHOD,
     NO_INPUTS,
     Analysis,
     Column,
@@ -19,6 +20,9 @@ from syntrophy.cli.options import (
 )
 from syntrophy.cli.steps import analysis_settings, run_on_study
 
+if TYPE_CHECKING:
+    from syntrophy.core.result import Result
+
 
 def fit(
     *tables: Tables,
@@ -26,19 +30,26 @@ def fit(
     groups: Groups = (),
     inputs: Inputs = NO_INPUTS,
     model: Model = DEFAULT_MODEL,
+    formula: Annotated[str | None, Parameter(metavar="FORMULA", group=METHOD)] = None,
     analysis: Analysis = (),
     output: Output,
 ) -> None:
-    """Construct a network, and find its hubs and modules.
+    """Construct a network and find its hubs and modules, or fit another method.
 
     Parameters
     ----------
     by
         Fit one network for each value of this column. Only "compare" tests their differences.
+    formula
+        For a model, the terms whose effects are wanted, as in "diagnosis + age".
     """
+    from syntrophy.workflow.presets import choose
+
     keywords, topology = model.keywords(), analysis_settings(analysis)
+    kind = getattr(sy, choose(keywords["method"]).method.returns.capitalize())
 
-    def verb(study: "sy.Study") -> "sy.Network":
-        return sy.analyze(sy.fit(study, by=by, groups=groups or None, **keywords), **topology)
+    def verb(study: "sy.Study") -> "Result":
+        result = sy.fit(study, formula=formula, by=by, groups=groups or None, **keywords)
+        return sy.analyze(result, **topology) if kind is sy.Network else result
 
-    run_on_study(verb, sy.Network, tables, inputs, output)
+    run_on_study(verb, kind, tables, inputs, output)

@@ -1,13 +1,15 @@
 """Prepared arrays: all that a method sees of a study."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from syntrophy._arrays import Indices, Mask, Matrix
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.table import Scale
 
 
@@ -20,6 +22,14 @@ class Block:
     scale: Scale
     compositional: bool
     holds_abundances: bool
+
+
+class Terms(NamedTuple):
+    """A formula's columns without the intercept, with the name and the term of each."""
+
+    values: Matrix
+    names: tuple[str, ...]
+    terms: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +56,10 @@ class Data:
         Columns to adjust for, without an intercept.
     subjects, strata, groups
         Codes from 0 of the design's subject and block, and of the groups compared.
+    times
+        The design's time of each sample; dates count in days.
+    metadata, formulas
+        What the method asked for: metadata columns by name, and formulas by their text.
     """
 
     values: Matrix
@@ -59,6 +73,9 @@ class Data:
     subjects: Indices | None = None
     strata: Indices | None = None
     groups: Indices | None = None
+    times: Vector | None = None
+    metadata: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    formulas: Mapping[str, Terms] = field(default_factory=dict)
 
     @property
     def n_samples(self) -> int:
@@ -86,7 +103,12 @@ class Data:
             name: None if (array := getattr(self, name)) is None else array.take(rows, axis=0)
             for name in _PER_SAMPLE
         }
+        taken["metadata"] = {name: column[rows] for name, column in self.metadata.items()}
+        taken["formulas"] = {
+            text: terms._replace(values=terms.values[rows]) for text, terms in self.formulas.items()
+        }
         return Data(blocks=self.blocks, features=self.features, **taken)
 
 
-_PER_SAMPLE = tuple(name for name in Data.__annotations__ if name not in ("blocks", "features"))
+_NOT_ARRAYS = ("blocks", "features", "metadata", "formulas")
+_PER_SAMPLE = tuple(name for name in Data.__annotations__ if name not in _NOT_ARRAYS)

@@ -147,8 +147,9 @@ class PairPenalties:
                     f"{listing(missing)}. The features are called {listing(times, 3)}."
                 )
         if len(missing):
+            ignored = counted(int(np.sum(~used)), "pair")
             note(
-                f"Ignored the penalty weight or forced zero of {counted(int(np.sum(~used)), 'pair')}, "
+                f"Ignored the penalty weight or forced zero of {ignored}, "
                 f"since these features are unknown or were set aside: {listing(missing)}."
             )
 

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from syntrophy.core.data import Terms
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.study import Study
 
@@ -48,7 +49,7 @@ def _names_in_call(expression: str, formula: str) -> list[str]:
     return quoted + [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
 
 
-def model_matrix(study: Study, formula: str, samples: pd.Index) -> pd.DataFrame:
+def model_terms(study: Study, formula: str, samples: pd.Index) -> Terms:
     """Return a formula's columns, without the intercept, for samples that have all its values."""
     from formulaic import model_matrix
     from formulaic.errors import FormulaicError
@@ -69,7 +70,13 @@ def model_matrix(study: Study, formula: str, samples: pd.Index) -> pd.DataFrame:
             f"The formula {formula!r} has no finite value for {listing(samples[undefined])}. "
             f"Check these samples in {study.origin('metadata')}."
         )
-    return terms
+    term_of = {
+        name: str(part.term) for part in matrix.model_spec.structure for name in part.columns
+    }
+    names = tuple(terms.columns)
+    return Terms(
+        np.ascontiguousarray(terms, np.float64), names, tuple(map(term_of.__getitem__, names))
+    )
 
 
 def _unreadable(formula: str, reason: str) -> InputError:

@@ -14,7 +14,7 @@ from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.prepare.filters import Filter
-from syntrophy.prepare.formula import formula_columns, model_matrix
+from syntrophy.prepare.formula import formula_columns, model_terms
 from syntrophy.prepare.taxonomy import merged_by_rank
 from syntrophy.prepare.transforms import Raw, Transform
 
@@ -59,6 +59,14 @@ class PreparedMethod(Method):
         usual = self.transform if table.holds_abundances else self.continuous
         return self.per_table.get(name, usual)
 
+    def metadata_columns(self) -> tuple[str, ...]:
+        """Return the metadata columns that ``estimate`` reads from ``Data.metadata``."""
+        return ()
+
+    def formulas(self) -> tuple[str, ...]:
+        """Return the formulas whose columns ``estimate`` reads from ``Data.formulas``."""
+        return ()
+
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""
 
@@ -72,7 +80,9 @@ def usable_samples(
     """
     if method.filter.rank is not None:
         study = merged_by_rank(study, method.filter.rank)
-    needed = [by, *vars(study.design).values(), *(formula_columns(adjust) if adjust else ())]
+    needed = [by, *vars(study.design).values(), *method.metadata_columns()]
+    for formula in filter(None, [adjust, *method.formulas()]):
+        needed += formula_columns(formula)
     for name, table in study.tables.items():
         needed += method.transform_for(name, table).metadata_columns
     samples = study.samples
@@ -168,6 +178,9 @@ def prepare(
         covariates=_covariates(study, adjust),
         subjects=_codes(study, study.design.subject),
         strata=_codes(study, study.design.block),
+        times=_times(study),
+        metadata={name: study.column(name).to_numpy() for name in method.metadata_columns()},
+        formulas={text: model_terms(study, text, samples) for text in method.formulas()},
     )
     method.check(data)
     return data
@@ -193,15 +206,24 @@ def _codes(study: Study, column: str | None) -> Indices | None:
     return None if column is None else pd.factorize(study.column(column))[0].astype(np.int64)
 
 
+def _times(study: Study) -> Vector | None:
+    if study.design.time is None:
+        return None
+    column = study.column(study.design.time)
+    if pd.api.types.is_datetime64_any_dtype(column):
+        column = (column - column.min()) / pd.Timedelta(days=1)
+    return column.to_numpy(np.float64) if pd.api.types.is_numeric_dtype(column) else None
+
+
 def _covariates(study: Study, adjust: str | None) -> Matrix:
     samples = study.samples
     if not adjust:
         return np.empty((len(samples), 0))
-    covariates = model_matrix(study, adjust, samples).to_numpy(np.float64)
+    covariates = model_terms(study, adjust, samples).values
     if len(samples) - covariates.shape[1] < MIN_SAMPLES:
         raise InputError(
             f"The formula {adjust!r} makes {covariates.shape[1]} columns, too many for "
             f"{len(samples)} samples. A text column makes one per value: check that numbers in "
             f"{study.origin('metadata')} are all numbers, or adjust for less."
         )
-    return np.ascontiguousarray(covariates)
+    return covariates

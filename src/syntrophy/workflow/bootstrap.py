@@ -23,8 +23,8 @@ from syntrophy.prepare.pipeline import MIN_SAMPLES, prepare, usable_samples
 from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
 from syntrophy.workflow.intervals import Outcome, Totals
-from syntrophy.workflow.labels import label_network
-from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.labels.network import label
+from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
@@ -67,7 +67,7 @@ def bootstrap(
     checkpoint
         A folder for saved progress. The same call resumes from it, and clears it when done.
     """
-    choice, context = choose(method, settings), context_of(seed, workers)
+    choice, context = choose_network(method, settings), context_of(seed, workers)
     method, topology = choice.method, Topology(**dict(analysis or {}))
     _check(method, replicates, level)
     options = {"adjust": adjust, "replicates": replicates, "level": level}
@@ -104,7 +104,7 @@ def bootstrap(
     run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
     risk = (1 - level) * (_share_selected(estimate.graph) if correct_selection else 1)
     columns = {**estimate.edge_columns, **totals.edge_columns(risk, halves.n_units)}
-    network = label_network(replace(estimate, edge_columns=columns), method, data, used, run)
+    network = label(replace(estimate, edge_columns=columns), method, data, used, run)
     network = analyze(network, **dict(topology))
     centralities = network.nodes[list(CENTRALITIES)].to_numpy(np.float64).T
     return replace(network, nodes=network.nodes.assign(**totals.node_columns(level, centralities)))

@@ -26,8 +26,8 @@ from syntrophy.workflow.comparison.permutation import Plan
 from syntrophy.workflow.comparison.presence import group_specific
 from syntrophy.workflow.comparison.tables import Tables
 from syntrophy.workflow.groups import group_codes, only_groups
-from syntrophy.workflow.labels import label_network
-from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.labels.network import label
+from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 
 _MOST_PERMUTATIONS = 1_000_000
@@ -91,7 +91,7 @@ def compare(
     checkpoint
         A folder for saved progress. The same call resumes from it, and clears it when done.
     """
-    choice, context = choose(method, settings), context_of(seed, workers)
+    choice, context = choose_network(method, settings), context_of(seed, workers)
     method, topology = choice.method, Topology(**dict(analysis or {}))
     with collecting_notes() as notes, single_threaded_blas():
         used = usable_samples(only_groups(study, by, groups), method, adjust=adjust, by=by)
@@ -128,7 +128,7 @@ def compare(
 
     run = record("compare", study, choice, context, options, notes)
     networks = {
-        name: label_network(estimate, method, part, used, run)
+        name: label(estimate, method, part, used, run)
         for name, estimate, part in zip(groups, estimates, parts, strict=True)
     }
     network = analyze(stack_groups(networks), **dict(topology))

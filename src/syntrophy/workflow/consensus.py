@@ -10,7 +10,7 @@ import pandas as pd
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
 from syntrophy.workflow.comparison.agreement import adjusted_rand
-from syntrophy.workflow.labels import pair_labels
+from syntrophy.workflow.labels.network import pair_labels
 
 NODE = ["table", "feature"]
 _PAIR = ["source", "target", "source_table", "target_table"]

@@ -19,7 +19,7 @@ from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.simulation.recovery import SIGNS, recovery
 from syntrophy.simulation.simulate import Simulation, abundance_table, simulate
-from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, inputs_of
 
 USUAL_METHODS = ("direct", "spiec-easi-mb", "spring", "sparcc", "spearman")
@@ -137,7 +137,7 @@ def summarise(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 def _by_name(methods: Sequence[MethodLike]) -> dict[str, NetworkMethod]:
     named: dict[str, NetworkMethod] = {}
-    for number, choice in enumerate(map(choose, methods), start=1):
+    for number, choice in enumerate(map(choose_network, methods), start=1):
         named[f"{choice.name} ({number})" if choice.name in named else choice.name] = choice.method
     if not named:
         raise InputError("Name at least one method to evaluate.")

@@ -1,19 +1,19 @@
 """Fit a method to a study."""
 
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.errors import InputError
-from syntrophy.core.network import Network, stack_groups
+from syntrophy.core.network import stack_groups
 from syntrophy.core.notes import collecting_notes, notes_about
 from syntrophy.core.study import Study
-from syntrophy.prepare.pipeline import prepare, usable_samples
+from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
 from syntrophy.workflow.groups import group_codes, only_groups
-from syntrophy.workflow.labels import label_network
-from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.presets import Choice, MethodLike, choose
 from syntrophy.workflow.record import context_of, record
 
 
@@ -23,21 +23,24 @@ def fit(
     *,
     settings: Mapping[str, Any] | None = None,
     adjust: str | None = None,
+    formula: str | None = None,
     by: str | None = None,
     groups: Sequence[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
-) -> Network:
-    """Construct the network of a study.
+) -> Any:
+    """Fit a method to a study, and return its Network, Factors, Clusters or Effects.
 
     Parameters
     ----------
     method
-        A preset's name (see ``presets``), or a method from ``syntrophy.networks``.
+        A preset's name (see ``presets``), or a method such as those in ``syntrophy.networks``.
     settings
         Changes to the method's settings, such as ``{"penalty.threshold": 0.1}``.
     adjust
         Covariates to remove, as a formula over the metadata: ``"age + sex"``.
+    formula
+        For a model, the terms whose effects are wanted: ``"diagnosis + age"``.
     by, groups
         Fit one network for each value of this metadata column, or for those in ``groups``. Only
         ``compare`` matches their depths and tests their differences.
@@ -48,7 +51,7 @@ def fit(
     """
     if groups is not None and by is None:
         raise InputError("Groups were named without their column. Give it with --by.")
-    choice, context = choose(method, settings), context_of(seed, workers)
+    choice, context = _checked(method, settings, formula, by), context_of(seed, workers)
     with collecting_notes() as notes, single_threaded_blas():
         used = study if by is None else only_groups(study, by, groups)
         used = usable_samples(used, choice.method, adjust=adjust, by=by)
@@ -63,8 +66,24 @@ def fit(
                 estimates[name] = choice.method.estimate(part, context)
     options = {"adjust": adjust, "by": by, "groups": groups and list(groups)}
     run = record("fit", study, choice, context, options, notes)
-    networks = {
-        name: label_network(estimates[name], choice.method, part, used, run)
-        for name, part in parts.items()
+    # Each kind of result has a module in ``labels`` that puts names on its arrays.
+    label = import_module(f"syntrophy.workflow.labels.{choice.method.returns}").label
+    results = {
+        name: label(estimates[name], choice.method, part, used, run) for name, part in parts.items()
     }
-    return networks[""] if by is None else stack_groups(networks)
+    return results[""] if by is None else stack_groups(results)
+
+
+def _checked(
+    method: MethodLike, settings: Mapping[str, Any] | None, formula: str | None, by: str | None
+) -> Choice[PreparedMethod]:
+    choice = choose(method, settings)
+    if by is not None and choice.method.returns != "network":
+        raise InputError(f"Only networks are fitted by group, and {choice.name!r} gives none.")
+    if formula is None:
+        return choice
+    if "formula" not in type(choice.method).model_fields:
+        raise InputError(
+            f"The method {choice.name!r} takes no formula. To remove covariates, use --adjust."
+        )
+    return choice._replace(method=choice.method.changed({"formula": formula}))

@@ -4,45 +4,75 @@ import importlib
 import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from syntrophy import measures, networks, prepare
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import PRESETS, Preset
 from syntrophy.networks import NetworkMethod
+from syntrophy.prepare.pipeline import PreparedMethod
 
-MethodLike = str | NetworkMethod | Mapping[str, Any]
+MethodLike = str | PreparedMethod | Mapping[str, Any]
+M_co = TypeVar("M_co", bound=PreparedMethod, covariant=True)
+
+_PARTS = ("prepare", "measures")
+_FAMILIES = ("networks",)
 
 
-class Choice(NamedTuple):
+class Choice(NamedTuple, Generic[M_co]):
     """A method with the user's settings, and what to call and cite it as."""
 
     name: str
-    method: NetworkMethod
+    method: M_co
     citation: str = ""
 
 
-@cache
 def presets() -> Mapping[str, Preset]:
     """Return every preset by name."""
-    # A module declares its presets and parts by being imported, so a new one needs no list.
-    for package in (prepare, measures, networks):
-        for module in pkgutil.iter_modules(package.__path__):
-            importlib.import_module(f"{package.__name__}.{module.name}")
+    for package in (*_PARTS, *_FAMILIES):
+        _declare(package)
     return dict(sorted(PRESETS.items()))
 
 
-def choose(method: MethodLike, settings: Mapping[str, Any] | None = None) -> Choice:
+@cache
+def _declare(package: str) -> None:
+    """Import a package's modules, which declare their presets and parts: none needs a list."""
+    path = importlib.import_module(f"syntrophy.{package}").__path__
+    for module in pkgutil.walk_packages(path, f"syntrophy.{package}."):
+        importlib.import_module(module.name)
+
+
+def _preset(given: str) -> Preset:
+    """Find a preset, loading no more families of methods than that takes."""
+    name = given.strip().lower().replace("_", "-")
+    for package in (*_PARTS, *_FAMILIES):
+        _declare(package)
+        if name in PRESETS:
+            return PRESETS[name]
+    raise unknown("method", given, presets())
+
+
+def choose(method: MethodLike, settings: Mapping[str, Any] | None = None) -> Choice[PreparedMethod]:
     """Resolve a preset's name, a method, or a method's recorded settings; then change settings."""
-    known = presets()
     if isinstance(method, str):
-        name = method.strip().lower().replace("_", "-")
-        if name not in known:
-            raise unknown("method", method, known)
-        chosen, citation = known[name].method, known[name].citation
+        found = _preset(method)
+        name, chosen, citation = found.name, found.method, found.citation
     else:
-        chosen = NetworkMethod.model_validate(method) if isinstance(method, Mapping) else method
+        presets()
+        chosen = PreparedMethod.model_validate(method) if isinstance(method, Mapping) else method
         name, citation = getattr(chosen, "tag", ""), ""
-    if not isinstance(chosen, NetworkMethod):
+    if not isinstance(chosen, PreparedMethod):
         raise InputError(f"{method!r} is not a method. Give a name such as 'direct'.")
     return Choice(name, chosen.changed(settings) if settings else chosen, citation)
+
+
+def choose_network(
+    method: MethodLike, settings: Mapping[str, Any] | None = None
+) -> Choice[NetworkMethod]:
+    """Resolve a method as ``choose`` does, for a verb that works on networks alone."""
+    name, chosen, citation = choose(method, settings)
+    if not isinstance(chosen, NetworkMethod):
+        raise InputError(
+            f"The method {name!r} gives {chosen.returns}, and this needs a network. Run it with "
+            "fit, or choose a method such as 'direct'."
+        )
+    return Choice(name, chosen, citation)

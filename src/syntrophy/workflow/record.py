@@ -9,6 +9,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.result import Run
 from syntrophy.core.study import Study
+from syntrophy.prepare.pipeline import PreparedMethod
 from syntrophy.workflow.presets import Choice
 
 DEFAULT_SEED = 0
@@ -37,7 +38,7 @@ def inputs_of(study: Study) -> dict[str, dict[str, Any]]:
 def record(
     verb: str,
     study: Study,
-    choice: Choice,
+    choice: Choice[PreparedMethod],
     context: Context,
     options: Mapping[str, Any],
     notes: Sequence[str],

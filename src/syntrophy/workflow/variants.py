@@ -8,7 +8,7 @@ import numpy as np
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.settings import Settings
-from syntrophy.workflow.presets import MethodLike, choose
+from syntrophy.workflow.presets import MethodLike, choose_network
 
 _MOST_VARIANTS = 200
 
@@ -26,7 +26,7 @@ def variants_of(methods: Any, grid: Mapping[str, Any]) -> dict[str, Variant]:
     variants: dict[str, Variant] = {}
     distinct: list[Settings] = []
     methods = _values(methods)
-    fields = [type(choose(method).method).model_fields for method in methods]
+    fields = [type(choose_network(method).method).model_fields for method in methods]
     for key, values in grid.items():
         if not any(key.partition(".")[0] in own for own in fields):
             raise unknown("setting", key, sorted(set().union(*fields)), "these methods")
@@ -36,7 +36,7 @@ def variants_of(methods: Any, grid: Mapping[str, Any]) -> dict[str, Variant]:
         keys = [key for key in grid if key.partition(".")[0] in own]
         for values in product(*(_values(grid[key]) for key in keys)):
             settings = dict(zip(keys, values, strict=True))
-            if (chosen := choose(method, settings).method) in distinct:
+            if (chosen := choose_network(method, settings).method) in distinct:
                 continue
             distinct.append(chosen)
             name = " ".join([_label(method), *(f"{k}={_label(v)}" for k, v in settings.items())])

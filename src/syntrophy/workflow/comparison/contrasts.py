@@ -38,8 +38,8 @@ def contrasts_of(data: Data, codes: Indices, groups: Sequence[str], by: str) -> 
     needed = max(MIN_GROUP_SIZE, data.covariates.shape[1] + MIN_SAMPLES)
     if sizes.min() < needed:
         raise InputError(
-            f"Group {groups[int(sizes.argmin())]!r} of {by!r} has {sizes.min()} samples to test, and "
-            f"needs {needed}. Leave it out with --groups, or adjust for less."
+            f"Group {groups[int(sizes.argmin())]!r} of {by!r} has {sizes.min()} samples to test, "
+            f"and needs {needed}. Leave it out with --groups, or adjust for less."
         )
     everyone = tuple(range(len(groups)))
     contrasts = []

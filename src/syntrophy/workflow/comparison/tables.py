@@ -28,7 +28,7 @@ from syntrophy.workflow.comparison.measurement import (
     properties,
 )
 from syntrophy.workflow.comparison.permutation import Tested
-from syntrophy.workflow.labels import pair_labels
+from syntrophy.workflow.labels.network import pair_labels
 
 _HEADLINE = ("global", "graphlets")
 _DISCORDANT_POSTERIOR = 0.8

@@ -14,7 +14,7 @@ from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
 
 
-def label_network(
+def label(
     estimate: NetworkEstimate, method: NetworkMethod, data: Data, study: Study, run: Run
 ) -> Network:
     """Return the Network of an estimate made on ``data``, with the strongest edges first."""
