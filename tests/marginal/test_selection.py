@@ -69,7 +69,7 @@ def test_soft_threshold_keeps_signs_and_hands_its_weights_to_the_analysis():
     assert (edges["association"] < 0).any()
     assert_allclose(edges["weight"], ((1 + edges["association"]) / 2) ** 6)
     ties = Ties.of(distances(network.graph()))
-    assert_allclose(ties.strength, square(network, "weight").sum(axis=0))
+    assert_allclose(ties.strength(), square(network, "weight").sum(axis=0))
 
 
 @needs_shared

@@ -21,9 +21,10 @@ from syntrophy.core.settings import Settings
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.composition import Compositional
 from syntrophy.measures.corrected import Corrected
-from syntrophy.measures.correlation import Correlation, Pearson, Spearman, cosines, t_test
+from syntrophy.measures.correlation import Correlation, Pearson, Spearman, cosines
 from syntrophy.measures.information import Mic
 from syntrophy.measures.occurrence import Fisher, Phi
+from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import null_scores, two_sided
 from syntrophy.measures.testability import (
     Test,
