@@ -27,8 +27,8 @@ def patchy(n=80):
 
 
 def network(study, samples, measure=None, transform="depth-aware"):
-    measure = treating_absence(measure or Spearman(), samples, testable_only=False)
-    return sy.fit(study, Marginal(transform=transform, measure=measure, select="significant"))
+    settings = {"samples": samples, "measure": measure or "spearman", "transform": transform}
+    return sy.fit(study, "spearman", settings=settings)
 
 
 @pytest.mark.parametrize(
@@ -105,3 +105,41 @@ def test_the_filter_tests_only_the_fully_testable_pairs(inner, test):
 def test_a_choice_of_samples_is_refused_where_it_makes_no_sense(inner, message):
     with pytest.raises(sy.InputError, match=message):
         network(study_of(patchy()), "present", inner, "raw")
+
+
+@pytest.mark.parametrize("name", ["direct", "spearman", "sparcc", "spiec-easi-mb"])
+def test_edges_say_whether_both_signs_were_testable_and_give_phi(name):
+    rng = np.random.default_rng(6)
+    counts = rng.poisson(rng.lognormal(5, 1, (100, 30)))
+    counts[:, 1] = rng.poisson(counts[:, 0])
+    counts[:88, 2], counts[:89, 3] = 0, 0
+    edges = sy.fit(study_of(counts), name).edges.set_index(["source", "target"])
+    assert edges.loc[("T0", "T1"), "testable"]
+    assert np.isnan(edges.loc[("T0", "T1"), "phi"])
+    assert not edges.loc[("T2", "T3"), "testable"]
+    assert_allclose(edges.loc[("T2", "T3"), "phi"], np.corrcoef(counts[:, 2:4].T > 0)[0, 1])
+
+
+@pytest.mark.parametrize("name", ["clr-pearson", "spiec-easi-mb", "spiec-easi-glasso", "gcoda"])
+def test_the_filter_leaves_only_testable_edges(name):
+    study = sy.simulate(margins="rare", features=40, seed=5).study
+    settings = {"select.at": 0.1} if name == "clr-pearson" else {"penalty": 0.1}
+    assert not sy.fit(study, name, settings=settings).edges["testable"].all()
+    filtered = sy.fit(study, name, settings=settings | {"testable_only": True})
+    assert len(filtered.edges)
+    assert filtered.edges["testable"].all()
+    assert any("not fully testable" in note for note in filtered.run.notes)
+
+
+def test_edges_among_shared_samples_count_those_samples():
+    counts = patchy()
+    settings = {"samples": "present", "select.at": 0}
+    edges = sy.fit(study_of(counts), "clr-pearson", settings=settings).edges
+    n = edges.set_index(["source", "target"]).loc[("T0", "T1"), "n"]
+    assert n == (counts[:, :2] > 0).all(axis=1).sum()
+
+
+def test_mic_can_find_a_lone_pair():
+    counts = np.random.default_rng(7).lognormal(5, 1, (60, 20)).round()
+    counts[:, 1] = counts[:, 0] * 2
+    assert frozenset(["T0", "T1"]) in edge_set(sy.fit(study_of(counts), "mic").edges)

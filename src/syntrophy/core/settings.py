@@ -1,8 +1,11 @@
 """Frozen, validated settings that nest, and that read from and write to plain data."""
 
+import importlib
 import inspect
+import pkgutil
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -66,6 +69,9 @@ class Settings(BaseModel):
             return handler(value)
         settings = dict(value)
         tag, variants = str(settings.pop("type")), cls.variants()
+        if tag.lower() not in variants and cls.__module__.startswith("syntrophy."):
+            declare(cls.__module__.split(".")[1])
+            variants = cls.variants()
         if tag.lower() not in variants:
             raise unknown(cls.tag.replace("-", " "), tag, sorted(variants))
         return variants[tag.lower()](**settings)
@@ -115,6 +121,14 @@ class Settings(BaseModel):
     def describe(self) -> dict[str, Any]:
         """Return the settings as plain data, from which ``model_validate`` makes them again."""
         return {"type": self.tag} | {name: _plain(value) for name, value in self}
+
+
+@cache
+def declare(package: str) -> None:
+    """Import a package's modules, which declare their presets and parts: none needs a list."""
+    path = importlib.import_module(f"syntrophy.{package}").__path__
+    for module in pkgutil.walk_packages(path, f"syntrophy.{package}."):
+        importlib.import_module(module.name)
 
 
 def _plain(value: Any) -> Any:

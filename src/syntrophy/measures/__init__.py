@@ -1,33 +1,6 @@
 """Measures of association between all pairs of features."""
 
-from syntrophy.measures.base import Measure
-from syntrophy.measures.correlation import Bicor, Kendall, Pearson, Spearman
-from syntrophy.measures.dissimilarity import (
-    Aitchison,
-    BrayCurtis,
-    CompositionalKl,
-    Euclidean,
-    Jeffrey,
-    JensenShannon,
-    KullbackLeibler,
-)
-from syntrophy.measures.function import DistanceFunction, Function
-from syntrophy.measures.proportionality import Rho
+import lazy_loader
 
-__all__ = [
-    "Aitchison",
-    "Bicor",
-    "BrayCurtis",
-    "CompositionalKl",
-    "DistanceFunction",
-    "Euclidean",
-    "Function",
-    "Jeffrey",
-    "JensenShannon",
-    "Kendall",
-    "KullbackLeibler",
-    "Measure",
-    "Pearson",
-    "Rho",
-    "Spearman",
-]
+# The public names are in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -16,7 +16,6 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.method import Context
-from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.composition import Compositional
@@ -29,6 +28,7 @@ from syntrophy.measures.tails import null_scores, two_sided
 from syntrophy.measures.testability import (
     Test,
     detections,
+    noted_untestable_pairs,
     occurrence_columns,
     shared_samples,
     untestable_pairs,
@@ -80,9 +80,7 @@ class TestableOnly(Wrapper):
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        left_out = untestable_pairs(data, fitting_test(self), self.alpha)
-        share = left_out.sum() / max(left_out.size - len(left_out), 1)
-        note(f"Left out the {share:.0%} of pairs that are not fully testable.")
+        left_out = noted_untestable_pairs(data, fitting_test(self), self.alpha)
         matrix = self.measure.matrix(data, context)
         return np.where(left_out, matrix.max() if self.kind == "dissimilarity" else 0, matrix)
 
@@ -183,7 +181,7 @@ class Presence(Wrapper):
         if not isinstance(plain, Correlation):
             return plain.p_values(binary, matrix, context)
         errors, dof = residuals(binary, plain.scored(binary.values))
-        scores = null_scores(cosines(errors), errors, data.size_factors, dof)
+        scores = null_scores(cosines(errors), errors, data.size_factors, dof, data.subjects)
         return two_sided(scores[above_diagonal(len(matrix))])
 
 

@@ -53,6 +53,7 @@ class Correlation(Measure):
 class Pearson(Correlation):
     """Measure association by Pearson's correlation."""
 
+    citation = "Pearson (1895), Proc R Soc Lond 58:240."
     has_fisher_z = True
 
     @override
@@ -66,6 +67,8 @@ class Pearson(Correlation):
 
 class Spearman(Correlation):
     """Measure association by Spearman's rank correlation."""
+
+    citation = "Spearman (1904), Am J Psychol 15:72."
 
     @override
     def scored(self, values: Matrix) -> Matrix:

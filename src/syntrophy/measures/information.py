@@ -1,6 +1,7 @@
 """Measures of any dependence, whatever its shape or sign."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -17,6 +18,8 @@ from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_no_design
 from syntrophy.measures.shuffling import pooled_p_values, shuffles, standardised_p_values
+
+_RESOLUTION = 40
 
 
 def _sorted(values: Matrix) -> tuple[Indices, Indices, Indices]:
@@ -65,6 +68,8 @@ class MutualInformation(Dependence):
         Shuffles behind the p-values, pooled over all pairs.
     """
 
+    citation = "Shannon (1948), Bell Syst Tech J 27:379."
+
     bins: int | None = Field(default=None, ge=2, le=1_000)
     permutations: int = Field(default=100, ge=12)
 
@@ -90,6 +95,7 @@ class Mic(Dependence):
         The search for x columns considers at most ``clumps * x`` places to cut.
     permutations
         Shuffles behind the p-values, pooled over all pairs. Each costs as much as the measure.
+        More are drawn while a few pairs beat all of them.
     """
 
     tag: ClassVar[str] = "mic"
@@ -109,5 +115,18 @@ class Mic(Dependence):
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        nulls = shuffles(self.pairs, data, range(self.permutations), context)
-        return pooled_p_values(matrix[above_diagonal(len(matrix))], nulls)
+        observed = matrix[above_diagonal(len(matrix))]
+        return pooled_p_values(observed, self._nulls(observed, data, context))
+
+    def _nulls(self, observed: Vector, data: Data, context: Context) -> Iterator[Vector]:
+        """Shuffle in rounds, until the number of shuffles no longer limits the best pairs.
+
+        After b shuffles, k pairs that beat them all have a q-value of 1 / (b k) at best.
+        """
+        highest, unbeaten, done = -np.inf, 1, 0
+        while unbeaten and unbeaten * done < _RESOLUTION:
+            for null in shuffles(self.pairs, data, range(done, done + self.permutations), context):
+                highest = max(highest, null.max())
+                yield null
+            done += self.permutations
+            unbeaten = np.count_nonzero(observed > highest + 1e-12)

@@ -13,6 +13,7 @@ from scipy import special
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
+from syntrophy.core.notes import note
 from syntrophy.prepare.adjust import unit_columns
 
 Test = Literal["abundance", "phi", "fisher"]
@@ -138,8 +139,19 @@ def untestable_pairs(data: Data, test: Test = "abundance", alpha: float = 0.05) 
     return mask
 
 
+def noted_untestable_pairs(data: Data, test: Test = "abundance", alpha: float = 0.05) -> Mask:
+    """Return ``untestable_pairs``, with a note that they were left out."""
+    mask = untestable_pairs(data, test, alpha)
+    share = mask.sum() / max(mask.size - len(mask), 1)
+    note(f"Left out the {share:.0%} of pairs that are not fully testable (Cougoul et al. 2019).")
+    return mask
+
+
 def shared_samples(found: Mask, source: Indices, target: Indices) -> Indices:
     """Return, for each listed pair of columns, the number of rows in which both are set."""
+    if len(source) > found.shape[1] ** 2 / 50:  # so many pairs that a product of all is leaner
+        ones = found.astype(np.float32)
+        return (ones.T @ ones)[source, target].astype(np.int64)
     bits = np.packbits(found.T, axis=1)
     return np.bitwise_count(bits[source] & bits[target]).sum(axis=1, dtype=np.int64)
 
@@ -159,10 +171,11 @@ def occurrence_columns(
     occurrences = found.sum(axis=0)
     spread = np.sqrt(occurrences * (n - occurrences))
     spread[spread == 0] = np.nan
-    n_a, n_b = occurrences[source], occurrences[target]
-    excess = n * shared_samples(found, source, target) - n_a * n_b
+    excess = n * shared_samples(found, source, target) - occurrences[source] * occurrences[target]
+    distinct, place = np.unique(occurrences, return_inverse=True)
+    full = reach(distinct[:, None], distinct, n, test).full
     return {
-        "testable": reach(n_a, n_b, n, test).full,
+        "testable": full[place[source], place[target]],
         "phi": excess / (spread[source] * spread[target]),
     }
 

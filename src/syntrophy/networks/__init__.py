@@ -1,8 +1,6 @@
 """Methods that return a network. Most are a measure, a graph rule and a way to tune it."""
 
-from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.marginal import Marginal, Threshold
-from syntrophy.networks.neighborhood import Neighborhood
-from syntrophy.networks.tuning import StARS
+import lazy_loader
 
-__all__ = ["Marginal", "Neighborhood", "NetworkMethod", "StARS", "Threshold"]
+# The public names are in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

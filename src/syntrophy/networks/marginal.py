@@ -12,6 +12,7 @@ from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures import Bicor, Function, Kendall, Measure, Pearson, Rho, Spearman
+from syntrophy.measures.absence import Samples, treating_absence
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Correlation
 from syntrophy.networks.base import NetworkMethod
@@ -32,10 +33,17 @@ class Marginal(NetworkMethod):
         The association of each pair. A function stands for ``Function(function=...)``.
     select
         Which pairs become edges.
+    samples
+        What to make of absent taxa. "all" takes a zero as a low abundance, "present" measures
+        each pair in the samples that hold both, and "presence" uses presence and absence alone.
+    testable_only
+        Leave out the pairs too rare for both signs of association to be significant.
     """
 
     measure: Measure = Pearson()
     select: Selection = Threshold()
+    samples: Samples = "all"
+    testable_only: bool = False
 
     @field_validator("measure", mode="before")
     @classmethod
@@ -44,12 +52,13 @@ class Marginal(NetworkMethod):
         return Function(function=measure) if is_function else measure
 
     def measure_for(self, data: Data) -> Measure:
-        """Return the measure, inside the corrections that a correlation needs on these data."""
-        if not isinstance(self.measure, Correlation):
-            return self.measure
-        if self._is_depth_aware or (data.may_have_gaps and np.isnan(data.values).any()):
-            return Corrected(measure=self.measure, robust_test=self._is_depth_aware)
-        return self.measure
+        """Return the measure, with the corrections that these data need and the choices made."""
+        measure = self.measure
+        if isinstance(measure, Correlation) and (
+            self._is_depth_aware or (data.may_have_gaps and np.isnan(data.values).any())
+        ):
+            measure = Corrected(measure=measure, robust_test=self._is_depth_aware)
+        return treating_absence(measure, self.samples, self.testable_only)
 
     @property
     def _is_depth_aware(self) -> bool:

@@ -16,7 +16,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.table import Table
 from syntrophy.io.limits import machine_memory
 from syntrophy.measures import Measure, Pearson
-from syntrophy.networks import criteria  # noqa: F401  so that its rules are known by their tags
+from syntrophy.measures.testability import noted_untestable_pairs
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.pair_penalties import ForcedZeros, PairPenalties, PenaltyWeights
 from syntrophy.networks.path import PenaltyPath
@@ -37,6 +37,8 @@ class Penalised(NetworkMethod):
     forced_zeros
         Pairs that cannot be edges: rows of (source, target), a square DataFrame that is true for
         them, or a file of either.
+    testable_only
+        Also force to zero the pairs too rare for both signs of association to be significant.
     """
 
     matrices_per_path: ClassVar[int] = 1
@@ -45,6 +47,7 @@ class Penalised(NetworkMethod):
     penalty: Tuning | Penalty = StARS()
     penalty_weights: PenaltyWeights = ()
     forced_zeros: ForcedZeros = ()
+    testable_only: bool = False
 
     @field_validator("penalty", mode="wrap")
     @classmethod
@@ -67,7 +70,12 @@ class Penalised(NetworkMethod):
         This is called once for each fit, and the subsamples of its tuning share the answer. So
         constraints that follow from the data belong here too.
         """
-        return self._given_pairs.matrix(data) if self.penalty_weights or self.forced_zeros else None
+        if not (self.penalty_weights or self.forced_zeros or self.testable_only):
+            return None
+        weights = self._given_pairs.matrix(data)
+        if self.testable_only:
+            weights[noted_untestable_pairs(data)] = np.inf
+        return weights
 
     def bytes_needed(self, n_features: int) -> int:
         """Estimate the memory of one fit: its paths, and a few matrices to work in."""

@@ -35,6 +35,11 @@ class Samples(Marginal):
                 "Features are not independent observations, so links between samples have no "
                 "test. Set select=nearest, select=top or select=threshold."
             )
+        if self.samples != "all" or self.testable_only:
+            raise InputError(
+                "The settings 'samples' and 'testable_only' are for pairs of features. Leave them "
+                "out, or use the method 'spearman'."
+            )
         super().check(_transposed(data))
 
     @override

@@ -1,13 +1,11 @@
 """Find a method by the name that a user typed."""
 
-import importlib
-import pkgutil
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import PRESETS, Preset
+from syntrophy.core.settings import declare
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod
 
@@ -29,23 +27,15 @@ class Choice(NamedTuple, Generic[M_co]):
 def presets() -> Mapping[str, Preset]:
     """Return every preset by name."""
     for package in (*_PARTS, *_FAMILIES):
-        _declare(package)
+        declare(package)
     return dict(sorted(PRESETS.items()))
-
-
-@cache
-def _declare(package: str) -> None:
-    """Import a package's modules, which declare their presets and parts: none needs a list."""
-    path = importlib.import_module(f"syntrophy.{package}").__path__
-    for module in pkgutil.walk_packages(path, f"syntrophy.{package}."):
-        importlib.import_module(module.name)
 
 
 def _preset(given: str) -> Preset:
     """Find a preset, loading no more families of methods than that takes."""
     name = given.strip().lower().replace("_", "-")
     for package in (*_PARTS, *_FAMILIES):
-        _declare(package)
+        declare(package)
         if name in PRESETS:
             return PRESETS[name]
     raise unknown("method", given, presets())

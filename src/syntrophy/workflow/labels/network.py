@@ -11,7 +11,9 @@ from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.network import Network
 from syntrophy.core.result import Run
 from syntrophy.core.study import Study
-from syntrophy.networks import NetworkMethod
+from syntrophy.measures.absence import absence_columns
+from syntrophy.measures.testability import shared_samples
+from syntrophy.networks import Marginal, NetworkMethod
 
 
 def label(
@@ -20,6 +22,7 @@ def label(
     """Return the Network of an estimate made on ``data``, with the strongest edges first."""
     graph = estimate.graph
     taxonomy: tuple[str, ...] = ()
+    absence = {}
     if method.links == "samples":
         nodes = pd.DataFrame({"feature": data.samples, "table": "samples"})
         n_used = np.full(graph.n_edges, data.n_features)
@@ -30,11 +33,15 @@ def label(
         nodes = pd.DataFrame(named | measured)
         taxonomy = tuple(data.features.columns[2:])
         n_used = _samples_with_both(data, graph.source, graph.target)
+        judge = method.measure_for(data) if isinstance(method, Marginal) else method
+        absence = absence_columns(judge, data, graph.source, graph.target)
+        n_used = absence.pop("n", n_used)
     closeness = np.abs(graph.estimate) if graph.kind == "association" else -graph.estimate
     order = np.argsort(-closeness)
     if not np.diff(closeness[order]).all():  # ties go by pair, which takes a slower sort
         order = np.lexsort((graph.keys, -closeness))
     values = {"estimate": graph.estimate, "n": n_used, **estimate.edge_columns}
+    values |= {name: column for name, column in absence.items() if name not in values}
     edges = pair_labels(nodes, graph.source[order], graph.target[order])
     edges |= {name: column[order] for name, column in values.items()}
     return Network(
@@ -62,8 +69,7 @@ def pair_labels(nodes: pd.DataFrame, source: Indices, target: Indices) -> dict[s
 def _samples_with_both(data: Data, source: Indices, target: Indices) -> Indices:
     if not data.may_have_gaps:
         return np.full(len(source), data.n_samples)
-    seen = np.packbits(~np.isnan(data.values.T), axis=1)
-    return np.bitwise_count(seen[source] & seen[target]).sum(axis=1, dtype=np.int64)
+    return shared_samples(~np.isnan(data.values), source, target)
 
 
 def _abundance(data: Data, study: Study) -> Vector:
