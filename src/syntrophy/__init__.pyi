@@ -1,10 +1,12 @@
 from . import measures as measures
+from . import models as models
 from . import networks as networks
 from . import prepare as prepare
 from . import simulation as simulation
 from . import topology as topology
 from ._version import __version__ as __version__
 from .core.comparison import Comparison as Comparison
+from .core.effects import Effects as Effects
 from .core.errors import InputError as InputError
 from .core.evaluation import Evaluation as Evaluation
 from .core.network import Network as Network

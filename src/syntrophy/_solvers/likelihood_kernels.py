@@ -1,0 +1,382 @@
+"""Compiled densities, their derivatives, and Newton's method. ``likelihood`` is the way in.
+
+A density has three predictors: e for the mean, z for the logit of a structural zero, and s for
+the log of its dispersion parameter. Derivatives are named by them: ``ees`` is twice by e and once
+by s. The third derivatives serve the exact gradient of the integral over a random intercept.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._solvers.kernel import kernel
+
+GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, BETA_BINOMIAL = range(5)
+PLAIN, INFLATED, TRUNCATED = range(3)
+# Rows of the table of derivatives. SD holds the score of the random intercept's deviation.
+E, Z, S, SD, VALUE, EE, EZ, ES, ZZ, ZS, SS, EEE, EEZ, EES, ROWS = range(15)
+
+_TOLERANCE = 1e-8  # on twice the gain that Newton's step promises
+_ROUNDING = 1e-4  # a gain that may be lost in the rounding of a sum over large counts
+_LONGEST_STEP = 5.0
+_MOST_STEPS = 200
+
+Eight = tuple[float, float, float, float, float, float, float, float]
+# Family, zero handling, design (parameters by samples), each parameter's predictor, the bounds
+# of the groups, and the quadrature's nodes and log weights.
+Model = tuple[int, int, Matrix, Indices, Indices, Matrix]
+# Values, trials, offsets and weights of one feature, then room for predictors, modes, derivatives.
+Feature = tuple[Vector, Vector, Vector, Vector, Matrix, Vector, Matrix]
+
+
+@kernel
+def _logistic(x: float) -> tuple[float, float, float]:
+    """Return log(1 + exp(x)), the logistic function, and its complement."""
+    small = math.exp(-abs(x))
+    large = 1 / (1 + small)
+    log = math.log(1 + small) if small > 1e-4 else small * (1 - small * (0.5 - small / 3))
+    return (x + log, large, small * large) if x > 0 else (log, small * large, large)
+
+
+@kernel
+def _rising(a: float, count: float) -> tuple[float, float, float, float]:
+    """Return log(a (a+1) ... (a+count-1)), and three derivatives by log(a)."""
+    start, p0, p1, p2, p3 = a, 1.0, 0.0, 0.0, 0.0
+    while count > 0.5 and a < 8:
+        p0, p1, p2, p3 = p0 * a, p1 * a + p0, p2 * a + 2 * p1, p3 * a + 3 * p2
+        a, count = a + 1, count - 1
+    value, inverse = math.log(p0), 1 / p0
+    d1, p2, p3 = start * p1 * inverse, start**2 * p2 * inverse, start**3 * p3 * inverse
+    d2, d3 = p2 - d1 * d1, p3 - 3 * p2 * d1 + 2 * d1**3
+    if count > 0.5:  # Stirling's series, as differences that stay exact for a huge a
+        ratio, u, v = math.log1p(count / a), 1 / a, 1 / (a + count)
+        value += (a - 0.5) * ratio + count * (math.log(a + count) - 1)
+        gap, t0, t1, t2, t3 = count * u * v, 0.0, 0.0, 0.0, 0.0
+        for x, sign in ((v, 1.0), (u, -1.0)):
+            w = x * x
+            t0 += sign * x * (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680))))
+            t1 -= sign * w * (1 / 12 - w * (1 / 120 - w * (1 / 252 - w * (1 / 240))))
+            t2 += sign * w * x * (1 / 6 - w * (1 / 30 - w * (1 / 42 - w * (1 / 30))))
+            t3 -= sign * w * w * (0.5 - w * (1 / 6 - w * (1 / 6 - w * 0.3)))
+        value += t0
+        d1 += start * (ratio + gap / 2 + t1)
+        d2 += start**2 * (t2 - gap * (1 + (u + v) / 2))
+        d3 += start**3 * (t3 + gap * (u + v + u * u + u * v + v * v))
+    return value, d1, d1 + d2, d1 + 3 * d2 + d3
+
+
+@kernel
+def _density(family: int, y: float, trials: float, eta: float, s: float, size: float) -> Eight:
+    """Return the log density less its constant, then e, s, ee, es, ss, eee and ees.
+
+    ``size`` is exp(s).
+    """
+    if family == GAUSSIAN:  # s is the log of the precision
+        e, half = size * (y - eta), size * (y - eta) ** 2 / 2
+        return s / 2 - half, e, 0.5 - half, -size, e, -half, 0.0, -size
+    if family == POISSON:
+        mean = math.exp(eta)
+        return y * eta - mean, y - mean, 0.0, -mean, 0.0, 0.0, -mean, 0.0
+    log, p, q = _logistic(eta - s if family == NEGATIVE_BINOMIAL else eta)
+    if family == BINOMIAL:
+        ee = -trials * p * q
+        return (
+            y * eta - trials * log,
+            y * q - (trials - y) * p,
+            0.0,
+            ee,
+            0.0,
+            0.0,
+            ee * (q - p),
+            0.0,
+        )
+    if family == NEGATIVE_BINOMIAL:
+        g0, g1, g2, _ = _rising(size, y) if y > 0 else (0.0, 0.0, 0.0, 0.0)
+        e, ee = y * q - size * p, -(y + size) * p * q
+        es, eee = -size * p - ee, ee * (q - p)
+        value, ss = g0 + y * (eta - s - log) - size * log, g2 - size * (log - p) - es
+        return value, e, g1 - size * log - e, ee, es, ss, eee, -size * p * q - eee
+    a0, a1, a2, a3 = _rising(size * p, y)
+    b0, b1, b2, b3 = _rising(size * q, trials - y)
+    c0, c1, c2, _ = _rising(size, trials)
+    es, ee = a2 * q - b2 * p, a2 * q * q + b2 * p * p - p * q * (a1 + b1)
+    eee = a3 * q**3 - b3 * p**3 - p * q * (3 * es + (q - p) * (a1 + b1))
+    ees = a3 * q * q + b3 * p * p - p * q * (a2 + b2)
+    return a0 + b0 - c0, a1 * q - b1 * p, a1 + b1 - c1, ee, es, a2 + b2 - c2, eee, ees
+
+
+@kernel
+def _observe(model: Model, feature: Feature, first: int, last: int, shift: float) -> None:
+    """Fill in the weighted derivatives of these samples, with the mean's predictor shifted."""
+    family, zeros = model[0], model[1]
+    values, trials, _, weights, predictors, _, d = feature
+    s = zeta = math.nan
+    size = log = phi = rest = 0.0
+    for i in range(first, last):
+        y, w, eta = values[i], weights[i], predictors[E, i] + shift
+        if w == 0:
+            continue
+        if predictors[S, i] != s:
+            s = predictors[S, i]
+            size = math.exp(s)
+        f, e, ds, ee, es, ss, eee, ees = _density(family, y, trials[i], eta, s, size)
+        z = ez = zz = zs = eez = 0.0
+        if zeros == INFLATED:
+            if predictors[Z, i] != zeta:
+                zeta = predictors[Z, i]
+                log, phi, rest = _logistic(zeta)
+            f, z, zz = f - log, -phi, -phi * rest
+        if zeros == TRUNCATED or (zeros == INFLATED and y == 0):
+            # Both add a function g of the log density of a zero, whose derivatives chain.
+            if zeros == TRUNCATED:
+                f0, e0, s0, ee0, es0, ss0, eee0, ees0 = _density(
+                    family, 0.0, trials[i], eta, s, size
+                )
+                positive = -math.expm1(f0)
+                g0, g1 = -math.log(positive), (1 - positive) / positive
+                g2 = g1 * (1 + g1)
+                g3 = g2 * (1 + 2 * g1)
+            else:
+                e0, s0, ee0, es0, ss0, eee0, ees0 = e, ds, ee, es, ss, eee, ees
+                g0, g1, structural = _logistic(f + log - zeta)
+                g2 = g1 * structural
+                g3 = g2 * (structural - g1)
+                f, e, ds, ee, es, ss, eee, ees = zeta - log, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+                z, zz, ez, zs = z + structural, zz + g2, -g2 * e0, -g2 * s0
+                eez = -g3 * e0 * e0 - g2 * ee0
+            f, e, ds = f + g0, e + g1 * e0, ds + g1 * s0
+            ee, es = ee + g2 * e0 * e0 + g1 * ee0, es + g2 * e0 * s0 + g1 * es0
+            ss += g2 * s0 * s0 + g1 * ss0
+            eee += g3 * e0**3 + 3 * g2 * e0 * ee0 + g1 * eee0
+            ees += g3 * e0 * e0 * s0 + g2 * (2 * e0 * es0 + ee0 * s0) + g1 * ees0
+        d[VALUE, i], d[E, i], d[Z, i], d[S, i] = w * f, w * e, w * z, w * ds
+        d[EE, i], d[EZ, i], d[ES, i] = w * ee, w * ez, w * es
+        d[ZZ, i], d[ZS, i], d[SS, i] = w * zz, w * zs, w * ss
+        d[EEE, i], d[EEZ, i], d[EES, i] = w * eee, w * eez, w * ees
+
+
+@kernel
+def _at(model: Model, feature: Feature, first: int, last: int, sd: float, u: float) -> Any:
+    """Return a group's joint log density at the standardised intercept u, and its sums by e."""
+    _observe(model, feature, first, last, sd * u)
+    d = feature[6]
+    value, e, ee, eee = -u * u / 2, 0.0, 0.0, 0.0
+    for i in range(first, last):
+        value, e, ee, eee = value + d[VALUE, i], e + d[E, i], ee + d[EE, i], eee + d[EEE, i]
+    return value, e, ee, eee
+
+
+@kernel
+def _integrate(model: Model, feature: Feature, sd: float) -> float:
+    """Integrate each group's intercept out, and leave the marginal scores in the derivatives."""
+    bounds, rule, modes, d = model[4], model[5], feature[5], feature[6]
+    kept, total = np.zeros((9, d.shape[1])), 0.0
+    for group in range(len(bounds) - 1):
+        first, last, u = bounds[group], bounds[group + 1], modes[group]
+        peak, step, e, ee, eee = -math.inf, u, 0.0, 0.0, 0.0
+        for _ in range(100):
+            value, e, ee, eee = _at(model, feature, first, last, sd, u)
+            if not value >= peak - 1e-9 * (1 + abs(peak)):
+                step /= 2
+                u -= step
+                continue
+            peak, step = value, (sd * e - u) / max(1 - sd * sd * ee, 0.01)
+            if abs(step) * (1 + abs(sd)) < 1e-10:
+                break
+            step /= max(1.0, abs(step * sd) / 3)
+            u += step
+        curvature = 1 - sd * sd * ee
+        if not (curvature > 0 and math.isfinite(peak)):
+            modes[group] = 0.0
+            return -math.inf
+        modes[group], width = u, 1 / math.sqrt(curvature)
+        for k in range(3):
+            for i in range(first, last):
+                kept[k, i], kept[3 + k, i], kept[6 + k, i] = 0.0, d[EE + k, i], d[EEE + k, i]
+        mass = slope = stretch = by_sd = 0.0
+        for node in range(rule.shape[1]):  # the middle one last, to keep its curvatures
+            place, value, here = u + width * rule[0, node], peak, e
+            if rule.shape[1] > 1:
+                value, here, _, _ = _at(model, feature, first, last, sd, place)
+            share = math.exp(rule[1, node] + value - peak)
+            if share > 0:
+                mass, by_sd = mass + share, by_sd + share * place * here
+                slope += share * (sd * here - place)
+                stretch += share * (sd * here - place) * rule[0, node]
+                for k in range(3):
+                    for i in range(first, last):
+                        kept[k, i] += share * d[k, i]
+        # The nodes move with the mode and the curvature, which move with every parameter.
+        by_curvature = -(1 + width * stretch / mass) / (2 * curvature)
+        by_mode = (slope / mass - by_curvature * sd**3 * eee) / curvature
+        for k in range(3):
+            for i in range(first, last):
+                moved = by_mode * kept[3 + k, i] - by_curvature * sd * kept[6 + k, i]
+                d[k, i] = kept[k, i] / mass + sd * moved
+        by_sd = by_sd / mass + by_mode * (e + sd * u * ee)
+        d[SD, first] = by_sd - by_curvature * sd * (2 * ee + sd * u * eee)
+        for i in range(first, last):
+            d[VALUE, i] = (i == first) * (peak + math.log(mass * width))
+        total += d[VALUE, first]
+    return total
+
+
+@kernel
+def _evaluate(model: Model, feature: Feature, at: Vector, gradient: Vector) -> float:
+    """Return the log-likelihood, and fill in its gradient."""
+    design, part, offsets, predictors, d = model[2], model[3], feature[2], feature[4], feature[6]
+    n = design.shape[1]
+    for i in range(n):
+        predictors[E, i], predictors[Z, i], predictors[S, i] = offsets[i], 0.0, 0.0
+    for a in range(len(at)):
+        row, value = predictors[part[a]], at[a]
+        for i in range(n):
+            row[i] += value * design[a, i]
+    if len(model[4]):
+        total = _integrate(model, feature, at[-1])
+    else:
+        total = _at(model, feature, np.int64(0), n, np.float64(0), np.float64(0))[0]
+    for a in range(len(at)):
+        row, value = d[part[a]], 0.0
+        for i in range(n):
+            value += design[a, i] * row[i]
+        gradient[a] = value
+        if not math.isfinite(value):
+            return -math.inf
+    return total
+
+
+@kernel
+def _information(model: Model, feature: Feature, at: Vector, out: Matrix) -> None:
+    """Fill in minus the Hessian at the point that was evaluated last."""
+    design, part, d = model[2], model[3], feature[6]
+    if len(model[4]):  # by differences of the exact gradient
+        up, down = np.empty(len(at)), np.empty(len(at))
+        for a in range(len(at)):
+            middle = at[a]
+            at[a] = middle + 1e-4
+            _evaluate(model, feature, at, up)
+            at[a] = middle - 1e-4
+            _evaluate(model, feature, at, down)
+            at[a] = middle
+            for b in range(a + 1):
+                out[a, b] = out[b, a] = (down[b] - up[b]) / 2e-4
+        _evaluate(model, feature, at, up)
+        return
+    for a in range(len(at)):
+        for b in range(a + 1):
+            row, total = d[EE + part[a] + part[b] + (part[b] > 0)], 0.0
+            for i in range(design.shape[1]):
+                total -= design[a, i] * design[b, i] * row[i]
+            out[a, b] = out[b, a] = total
+
+
+@kernel
+def _direction(information: Matrix, gradient: Vector, step: Vector, root: Matrix) -> float:
+    """Fill in Newton's step, damped until it climbs; return its product with the gradient."""
+    size, damping, a = len(step), 1e-11, 0
+    while a < size:
+        pivot = 0.0
+        for b in range(a + 1):
+            pivot = information[a, b] + (a == b) * damping * (abs(information[a, a]) + 0.01)
+            for k in range(b):
+                pivot -= root[a, k] * root[b, k]
+            root[a, b] = pivot / root[b, b] if b < a else math.sqrt(abs(pivot))
+        a += 1
+        if not pivot > 0:
+            a, damping = 0, damping * 10
+            if damping > 1e12:
+                return math.nan
+    promise = 0.0
+    for a in range(size):
+        total = gradient[a]
+        for k in range(a):
+            total -= root[a, k] * step[k]
+        step[a] = total / root[a, a]
+        promise += step[a] ** 2
+    for a in range(size - 1, -1, -1):
+        for k in range(a + 1, size):
+            step[a] -= root[k, a] * step[k]
+        step[a] /= root[a, a]
+    return promise
+
+
+@kernel
+def _secant(information: Matrix, moved: Vector, before: Vector, after: Vector) -> bool:
+    """Update the information as BFGS does, and return whether that was possible."""
+    image, seen, expected = np.zeros(len(moved)), 0.0, 0.0
+    for a in range(len(moved)):
+        for b in range(len(moved)):
+            image[a] += information[a, b] * moved[b]
+        seen, expected = seen + (before[a] - after[a]) * moved[a], expected + image[a] * moved[a]
+    for a in range(len(moved)):
+        for b in range(len(moved)):
+            change = (before[a] - after[a]) * (before[b] - after[b]) / seen
+            information[a, b] += change - image[a] * image[b] / expected
+    return seen > 0 and expected > 0
+
+
+@kernel
+def _climb(model: Model, feature: Feature, at: Vector, information: Matrix) -> tuple[float, bool]:
+    """Move ``at`` to a maximum; return the log-likelihood there, and whether it is one."""
+    size = len(at)
+    gradient, ahead, step, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    root = np.empty((size, size))
+    value, age, stuck = _evaluate(model, feature, at, gradient), 0, False
+    for _ in range(_MOST_STEPS if math.isfinite(value) else 0):
+        if age == 0:  # the steps since the information was exact
+            _information(model, feature, at, information)
+        promise = _direction(information, gradient, step, root)
+        if stuck or not promise > _TOLERANCE:
+            if age == 0:
+                return value, promise < _ROUNDING
+            age, stuck = 0, False
+            continue
+        length, reached = 1.0, value
+        for a in range(size):
+            length = min(length, (_LONGEST_STEP + abs(at[a]) / 2) / abs(step[a]))
+        stuck = True
+        for _ in range(25 if promise > _ROUNDING else 4):
+            for a in range(size):
+                trial[a] = at[a] + length * step[a]
+            reached = _evaluate(model, feature, trial, ahead)
+            if reached > value + 1e-4 * length * promise:
+                stuck = False
+                break
+            length /= 3
+        if stuck:
+            _evaluate(model, feature, at, gradient)
+            continue
+        for a in range(size):
+            step[a], at[a] = trial[a] - at[a], trial[a]
+        cheap = len(model[4]) > 0 and age < 2 * size and _secant(information, step, gradient, ahead)
+        value, gradient, ahead, age = reached, ahead, gradient, (age + 1) * cheap
+    return value, False
+
+
+@kernel
+def maximise(
+    model: Model,
+    given: tuple[Matrix, Matrix, Matrix, Matrix],
+    estimates: Matrix,
+    information: Matrix,
+    derivatives: Matrix,
+) -> tuple[Vector, Mask]:
+    """Fit every feature from the start in ``estimates``; return log-likelihoods and successes.
+
+    ``derivatives`` must be zero, and gets as many leading rows of each feature's table as it has.
+    """
+    values, trials, offsets, weights = given
+    count, n = values.shape
+    reached, converged = np.empty(count), np.zeros(count, np.bool_)
+    predictors = np.zeros((4, n))
+    for j in range(count):
+        d = np.zeros((ROWS, n))
+        feature = (values[j], trials[j], offsets[j], weights[j], predictors, np.zeros(n), d)
+        reached[j], converged[j] = _climb(model, feature, estimates[j], information[j])
+        for k in range(derivatives.shape[1]):
+            for i in range(n):
+                derivatives[j, k, i] = d[k, i]
+    return reached, converged

@@ -1,0 +1,1 @@
+"""Models of how features depend on the metadata."""
