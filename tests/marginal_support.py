@@ -26,7 +26,7 @@ def as_sparse(study):
 def prepared(values, transform="raw", scale="counts", **filters):
     """Return the Data of a study, array or DataFrame."""
     study = values if hasattr(values, "tables") else study_of(values, scale)
-    method = Marginal(transform=transform, filter=filters)
+    method = Marginal(transform=transform, continuous="raw", filter=filters)
     return prepare(usable_samples(study, method), method, Context(0))
 
 

@@ -15,7 +15,9 @@ EVERY_PAIR = Threshold(at=0, p_values=True)
 
 
 def all_pairs(values, measure, scale="counts", transform="clr"):
-    method = Marginal(measure=measure, transform=transform, select=Threshold(at=0))
+    method = Marginal(
+        measure=measure, transform=transform, continuous="raw", select=Threshold(at=0)
+    )
     return square(sy.fit(study_of(values, scale), method)) + np.eye(values.shape[1])
 
 

@@ -53,7 +53,7 @@ def test_repeated_measures_give_no_edges_once_the_subjects_are_named():
 def test_skewed_continuous_features_give_no_edges():
     draws = np.random.default_rng(0).lognormal(0, 1, (20, 100, 40))
     studies = [study_of(values, "continuous") for values in draws]
-    assert empty_share(studies, "pearson", settings={"transform": "raw"}) < 0.2
+    assert empty_share(studies, "pearson", settings={"transform": "raw", "continuous": "raw"}) < 0.2
     assert empty_share(studies, "pearson") >= 0.9
 
 

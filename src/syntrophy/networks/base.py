@@ -5,10 +5,13 @@ from typing import ClassVar, Literal
 
 from typing_extensions import override
 
-from syntrophy.core.data import Data
+from syntrophy.core.data import Data, Pairs
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
+from syntrophy.networks.tables import pair_by_pair, restricted
+from syntrophy.prepare.measurements import LogIfSkewed
 from syntrophy.prepare.pipeline import PreparedMethod
+from syntrophy.prepare.transforms import Transform
 
 
 class NetworkMethod(PreparedMethod):
@@ -17,10 +20,39 @@ class NetworkMethod(PreparedMethod):
     ``estimate`` is called again for every permutation and bootstrap, on any subset of the rows.
     So it builds no data frames, tunes whatever it tunes anew, and gives a feature that is
     constant in those rows no edge.
+
+    Parameters
+    ----------
+    pairs
+        Look for edges "within" tables, "between" them, or among "all" pairs.
+    match
+        Where tables cover different samples: use those "shared" by all, or fit each table and
+        each two tables "pairwise" on the samples that they have.
     """
 
     returns = "network"
     links: ClassVar[Literal["features", "samples"]] = "features"
+
+    continuous: Transform = LogIfSkewed()
+    pairs: Pairs = "all"
+    match: Literal["shared", "pairwise"] = "shared"
+
+    @property
+    @override
+    def chosen_pairs(self) -> Pairs:
+        return self.pairs if self.links == "features" else "all"
+
+    @property
+    @override
+    def needs_every_table(self) -> bool:
+        return self.match == "shared" or self.links == "samples"
+
+    @override
+    def fitted(self, data: Data, context: Context) -> NetworkEstimate:
+        if data.measured is not None:
+            return pair_by_pair(lambda part: self.estimate(part, context), data)
+        estimate = self.estimate(data, context)
+        return restricted(estimate, data) if self.links == "features" else estimate
 
     @abstractmethod
     @override

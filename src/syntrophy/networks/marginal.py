@@ -1,6 +1,6 @@
 """Networks of pairs judged one at a time."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import field_validator
@@ -44,6 +44,7 @@ class Marginal(NetworkMethod):
     select: Selection = Threshold()
     samples: Samples = "all"
     testable_only: bool = False
+    match: Literal["shared", "pairwise"] = "pairwise"
 
     @field_validator("measure", mode="before")
     @classmethod
@@ -69,7 +70,8 @@ class Marginal(NetworkMethod):
         if not 2 <= data.n_features <= MAX_NODES:
             raise InputError(
                 f"A network of pairs takes 2 to {MAX_NODES:,} {self.links}, not "
-                f"{data.n_features:,}. Set a number with filter.top or filter.deepest."
+                f"{data.n_features:,}. Set a number with filter.top or filter.deepest, "
+                "or use 'bipartite' for the edges between tables."
             )
         self.measure_for(data).check(data)
         is_classic = isinstance(self.measure, Correlation) and not self._is_depth_aware

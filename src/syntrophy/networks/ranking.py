@@ -19,11 +19,13 @@ _POWERS = (*range(1, 11), *range(12, 21, 2))
 _SCALE_FREE_FIT = 0.8
 
 
-def _remoteness(matrix: Matrix, measure: Measure) -> Matrix:
+def _remoteness(matrix: Matrix, measure: Measure, data: Data) -> Matrix:
     """Return values that put the closest pairs first, and are infinite where no edge can be."""
     remote = matrix if measure.kind == "dissimilarity" else -np.abs(matrix)
     remote = np.where(can_be_edge(matrix, measure), remote, np.inf)
     np.fill_diagonal(remote, np.inf)
+    if not data.chooses_all:
+        remote[~data.chosen_matrix] = np.inf
     return remote
 
 
@@ -33,7 +35,7 @@ class Top(Selection):
     Parameters
     ----------
     edges, density
-        How many to keep, as a number or as a share of all pairs. By default as many as there are
+        How many to keep, as a number or as a share of the chosen pairs. By default as many as there are
         nodes. Pairs that tie with the last are kept too.
     """
 
@@ -50,8 +52,8 @@ class Top(Selection):
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
-        remote = _remoteness(matrix, measure)
-        pairs = remote[above_diagonal(len(matrix))]
+        remote = _remoteness(matrix, measure, data)
+        pairs = remote[above_diagonal(len(matrix)) & (data.chooses_all or data.chosen_matrix)]
         count = round(self.density * len(pairs)) if self.density else self.edges or len(matrix)
         count = min(count, int(np.isfinite(pairs).sum()))
         last = np.partition(pairs, count - 1)[count - 1] if count else -np.inf
@@ -77,7 +79,7 @@ class Nearest(Selection):
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
-        remote, last = _remoteness(matrix, measure), min(self.k, len(matrix)) - 1
+        remote, last = _remoteness(matrix, measure, data), min(self.k, len(matrix)) - 1
         near = (remote <= np.partition(remote, last, axis=1)[:, [last]]) & np.isfinite(remote)
         linked = near & near.T if self.mutual else near | near.T
         return NetworkEstimate(Graph.from_matrix(matrix, linked, measure.kind), association=matrix)

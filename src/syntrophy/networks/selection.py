@@ -1,7 +1,9 @@
 """Rules that choose edges from a matrix of all pairs."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -42,7 +44,7 @@ class Threshold(Selection):
     at
         The threshold. A dissimilarity must not exceed it.
     p_values
-        Also give each edge the measure's p-value, and its correction over all pairs.
+        Also give each edge the measure's p-value, and its correction for multiple testing.
     """
 
     at: NonNegativeFloat = 0.3
@@ -63,11 +65,14 @@ class Threshold(Selection):
         if not self.p_values:
             return NetworkEstimate(graph, association=matrix)
         p_values = _own_p_values(matrix, measure, data, context)
-        return _with_tests(graph, matrix, p_values, corrected(p_values, self.correction))
+        q_values = by_tables(partial(corrected, correction=self.correction), p_values, data)
+        return _with_tests(graph, matrix, p_values, q_values)
 
 
 class Significant(Selection):
     """Keep the pairs whose test passes after a correction for multiple testing.
+
+    Each table, and each two tables, are corrected on their own.
 
     Parameters
     ----------
@@ -98,17 +103,22 @@ class Significant(Selection):
         """Return each pair's p-value, in ``np.triu_indices`` order."""
         return _own_p_values(matrix, measure, data, context)
 
+    def q_values(self, p_values: Vector) -> Vector:
+        """Correct one family of tests. A pair that cannot pass may get NaN."""
+        if self.correction != "bh":
+            return corrected(p_values, self.correction)
+        # Only the p-values up to the level need sorting.
+        q_values, small = np.full(len(p_values), np.nan), np.flatnonzero(p_values <= self.level)
+        n_tests = int(np.count_nonzero(~np.isnan(p_values)))
+        q_values[small] = benjamini_hochberg(p_values[small], n_tests)
+        return q_values
+
     @override
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
         p_values = self.test(matrix, measure, data, context)
-        if self.correction == "bh":  # only the p-values up to the level need sorting
-            q_values, small = np.full(len(p_values), np.nan), np.flatnonzero(p_values <= self.level)
-            n_tests = int(np.count_nonzero(~np.isnan(p_values)))
-            q_values[small] = benjamini_hochberg(p_values[small], n_tests)
-        else:
-            q_values = corrected(p_values, self.correction)
+        q_values = by_tables(self.q_values, p_values, data)
         passed = np.zeros(matrix.shape, dtype=bool)
         passed[above_diagonal(len(matrix))] = q_values <= self.level
         if self.at:
@@ -154,6 +164,19 @@ class Bootstrap(Significant):
                 "Raise select.replicates."
             )
         return p_values
+
+
+def by_tables(correct: Callable[[Vector], Vector], p_values: Vector, data: Data) -> Vector:
+    """Correct the p-values of all pairs in each chosen pair of tables. Other pairs get NaN."""
+    if len(data.blocks) == 1 and data.chooses_all:
+        return correct(p_values)
+    q_values, upper = np.full(len(p_values), np.nan), above_diagonal(data.n_features)
+    for first, second in data.table_pairs:
+        inside, place = np.zeros(upper.shape, dtype=bool), (first.columns, second.columns)
+        inside[place] = True if data.chooses_all else data.chosen_matrix[place]
+        family = inside[upper]
+        q_values[family] = correct(p_values[family])
+    return q_values
 
 
 def _reaches(matrix: Matrix, measure: Measure, bar: Matrix | float) -> Mask:

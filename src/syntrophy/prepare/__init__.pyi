@@ -2,6 +2,7 @@ from .depth_aware import DepthAware as DepthAware
 from .filters import Filter as Filter
 from .imputation import AlrEm as AlrEm
 from .imputation import BayesianMultiplicative as BayesianMultiplicative
+from .measurements import LogIfSkewed as LogIfSkewed
 from .scaling import Com as Com
 from .scaling import Css as Css
 from .scaling import Rarefy as Rarefy

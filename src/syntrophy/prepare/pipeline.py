@@ -1,13 +1,15 @@
 """The one way from a study to prepared data."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
-from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy.core.data import Block, Data
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy.core.data import Block, Data, Pairs
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.method import Context, Method
 from syntrophy.core.notes import collecting_notes, note, notes_about
@@ -16,6 +18,7 @@ from syntrophy.core.table import Table
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.formula import formula_columns, model_terms
 from syntrophy.prepare.taxonomy import merged_by_rank
+from syntrophy.prepare.traits import TRAITS, Names, trait_table
 from syntrophy.prepare.transforms import Raw, Transform
 
 MIN_SAMPLES = 5
@@ -47,12 +50,33 @@ class PreparedMethod(Method):
         For the other tables.
     per_table
         Transforms by table name, in place of the two above.
+    traits
+        Metadata columns to take part as features, in a table called "traits".
     """
 
     filter: Filter = Filter()
     transform: Transform = Raw()
     continuous: Transform = Raw()
     per_table: dict[str, Transform] = Field(default_factory=dict)
+    traits: Names = ()
+
+    @property
+    def chosen_pairs(self) -> Pairs:
+        """What becomes ``Data.pairs``."""
+        return "all"
+
+    @property
+    def needs_every_table(self) -> bool:
+        """Whether only the samples that are in every table can be used."""
+        return True
+
+    def fitted(self, data: Data, context: Context) -> object:
+        """Return ``estimate``, held to the settings that its family shares. Verbs call this."""
+        return self.estimate(data, context)
+
+    def filter_for(self, name: str) -> Filter:
+        """Return the filter of one table. Traits were chosen by name, so they all stay."""
+        return Filter() if name == TRAITS and self.traits else self.filter
 
     def transform_for(self, name: str, table: Table) -> Transform:
         """Return the transform of one table."""
@@ -76,7 +100,8 @@ def usable_samples(
 ) -> Study:
     """Return the study of the samples that pass the filter in every table and have their metadata.
 
-    All its tables have the same rows in the same order, and are merged by the filter's rank.
+    Its tables are merged by the filter's rank, and joined by one of the method's traits. They have
+    the same rows in the same order, unless the method takes them pair by pair, with no ``by``.
     """
     if method.filter.rank is not None:
         study = merged_by_rank(study, method.filter.rank)
@@ -94,21 +119,47 @@ def usable_samples(
                 f"{listing(samples[missing])}."
             )
             samples = samples[~missing]
-    for name, table in study.tables.items():
+    if adjust and (twice := set(method.traits) & set(formula_columns(adjust))):
+        raise InputError(
+            f"Nothing is left of a trait that is adjusted for. Take {listing(sorted(twice))} out "
+            "of either the traits or the formula."
+        )
+    if method.needs_every_table or by is not None or len(study.tables) == 1:
+        tables = _aligned(study, list(study.tables), method, samples)
+    else:
+        tables = {}
+        for name, table in study.tables.items():
+            tables |= _aligned(study, [name], method, samples[samples.isin(table.samples)])
+    used = replace(study, tables=tables)
+    if all(table.shape[0] == len(used.samples) for table in tables.values()):
+        tables = {name: _in_order(table, used.samples) for name, table in tables.items()}
+    else:
+        sizes = ", ".join(f"{name} {table.shape[0]:,}" for name, table in tables.items())
+        note(f"The tables cover different samples ({sizes}). Each edge uses those with both ends.")
+    if method.traits:
+        tables[TRAITS] = trait_table(study, method.traits, used.samples)
+    return replace(study, tables=tables)
+
+
+def _aligned(
+    study: Study, names: list[str], method: PreparedMethod, samples: pd.Index
+) -> dict[str, Table]:
+    """Return the named tables on those of the samples that pass the filter in all of them."""
+    for name in names:
+        table = study.tables[name]
         with notes_about(_subject(study, name)):
             if not samples.equals(table.samples):
                 table = _in_order(table, _measured(samples, table))
             rows = method.filter.rows(table)
             samples = table.samples if len(rows) == table.shape[0] else table.samples[rows]
-    samples = _with_kept_reads(study, method, samples)
+    samples = _with_kept_reads(study, names, method, samples)
     if len(samples) < MIN_SAMPLES:
         raise InputError(
             f"Only {len(samples)} of the {len(study.samples)} samples of "
-            f"{listing(map(study.origin, study.tables))} can be used, and at least {MIN_SAMPLES} "
+            f"{listing(map(study.origin, names))} can be used, and at least {MIN_SAMPLES} "
             "are needed. Check the filter, and that the tables and metadata cover the same samples."
         )
-    tables = {name: _in_order(table, samples) for name, table in study.tables.items()}
-    return replace(study, tables=tables)
+    return {name: _in_order(study.tables[name], samples) for name in names}
 
 
 def _measured(samples: pd.Index, table: Table) -> pd.Index:
@@ -117,9 +168,12 @@ def _measured(samples: pd.Index, table: Table) -> pd.Index:
     return samples.intersection(table.samples, sort=False)
 
 
-def _with_kept_reads(study: Study, method: PreparedMethod, samples: pd.Index) -> pd.Index:
+def _with_kept_reads(
+    study: Study, names: list[str], method: PreparedMethod, samples: pd.Index
+) -> pd.Index:
     """Leave out the samples that would be empty in a table cut down to its kept features."""
-    for name, whole in study.tables.items():
+    for name in names:
+        whole = study.tables[name]
         if len(samples) < MIN_SAMPLES or not method.transform_for(name, whole).sees_only_kept:
             continue
         table, kept = _in_order(whole, samples), np.zeros(whole.shape[1])
@@ -131,7 +185,7 @@ def _with_kept_reads(study: Study, method: PreparedMethod, samples: pd.Index) ->
                     f"Left out {counted(int(empty.sum()), 'sample')} with none of the kept "
                     f"features: {listing(samples[empty])}."
                 )
-            return _with_kept_reads(study, method, samples[~empty])  # the filter may now differ
+            return _with_kept_reads(study, names, method, samples[~empty])  # the filter may differ
     return samples
 
 
@@ -143,10 +197,23 @@ def prepare(
         raise unknown("table", name, study.tables, "the study")
     blocks: list[Block] = []
     values, present, features, size_factors = [], [], [], []
+    samples = study.samples
+    rows = [samples.get_indexer(table.samples) for table in study.tables.values()]
+
+    def spread(array: NDArray[Any], fill: float) -> NDArray[Any]:
+        """Give the next table's array a row for every sample of the study."""
+        if np.array_equal(own := rows[len(blocks)], np.arange(len(samples))):
+            return array
+        whole = np.full((len(samples), *array.shape[1:]), fill, array.dtype)
+        whole[own] = array
+        return whole
+
+    depth: list[Vector] = []
+    measured: list[Mask] = []
     for name, table in study.tables.items():
         with notes_about(_subject(study, name)):
             try:
-                columns = method.filter.columns(table)
+                columns = method.filter_for(name).columns(table)
                 if not len(columns):
                     raise InputError("No feature passes the filter. Loosen it, or add samples.")
                 transform = method.transform_for(name, table)
@@ -158,22 +225,25 @@ def prepare(
         place = slice(start, start + len(columns))
         nature = given.scale, given.compositional, table.holds_abundances
         richness = table.occurrences.sum() / table.shape[0]
-        blocks.append(
-            PreparedBlock(name, place, *nature, transform, richness, transformed.sensitivity)
-        )
-        values.append(transformed.values)
-        present.append(np.abs(table.dense(columns)) > 0)
+        block = PreparedBlock(name, place, *nature, transform, richness, transformed.sensitivity)
+        values.append(spread(transformed.values, np.nan))
+        present.append(spread(np.abs(table.dense(columns)) > 0, False))
+        depth.append(spread(table.depth, 0))
+        measured.append(spread(np.ones(table.shape[0], dtype=bool), False))
         features.append(_labels(name, table, columns))
+        if name == TRAITS and method.traits:
+            block = replace(block, variables=tuple(pd.factorize(features[-1].pop("variable"))[0]))
         if transformed.size_factor is not None:
-            size_factors.append(transformed.size_factor)
-    samples = study.samples
+            block = replace(block, size_factor=len(size_factors))
+            size_factors.append(spread(transformed.size_factor, 0))
+        blocks.append(block)
     data = Data(
         values=np.ascontiguousarray(np.hstack(values)),
         present=np.ascontiguousarray(np.hstack(present)),
         blocks=tuple(blocks),
         features=pd.concat(features, ignore_index=True) if len(features) > 1 else features[0],
         samples=samples.to_numpy(object),
-        depth=np.column_stack([table.depth for table in study.tables.values()]),
+        depth=np.column_stack(depth),
         size_factors=np.column_stack([np.empty((len(samples), 0)), *size_factors]),
         covariates=_covariates(study, adjust),
         subjects=_codes(study, study.design.subject),
@@ -181,8 +251,20 @@ def prepare(
         times=_times(study),
         metadata={name: study.column(name).to_numpy() for name in method.metadata_columns()},
         formulas={text: model_terms(study, text, samples) for text in method.formulas()},
+        pairs=method.chosen_pairs,
+        measured=None if np.all(measured) else np.column_stack(measured),
     )
-    method.check(data)
+    if not data.table_pairs:
+        raise InputError(
+            "Edges between tables need two tables or more. Give another, name metadata columns "
+            "in the setting traits, or use a method such as 'direct' with pairs=all."
+        )
+    if data.measured is None:
+        method.check(data)
+    else:
+        for first, second in data.table_pairs:
+            if first is not second or first.n_features > 1:
+                method.check(data.of_tables(first, second)[0])
     return data
 
 

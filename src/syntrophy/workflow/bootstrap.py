@@ -76,7 +76,7 @@ def bootstrap(
         used = usable_samples(study, method, adjust=adjust)
         data = prepare(used, method, context, adjust=adjust)
         halves = _halves(data)
-        estimate = method.estimate(data, context)
+        estimate = method.fitted(data, context)
         quick = topology.changed({"connectivity": False, "graphlets": False, "modules": "greedy"})
         refit = _Refit(data, halves, _at_chosen_penalty(method, estimate), estimate.graph, quick)
         totals, saved = Totals(estimate.graph, replicates), None
@@ -102,7 +102,7 @@ def bootstrap(
 
     run = record("bootstrap", study, choice, context, options | {"failed": tally.failed}, notes)
     run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
-    risk = (1 - level) * (_share_selected(estimate.graph) if correct_selection else 1)
+    risk = (1 - level) * (_share_selected(estimate.graph, data) if correct_selection else 1)
     columns = {**estimate.edge_columns, **totals.edge_columns(risk, halves.n_units)}
     network = label(replace(estimate, edge_columns=columns), method, data, used, run)
     network = analyze(network, **dict(topology))
@@ -119,7 +119,7 @@ class _Refit:
     topology: Topology
 
     def __call__(self, _: int, rng: np.random.Generator) -> Outcome:
-        half = self.method.estimate(self.data.take(self.halves.draw(rng)), Context.within(rng))
+        half = self.method.fitted(self.data.take(self.halves.draw(rng)), Context.within(rng))
         estimates = half.all_pairs().take(self.observed.keys)
         # A selection may put its edges on a scale of its own, as a soft threshold does.
         _keys, old, new = np.intersect1d(self.observed.keys, half.graph.keys, return_indices=True)
@@ -163,8 +163,8 @@ def _strongest(half: NetworkEstimate, n_edges: int) -> Graph:
     return graph.take(np.argpartition(remoteness, n_edges)[:n_edges])
 
 
-def _share_selected(graph: Graph) -> float:
-    n_pairs = graph.n_nodes * (graph.n_nodes - 1) / (1 if graph.directed else 2)
+def _share_selected(graph: Graph, data: Data) -> float:
+    n_pairs = data.chosen_matrix.sum() / (1 if graph.directed else 2)
     return max(graph.n_edges, 1) / max(n_pairs, 1)
 
 

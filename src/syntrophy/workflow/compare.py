@@ -104,7 +104,7 @@ def compare(
         parts, estimates = [group_data(data, codes, k) for k in range(len(groups))], []
         for name, part in zip(groups, parts, strict=True):
             with notes_about(name):
-                estimates.append(method.estimate(part, context))
+                estimates.append(method.fitted(part, context))
         measurement = Measurement(level, method, topology, edge_test, estimates[0].graph.directed)
         fits = shown = [measurement.describe(estimate, context) for estimate in estimates]
         if level.values is not data.values:

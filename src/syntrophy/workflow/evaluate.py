@@ -101,7 +101,7 @@ def score_method(
     """Fit a method and score it, by sign, on all pairs of features that could be judged at all."""
     study, started = simulation.study, time.thread_time()
     data = prepare(usable_samples(study, method), method, context)
-    estimate = method.estimate(data, context)
+    estimate = method.fitted(data, context)
     seconds = time.thread_time() - started
 
     tables = study.tables.values()

@@ -63,7 +63,7 @@ def fit(
         estimates = {}
         for name, part in parts.items():
             with notes_about(name or None):
-                estimates[name] = choice.method.estimate(part, context)
+                estimates[name] = choice.method.fitted(part, context)
     options = {"adjust": adjust, "by": by, "groups": groups and list(groups)}
     run = record("fit", study, choice, context, options, notes)
     # Each kind of result has a module in ``labels`` that puts names on its arrays.

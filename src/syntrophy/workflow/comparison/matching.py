@@ -98,7 +98,7 @@ class Matching:
         tables = {}
         for name, table in study.tables.items():
             with collecting_notes():
-                kept = self.method.filter.columns(table)
+                kept = self.method.filter_for(name).columns(table)
             with notes_about(name if len(study.tables) > 1 else None):
                 tables[name] = change(table, kept)
         return replace(study, tables=tables)

@@ -83,14 +83,14 @@ class Measurement:
 
     @cached_property
     def pairs(self) -> Indices:
-        """The position in the flat matrix of each pair of nodes."""
-        others = ~np.eye(self.data.n_features, dtype=bool)
+        """The position in the flat matrix of each chosen pair of nodes."""
+        others = self.data.chosen_matrix
         return np.flatnonzero(others if self.directed else np.triu(others))
 
     def fit(self, labels: Indices, context: Context) -> list[Fitted]:
         """Return the network of each group."""
         parts = (group_data(self.data, labels, group) for group in range(labels.max() + 1))
-        return [self.describe(self.method.estimate(part, context), context) for part in parts]
+        return [self.describe(self.method.fitted(part, context), context) for part in parts]
 
     def describe(self, estimate: NetworkEstimate, context: Context) -> Fitted:
         """Add the description to a network."""

@@ -10,6 +10,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.network import Network
 from syntrophy.core.result import Run
+from syntrophy.core.settings import Settings
 from syntrophy.core.study import Study
 from syntrophy.measures.absence import absence_columns
 from syntrophy.measures.testability import shared_samples
@@ -27,14 +28,15 @@ def label(
         nodes = pd.DataFrame({"feature": data.samples, "table": "samples"})
         n_used = np.full(graph.n_edges, data.n_features)
     else:
-        prevalence = data.occurrences / data.n_samples
+        n_measured = data.n_samples if data.measured is None else data.measured.sum(axis=0)
+        prevalence = data.occurrences / np.broadcast_to(n_measured, len(data.blocks))[data.table_of]
         named = {str(name): column.array for name, column in data.features.items()}
         measured = {"prevalence": prevalence, "abundance": _abundance(data, study)}
         nodes = pd.DataFrame(named | measured)
         taxonomy = tuple(data.features.columns[2:])
         n_used = _samples_with_both(data, graph.source, graph.target)
         judge = method.measure_for(data) if isinstance(method, Marginal) else method
-        absence = absence_columns(judge, data, graph.source, graph.target)
+        absence = _absence(judge, data, graph.source, graph.target)
         n_used = absence.pop("n", n_used)
     closeness = np.abs(graph.estimate) if graph.kind == "association" else -graph.estimate
     order = np.argsort(-closeness)
@@ -66,8 +68,26 @@ def pair_labels(nodes: pd.DataFrame, source: Indices, target: Indices) -> dict[s
     }
 
 
+def _absence(judge: Settings, data: Data, source: Indices, target: Indices) -> dict[str, Any]:
+    """Return ``absence_columns``, in which a sample that was not measured is no absence."""
+    if data.measured is None:
+        return absence_columns(judge, data, source, target)
+    columns: dict[str, Any] = {}
+    for first, second in data.table_pairs:
+        part, places = data.of_tables(first, second)
+        edges = np.isin(source, places) & np.isin(target, places)
+        edges &= (data.table_of[source] == data.table_of[target]) == (first is second)
+        ends = (np.searchsorted(places, end[edges]) for end in (source, target))
+        if edges.any():
+            own = {"n": _samples_with_both(data, source[edges], target[edges])}
+            for name, column in (own | absence_columns(judge, part, *ends)).items():
+                blank = np.nan if column.dtype.kind == "f" else True
+                columns.setdefault(name, np.full(len(source), blank, column.dtype))[edges] = column
+    return columns
+
+
 def _samples_with_both(data: Data, source: Indices, target: Indices) -> Indices:
-    if not data.may_have_gaps:
+    if not data.may_have_gaps and data.measured is None:
         return np.full(len(source), data.n_samples)
     return shared_samples(~np.isnan(data.values), source, target)
 
@@ -81,7 +101,7 @@ def _abundance(data: Data, study: Study) -> Vector:
             weight = np.zeros(table.shape[0])
             rows = np.arange(len(weight))
             if not np.array_equal(data.samples, table.samples):
-                rows = table.samples.get_indexer(pd.Index(data.samples))
+                rows = np.flatnonzero(table.samples.isin(data.samples))
             weight[rows] = 1 / np.where(table.depth[rows] > 0, table.depth[rows], np.inf)
             shares = weight @ table.values / len(rows)
             if len(shares) > block.columns.stop - block.columns.start:  # else all, in their order
