@@ -35,8 +35,8 @@ class Top(Selection):
     Parameters
     ----------
     edges, density
-        How many to keep, as a number or as a share of the chosen pairs. By default as many as there are
-        nodes. Pairs that tie with the last are kept too.
+        How many to keep, as a number or as a share of the chosen pairs. By default as many as
+        there are nodes. Pairs that tie with the last are kept too.
     """
 
     edges: PositiveInt | None = None
