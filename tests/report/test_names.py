@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from syntrophy.core.errors import listing
 from syntrophy.report.names import LONGEST, short_names
 
 SEQUENCE = "TACGGAGGATCCGAGCGTTATCCGGATTTATTGGGTTTAAAGGGAGCGTAG" * 5
@@ -40,3 +41,14 @@ def test_names_are_short_and_distinct_whatever_the_ids():
     assert max(map(len, found)) <= LONGEST + 4
     assert found[4:] == ["lysine (taxa)", "lysine (serum)"]
     assert not any("TACG" in name for name in found)
+
+
+def test_notes_cut_lineages_and_sequences_short():
+    family = "d__Bacteria;p__Firmicutes_A;c__Clostridia;f__Lachnospiraceae"
+    ids = [f"{family};g__Blautia", f"{family};g__", "ACGT" * 60, "x" * 50]
+    assert listing(ids).split(", ") == [
+        "...;g__Blautia",
+        "...;f__Lachnospiraceae;g__",
+        "ACGTACGTAC...CGTACGTACGTACGT",
+        "x" * 50,
+    ]

@@ -97,7 +97,7 @@ def _words(job: Mapping[str, Any], file: Path) -> list[str]:
 
     if "command" not in job:
         raise InputError(f'{file} names no command. Start it with a line like: command = "fit"')
-    if (command := str(job["command"])) not in _COMMANDS:
+    if (command := str(job["command"]).lower()) not in _COMMANDS:
         raise unknown("command", command, _COMMANDS, f"run files such as {file}")
     arguments = app[command].assemble_argument_collection(default_parameter=app.default_parameter)
     flags = [

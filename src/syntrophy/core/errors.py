@@ -1,7 +1,10 @@
 """The one error that bad input raises, and help in wording its message."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_LONG_ID = 40
 
 
 class InputError(Exception):
@@ -12,7 +15,17 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
     """Name the first few items and count the rest."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return ", ".join(map(_brief, names[:limit])) + rest
+
+
+def _brief(name: str) -> str:
+    """Cut a lineage to its lowest named rank, and a sequence to its ends."""
+    if len(name) <= _LONG_ID:
+        return name
+    if re.fullmatch("[ACGTUN]+", name):
+        return f"{name[:10]}...{name[-15:]}"
+    ranks = list(re.finditer(r"[;|] ?(?:\w{1,3}__)?+(?!_)[^;|]+", name))
+    return f"...{name[ranks[-1].start() :]}" if len(ranks) > 1 else name
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

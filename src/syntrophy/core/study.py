@@ -12,6 +12,14 @@ from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.table import Source, Table
 
 
+def spelt_in(metadata: pd.DataFrame, name: str) -> str:
+    """Return the name of the only column that differs from ``name`` in letter case at most."""
+    if name in metadata.columns:
+        return name
+    alike = [column for column in metadata.columns if str(column).casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
 @dataclass(frozen=True)
 class Design:
     """The metadata columns that say which samples depend on each other.
@@ -72,7 +80,7 @@ class Study:
                 f"Column {name!r} is needed, but the study has no metadata. Give the sample sheet "
                 "with --metadata, or metadata= in Python."
             )
-        if name not in self.metadata.columns:
+        if (name := spelt_in(self.metadata, name)) not in self.metadata.columns:
             raise unknown("column", name, self.metadata.columns, self.origin("metadata"))
         return self.metadata[name].reindex(self.samples)
 

@@ -33,8 +33,10 @@ def label(cells: Cells, options: FileOptions) -> Labelled:
     if late:
         added = np.column_stack([to_numbers(column, cells.decimal) for column in late.values()])
         positions = np.append(positions, list(late))
-        dense = isinstance(values, np.ndarray)
-        values = np.hstack([values, added]) if dense else sparse.hstack([values, added], "csr")
+        if isinstance(values, np.ndarray):
+            values = np.hstack([values, added])
+        else:
+            values = sparse.hstack([values, sparse.csr_array(added)], "csr")
         values = values[:, np.argsort(positions)]
         positions = np.sort(positions)
     if not labels or not len(positions):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from syntrophy.core.errors import InputError
 from syntrophy.core.study import Study
@@ -18,8 +17,8 @@ def write_values(study: Study, name: str, path: Path) -> None:
     """Write a table with features in rows. A sparse one is made dense a few rows at a time."""
     table = study.tables[name]
     by_feature: Any = table.values.T
-    if sparse.issparse(by_feature):
-        by_feature = sparse.csr_array(by_feature)
+    if not isinstance(by_feature, np.ndarray):
+        by_feature = by_feature.tocsr()
     ids, step = table.features.index.rename("feature_id"), _CELLS_AT_ONCE // table.shape[0] + 1
     separator = "," if path.suffix.lower() == ".csv" else "\t"
     with path.open("w", encoding="utf-8", newline="") as file:

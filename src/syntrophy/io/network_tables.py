@@ -57,16 +57,16 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     if ids.has_duplicates:
         raise InputError(f"Several rows are called {listing(ids[ids.duplicated()])}.")
     matrix = table.drop(columns=[ids.name], errors="ignore").set_axis(ids)
-    matrix.columns = spelt_as(matrix.columns, ids, "the rows", trim=False)
+    matrix = matrix.set_axis(spelt_as(matrix.columns, ids, "the rows", trim=False), axis=1)
     if len(alone := ids.difference(matrix.columns)):
-        raise InputError(f"The matrix has a row but no column for {listing(alone)}.")
+        raise InputError(f"The matrix has a row but no column for {listing(map(repr, alone))}.")
     extra = matrix.columns.difference(ids)
     if len(alone := [name for name in extra if _all_numbers(matrix[[name]])]):
         raise InputError(f"The matrix has a column but no row for {listing(alone)}.")
     if len(extra):
         note(f"Ignored the columns of text {listing(extra)}.")
     order = matrix.columns.drop(extra)
-    return matrix.loc[order, order].rename_axis(ids.name)
+    return matrix.loc[order, order].set_axis(order.rename(ids.name))
 
 
 def numbers(cells: pd.Series, where: str) -> pd.Series:

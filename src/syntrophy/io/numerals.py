@@ -31,10 +31,17 @@ _NUMBER = {
 _PLAIN = {
     mark: str.maketrans(mark, ".", other + " '\u2019\u00a0\u202f%") for mark, other in (".,", ",.")
 }
+# The full-width forms that East Asian keyboards type, and the typographic minus.
+_ASCII = {code + 0xFEE0: code for code in b"0123456789.,+-%"} | {0x2212: ord("-")}
+
+
+def _in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_ASCII)
 
 
 def is_number(text: str) -> bool:
     """Say whether the text is a number with either decimal mark."""
+    text = _in_ascii(text)
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
@@ -42,7 +49,7 @@ def to_numbers(texts: Iterable[str], decimal: str) -> Vector:
     """Return the numbers, with NaN for any other text."""
     codes, distinct = pd.factorize(np.asarray(texts, dtype=object))
     pattern, plain = _NUMBER[decimal], _PLAIN[decimal]
-    signed = (text.replace("\u2212", "-") for text in distinct)
+    signed = map(_in_ascii, distinct)
     numbers = [float(t.translate(plain)) if pattern.fullmatch(t) else np.nan for t in signed]
     return np.array(numbers, dtype=np.float64)[codes]
 
@@ -54,7 +61,7 @@ def decimal_mark(cells: Iterable[str], separator: str, *, may_be_counts: bool) -
     numbers that all stay below 1,000, as in a formatted table of counts.
     """
     unsure, whole = [], []
-    for cell in cells:
+    for cell in map(_in_ascii, cells):
         point, comma = (_NUMBER[mark].fullmatch(cell) is not None for mark in ".,")
         if point != comma:
             return "." if point else ","

@@ -20,6 +20,7 @@ _CHOICES: dict[str, Collection[Any]] = {
     "compositional": (True, False),
     "decimal": _MARKS,
     "empty": ("zero", "missing"),
+    "dates": ("day-first", "month-first"),
 }
 
 
@@ -56,6 +57,8 @@ class ReadOptions:
         The text encoding, such as utf-8 or cp1250.
     empty
         What empty and NA cells of a table mean: zero or missing.
+    dates
+        How to read 01/02/2024 in the column of times: day-first or month-first.
     """
 
     orientation: Orientation | Mapping[str, Orientation] | None = None
@@ -70,6 +73,7 @@ class ReadOptions:
     decimal: str | Mapping[str, str] | None = None
     encoding: str | Mapping[str, str] | None = None
     empty: Literal["zero", "missing"] | Mapping[str, Literal["zero", "missing"]] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
 
     def __post_init__(self) -> None:
         for option, given in vars(self).items():

@@ -10,9 +10,10 @@ import pandas as pd
 
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import collecting_notes, note, notes_about
-from syntrophy.core.study import Design, Study
+from syntrophy.core.study import Design, Study, spelt_in
 from syntrophy.core.table import Source, Table
 from syntrophy.io.contents import Contents, is_path, open_item
+from syntrophy.io.dates import as_times
 from syntrophy.io.labelled import Labelled, check_ids
 from syntrophy.io.layout import Known, UnclearOrientationError, samples_in_rows
 from syntrophy.io.limits import check_shape
@@ -58,6 +59,10 @@ def read(
         reading.open(tables, metadata, taxonomy)
         reading.orient()
         sheet = reading.match_samples()
+        subject, block, time = (name and spelt_in(sheet, name) for name in (subject, block, time))
+        if time in sheet.columns:
+            with _about(reading.sheets["metadata"][1] if "metadata" in reading.sheets else None):
+                sheet = sheet.assign(**{str(time): as_times(sheet[time], reading.options.dates)})
         finished = reading.finish()
     told = {name: value for name, value in options.items() if value is not None}
     return Study(finished, sheet, Design(subject, block, time), reading.sources, tuple(notes), told)

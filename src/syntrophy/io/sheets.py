@@ -148,7 +148,7 @@ class Sheet:
     def _typed(self, name: str, cells: list[str]) -> Any:
         times = Counter(cells)
         given = [cell for cell in times if cell not in MISSING and not NO_NUMBER.fullmatch(cell)]
-        texts = [cell for cell in given if not is_number(cell.replace("\u2212", "-"))]
+        texts = [cell for cell in given if not is_number(cell)]
         if given and not texts and name not in self.categorical:
             mark = self.options.decimal or decimal_mark(given, self.separator, may_be_counts=False)
             distinct = to_numbers(given, mark)

@@ -56,6 +56,8 @@ def model_terms(study: Study, formula: str, samples: pd.Index) -> Terms:
 
     columns = {name: study.column(name).loc[samples] for name in formula_columns(formula)}
     frame = pd.DataFrame(columns, index=samples)
+    for name, dates in frame.select_dtypes("datetime").items():
+        frame[name] = (dates - dates.min()) / pd.Timedelta(days=1)
     texts = [name for name in columns if not pd.api.types.is_numeric_dtype(frame[name])]
     frame[texts] = frame[texts].astype(str).astype("category")
     try:

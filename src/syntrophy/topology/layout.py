@@ -88,7 +88,7 @@ def _arrange(lengths: sparse.csr_array, seed: int) -> Matrix:
         bounds = np.flatnonzero(np.diff(component[linked], prepend=-1, append=-1))
         drawn: dict[bytes, Matrix] = {}  # small components repeat a few shapes
         shapes = []
-        for start, stop in pairwise(bounds):
+        for start, stop in pairwise(bounds.tolist()):
             part = lengths[start:stop][:, start:stop]
             key = part.indptr.tobytes() + part.indices.tobytes()
             if key not in drawn:

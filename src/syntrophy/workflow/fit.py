@@ -13,6 +13,7 @@ from syntrophy.core.notes import collecting_notes, notes_about
 from syntrophy.core.study import Study
 from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
 from syntrophy.workflow.groups import group_codes, only_groups
+from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import Choice, MethodLike, choose
 from syntrophy.workflow.record import context_of, record
 
@@ -55,6 +56,7 @@ def fit(
     with collecting_notes() as notes, single_threaded_blas():
         used = study if by is None else only_groups(study, by, groups)
         used = usable_samples(used, choice.method, adjust=adjust, by=by)
+        check_fits(used, choice.method)
         data = prepare(used, choice.method, context, adjust=adjust)
         parts = {"": data}
         if by is not None:

@@ -161,7 +161,7 @@ def _metadata(study: Study) -> pd.DataFrame:
     described = [
         (
             name,
-            "number" if pd.api.types.is_numeric_dtype(column) else "text",
+            _kind(column),
             column.nunique(),
             column.isna().sum(),
             roles.get(name, ""),
@@ -169,6 +169,12 @@ def _metadata(study: Study) -> pd.DataFrame:
         for name, column in sheet.items()
     ]
     return pd.DataFrame(described, columns=["column", "kind", "values", "without_value", "role"])
+
+
+def _kind(column: pd.Series) -> str:
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return "date"
+    return "number" if pd.api.types.is_numeric_dtype(column) else "text"
 
 
 def _testability(table: Table) -> Iterator[tuple[Any, ...]]:

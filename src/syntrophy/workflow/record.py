@@ -49,7 +49,7 @@ def record(
     unused = [part for part in (method.transform, method.continuous) if part not in used]
     parts = [part for part in method.parts() if part not in unused]
     cited = [part.citation for part in parts if part.citation not in choice.citation]
-    given = {**options, **asdict(study.design)}
+    given = {**options, **asdict(study.design), "reading": dict(study.read_options) or None}
     return Run(
         verb=verb,
         method=choice.name,
