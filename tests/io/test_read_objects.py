@@ -125,6 +125,7 @@ def test_anndata(tmp_path):
         assert sy.read(given, sheet="twice").tables["taxa"].depth.sum() == 2 * 95624
 
 
+@pytest.mark.filterwarnings("ignore:From 0.4:FutureWarning")  # MuData's own constructor
 def test_mudata(tmp_path):
     mudata = pytest.importorskip("mudata")
     levels = np.log1p(FRAME.iloc[:20, :3]).set_axis(["butyrate", "acetate", "lactate"], axis=1)

@@ -112,8 +112,8 @@ def test_a_users_network_is_analysed_drawn_and_saved(tmp_path):
     [
         ((1 - MATRIX).to_csv(), "--kind dissimilarity"),
         (MATRIX.assign(c=[0.9, 0.125, 1, 0]).to_csv(), "001 and c have 0.9 and 0"),
-        (MATRIX.astype(object).replace(0.125, "high").to_csv(), "'high' where a number"),
-        (MATRIX.drop(columns="d").to_csv(), "row but no column for d"),
+        (MATRIX.to_csv().replace("0.125", "high"), "'high' where a number"),
+        (MATRIX.drop(columns="d").to_csv(), "row but no column for 'd'"),
         (MATRIX.drop(index="d").to_csv(), "column but no row for d"),
         ("id,S1,S2\na,1,2\nb,3,4\n", "neither a square matrix"),
         ("source,target,r\na,b,0.5\nb,a,0.6\n", "b and a are linked twice"),

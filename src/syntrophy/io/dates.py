@@ -11,7 +11,7 @@ from syntrophy.core.notes import note
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)\.?([ T,].*)?")
 _WHOLE_DATE = re.compile(r"\d{4}[./-] ?\d{1,2}(?:[./-] ?\d{1,2}\b|[./-]\d\dT|$)|(?:19|20)\d{6}$")
 _MONTH = re.compile(r"(?i)(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
-_LABELLED = re.compile(r"(\D*?)(?<![A-Za-z]-)(-?\d+(?:\.\d+)?)(\D*)")
+_LABELLED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 
 def as_times(column: pd.Series, order: str | None) -> pd.Series:
@@ -48,6 +48,8 @@ def _numbered(column: pd.Series, texts: dict[object, str]) -> pd.Series:
     if len(parts) < len(texts) or len(units) > 1:
         return column
     numbers = {value: float(found[2]) for value, found in parts.items()}
+    if all(found[1][-1:].isalpha() and found[2][0] == "-" for found in parts.values()):
+        numbers = {value: abs(time) for value, time in numbers.items()}  # week-1, not D-7 and D0
     if len(set(numbers.values())) < len(numbers):
         return column
     value = next(iter(numbers))

@@ -24,6 +24,7 @@ from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
 from syntrophy.workflow.intervals import Outcome, Totals
 from syntrophy.workflow.labels.network import label
+from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 
@@ -74,6 +75,7 @@ def bootstrap(
     options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas():
         used = usable_samples(study, method, adjust=adjust)
+        check_fits(used, method)
         data = prepare(used, method, context, adjust=adjust)
         halves = _halves(data)
         estimate = method.fitted(data, context)

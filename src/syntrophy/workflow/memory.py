@@ -5,8 +5,8 @@ from syntrophy.core.study import Study
 from syntrophy.io.limits import check_memory
 from syntrophy.prepare.pipeline import PreparedMethod
 
-# Arrays of doubles alive at the peak of the leaner methods, so that no feasible job is refused.
-_TABLE_COPIES, _PAIR_MATRICES = 4, 4
+# Tables and matrices of pairs alive at a fit's peak, as measured: the default's, and the least.
+_COPIES, _LEAST_COPIES = {"direct": 13}, 3
 _ALWAYS_FITS = 10**8
 
 
@@ -16,7 +16,7 @@ def check_fits(study: Study, method: PreparedMethod) -> None:
 
     def bytes_needed(n_features: int) -> float:
         nodes = {"features": n_features, "samples": n_samples}.get(links, 0)
-        return 8 * (_TABLE_COPIES * n_samples * n_features + _PAIR_MATRICES * nodes**2)
+        return 8 * _COPIES.get(method.tag, _LEAST_COPIES) * (n_samples * n_features + nodes**2)
 
     tables = study.tables.values()
     if bytes_needed(sum(table.shape[1] for table in tables)) > _ALWAYS_FITS:
