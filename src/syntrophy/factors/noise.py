@@ -1,0 +1,33 @@
+"""How large a principal component gets when the features are unrelated."""
+
+import numpy as np
+
+from syntrophy._arrays import Matrix
+from syntrophy.factors.preparation import Tables
+
+# The 95% point of the Tracy-Widom law.
+_TRACY_WIDOM = 0.98
+
+
+def noise_edge(values: Matrix, tables: Tables) -> float:
+    """Return the singular value that unrelated features of these variances seldom exceed.
+
+    This is parallel analysis without its simulations. Chevet's inequality gives the edge for
+    unequal variances and correlated samples; it is exact for equal ones (Johnstone 2001).
+    """
+    variances = np.einsum("ij,ij->j", values, values) / tables.dof
+    across = np.sqrt(variances.max() * tables.dof)
+    along = np.sqrt(variances.sum() * _clustering(values, tables))
+    wobble = (variances.max() * (1 / across + 1 / along) / (across + along) ** 3) ** (1 / 3)
+    return (across + along) * np.sqrt(1 + _TRACY_WIDOM * wobble * variances.max() ** (1 / 3))
+
+
+def _clustering(values: Matrix, tables: Tables) -> float:
+    """Return the variance along the most sampled subject, as a multiple of one sample's."""
+    if (subjects := tables.repeats) is None:
+        return 1.0
+    total = np.vdot(values, values)
+    between = subjects.sizes @ (subjects.means(values) ** 2).sum(axis=1)
+    within = (total - between) / (len(values) - len(subjects.sizes))
+    intraclass = max(1 - within / (total / (len(values) - 1)), 0)
+    return 1 + (subjects.sizes.max() - 1) * intraclass

@@ -1,0 +1,103 @@
+"""Put names on the arrays that a factor method returned."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from syntrophy._arrays import Matrix
+from syntrophy.core.data import Data
+from syntrophy.core.factors import Factors
+from syntrophy.core.result import Run
+from syntrophy.core.study import Study
+from syntrophy.factors.base import FactorEstimate, FactorMethod, factor_columns, factor_names
+from syntrophy.prepare.adjust import unit_columns
+from syntrophy.prepare.formula import formula_columns
+
+# A metadata column is related to the factors if each of its values has about this many samples.
+_SAMPLES_PER_LEVEL = 4
+
+
+def label(
+    estimate: FactorEstimate, method: FactorMethod, data: Data, study: Study, run: Run
+) -> Factors:
+    """Return the Factors of an estimate made on ``data``."""
+    found, scaling, correlations, variance = estimate
+    names = factor_names(found.scores.shape[1])
+    samples = {"sample": pd.Index(data.samples).array}
+    features = {str(name): column.array for name, column in data.features.items()}
+    ids = {name: features[name] for name in ("feature", "table")}
+    tables = [block.name for block in data.blocks]
+    by_feature = {"correlations": correlations, **found.by_feature}
+    if found.projection is not None:
+        by_feature["projection"] = found.projection
+    slopes = {f"slope_{number + 1}": row for number, row in enumerate(scaling.slopes)}
+    details: dict[str, Mapping[str, Any]] = {
+        "variance": {"table": tables, **factor_columns(variance)},
+        **{name: ids | factor_columns(matrix) for name, matrix in by_feature.items()},
+        **{name: samples | factor_columns(matrix) for name, matrix in found.by_sample.items()},
+        **found.details,
+        "preparation": ids
+        | {"floor": scaling.floor, "centre": scaling.centre, "spread": scaling.spread}
+        | slopes,
+    }
+    if data.size_factors.size:
+        ends = {"low": data.size_factors.min(axis=0), "high": data.size_factors.max(axis=0)}
+        details["log_depths"] = ends
+    if found.by_table:
+        details["table_scores"] = {
+            "sample": np.tile(data.samples, len(found.by_table)),
+            "table": np.repeat(list(found.by_table), data.n_samples),
+            **factor_columns(np.vstack(list(found.by_table.values()))),
+        }
+    if shown := list(dict.fromkeys([*method.supplementary, *method.metadata_columns()])):
+        details["supplementary"] = samples | {
+            name if name != "sample" else "sample_": study.column(name).array for name in shown
+        }
+    if related := _metadata_shares(found.scores, study, method.metadata_columns()):
+        shares = np.array(list(related.values()))
+        details["metadata_variance"] = {"column": list(related), **factor_columns(shares)}
+    return Factors(
+        run=run,
+        details={name: pd.DataFrame(dict(table)) for name, table in details.items()},
+        scores=pd.DataFrame(samples | factor_columns(found.scores)),
+        loadings=pd.DataFrame(features | factor_columns(found.loadings)),
+        factors=pd.DataFrame({"factor": names, "variance": variance.mean(axis=0), **found.columns}),
+        taxonomy=tuple(data.features.columns[2:]),
+        across_tables=method.across_tables,
+        levels=text_levels(study, run.options.get("adjust")),
+    )
+
+
+def text_levels(study: Study, formula: str | None) -> dict[str, list[str]]:
+    """Return the values of each text column in a formula."""
+    columns = {name: study.column(name) for name in (formula_columns(formula) if formula else [])}
+    return {
+        name: sorted(set(column.astype(str)))
+        for name, column in columns.items()
+        if not pd.api.types.is_numeric_dtype(column)
+    }
+
+
+def _metadata_shares(scores: Matrix, study: Study, fitted: tuple[str, ...]) -> dict[str, Matrix]:
+    """Return the share of each factor's variance that each column explains: an adjusted R²."""
+    shares = {}
+    for name, column in study.metadata.reindex(study.samples).items():
+        codes, levels = pd.factorize(column)
+        known = codes >= 0
+        n = int(known.sum())
+        if name in fitted or len(levels) < 2 or n < 2 * _SAMPLES_PER_LEVEL:
+            continue
+        if pd.api.types.is_numeric_dtype(column):
+            values = levels.to_numpy(np.float64)[codes[known], None]
+            if not np.isfinite(values).all():
+                continue
+            basis, used = unit_columns(values - values.mean()), 1
+        elif len(levels) <= min(n / _SAMPLES_PER_LEVEL, 200):
+            basis, used = unit_columns(np.eye(len(levels))[codes[known]]), len(levels) - 1
+        else:
+            continue
+        explained = (basis.T @ unit_columns(scores[known] - scores[known].mean(axis=0))) ** 2
+        shares[str(name)] = np.maximum(1 - (1 - explained.sum(axis=0)) * (n - 1) / (n - 1 - used), 0)
+    return shares
