@@ -1,3 +1,4 @@
+from . import factors as factors
 from . import measures as measures
 from . import models as models
 from . import networks as networks
@@ -9,6 +10,7 @@ from .core.comparison import Comparison as Comparison
 from .core.effects import Effects as Effects
 from .core.errors import InputError as InputError
 from .core.evaluation import Evaluation as Evaluation
+from .core.factors import Factors as Factors
 from .core.network import Network as Network
 from .core.study import Study as Study
 from .core.table import Table as Table
@@ -26,7 +28,9 @@ from .workflow.evaluate import evaluate as evaluate
 from .workflow.export import export as export
 from .workflow.export import to_igraph as to_igraph
 from .workflow.export import to_networkx as to_networkx
+from .workflow.factor_network import factor_network as factor_network
 from .workflow.fit import fit as fit
 from .workflow.inspect import inspect as inspect
 from .workflow.presets import presets as presets
+from .workflow.project import project as project
 from .workflow.sensitivity import sensitivity as sensitivity

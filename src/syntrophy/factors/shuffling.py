@@ -73,12 +73,16 @@ class Shuffler:
         def batch(_: int, rng: np.random.Generator) -> Matrix:
             orders = {b: self._orders(_BATCH, rng) for b in list(kernels)[1:]}
             orders[next(iter(kernels))] = np.tile(np.arange(n), (_BATCH, 1))
-            sums = [permuted_products(kernels[a], kernels[b], orders[a], orders[b]) for a, b in pairs]
+            sums = [
+                permuted_products(kernels[a], kernels[b], orders[a], orders[b]) for a, b in pairs
+            ]
             return np.sum(sums, axis=0)
 
         seed, workers = self._context.seed_for("shared"), self._context.workers
         done = as_large = 0
-        for sums in replicates(batch, range(-(-permutations // _BATCH)), seed=seed, workers=workers):
+        for sums in replicates(
+            batch, range(-(-permutations // _BATCH)), seed=seed, workers=workers
+        ):
             sums = sums[: permutations - done]
             hits = np.flatnonzero(sums >= observed)
             if as_large + len(hits) >= _ENOUGH:

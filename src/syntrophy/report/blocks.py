@@ -1,5 +1,6 @@
 """The parts that a report is made of. Each kind of block has a macro in assets/blocks.html."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,6 +53,13 @@ def table(
         if values.notna().any()
     ]
     return Block("table", title, caption.strip(), {"columns": columns}, folded)
+
+
+def picture(title: str, figure: Any, caption: str = "") -> Block:
+    """Return one of our matplotlib figures as an image inside the page."""
+    svg = base64.b64encode(figure.as_bytes("svg", 200)).decode("ascii")
+    width = round(figure.get_figwidth() * 135)
+    return Block("picture", title, caption, {"svg": svg, "alt": title, "width": width})
 
 
 def packed(values: pd.Series) -> dict[str, Any]:

@@ -13,7 +13,7 @@ MethodLike = str | PreparedMethod | Mapping[str, Any]
 M_co = TypeVar("M_co", bound=PreparedMethod, covariant=True)
 
 _PARTS = ("prepare", "measures")
-_FAMILIES = ("networks", "models")
+_FAMILIES = ("networks", "factors", "models")
 
 
 class Choice(NamedTuple, Generic[M_co]):

@@ -46,7 +46,10 @@ def project(factors: Factors, study: Study, *, training: Study | None = None) ->
         if set(factors.names) <= set(table.columns)
     }
     prepared = factors.details["preparation"]
-    stored["table"], stored["spread"] = pd.factorize(prepared["table"])[0], prepared["spread"].values
+    stored["table"], stored["spread"] = (
+        pd.factorize(prepared["table"])[0],
+        prepared["spread"].values,
+    )
     if "dual" in stored:
         stored["training"] = _training_values(factors, method, training)
     scores = pd.DataFrame(method.place(values, stored), columns=factors.names)
@@ -69,7 +72,9 @@ def _training_values(factors: Factors, method: FactorMethod, training: Study | N
 
 def _standardised(factors: Factors, method: FactorMethod, study: Study) -> tuple[pd.Index, Matrix]:
     prepared = factors.details["preparation"]
-    features = {str(k): pd.Index(ids) for k, ids in prepared.groupby("table", sort=False)["feature"]}
+    features = {
+        str(k): pd.Index(ids) for k, ids in prepared.groupby("table", sort=False)["feature"]
+    }
     if method.filter.rank is not None:
         study = merged_by_rank(study, method.filter.rank)
     tables = dict(study.tables)
@@ -108,7 +113,7 @@ def _standardised(factors: Factors, method: FactorMethod, study: Study) -> tuple
 
 
 def _as_fitted(table: Table, name: str, factors: Factors) -> Table:
-    """A few new samples may be read as another kind of table than many old ones were."""
+    """Undo a guess at the scale that differs only because the new samples are few."""
     scale = factors.run.inputs[name]["scale"]
     if scale in ("continuous", "binary") and scale != table.scale:
         return replace(table, scale=scale, compositional=False)
@@ -157,7 +162,9 @@ def _covariates(factors: Factors, study: Study, samples: pd.Index) -> Matrix:
             f"The formula {formula!r} learns its columns from the samples of the fit, so new ones "
             "cannot follow it. Adjust for plain columns, or for terms such as I(age**2)."
         )
-    sheet = pd.DataFrame({name: study.column(name).loc[samples] for name in formula_columns(formula)})
+    sheet = pd.DataFrame(
+        {name: study.column(name).loc[samples] for name in formula_columns(formula)}
+    )
     for name, column in sheet.items():
         levels = factors.levels.get(str(name))
         strange = column.isna()

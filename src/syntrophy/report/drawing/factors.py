@@ -118,8 +118,12 @@ def circle(
     found, names = result.details["correlations"].loc[used, shown].to_numpy(), names[used.values]
     xy, ends = middle + radius * found, [middle - radius, middle + radius]
     for share in (0.5, 1):
-        axes.add_patch(Circle((middle, middle), radius * share, fill=False, ec=palette.OTHER, lw=0.5))
-        axes.text(middle + radius * share + 2, middle - 7, f"{share:g}", size=SMALL, c=palette.MUTED)
+        axes.add_patch(
+            Circle((middle, middle), radius * share, fill=False, ec=palette.OTHER, lw=0.5)
+        )
+        axes.text(
+            middle + radius * share + 2, middle - 7, f"{share:g}", size=SMALL, c=palette.MUTED
+        )
     axes.plot(ends, [middle] * 2, [middle] * 2, ends, color=palette.RULE, lw=0.5, zorder=0)
     axes.scatter(*xy.T, 7, names["table"].map(colours), lw=0, alpha=0.7).set_rasterized(
         len(xy) > _RASTER_FROM
@@ -188,7 +192,9 @@ def _points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
     if column is None:
         axes.scatter(across, up, color=palette.ACCENT, **style)
     elif pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_LEVELS:
-        shades = LinearSegmentedColormap.from_list("", palette.STEPS).with_extremes(bad=palette.ABSENT)
+        shades = LinearSegmentedColormap.from_list("", palette.STEPS).with_extremes(
+            bad=palette.ABSENT
+        )
         values = column.to_numpy(np.float64, na_value=np.nan)
         dots = axes.scatter(across, up, c=values, cmap=shades, plotnonfinite=True, **style)
         axes.figure.colorbar(dots, shrink=0.6, label=clipped(str(column.name)))

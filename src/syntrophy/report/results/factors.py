@@ -72,9 +72,13 @@ class FactorsPresenter(Presenter[Factors]):
                 *self._links(facts.head(1)),
             ]
         shares = self.result.details["variance"].set_index("table")[supported].sum(axis=1)
-        explained = joined(f"{share:.0%} of the variance of {name}" for name, share in shares.items())
+        explained = joined(
+            f"{share:.0%} of the variance of {name}" for name, share in shares.items()
+        )
         verb = "explains" if len(supported) == 1 else "together explain"
-        sentences = [f"The data support {counted(len(supported), 'factor')}, which {verb} {explained}."]
+        sentences = [
+            f"The data support {counted(len(supported), 'factor')}, which {verb} {explained}."
+        ]
         sentences += [*self._similarity(), *self._links(facts), self._drivers(supported[0])]
         return sentences + self._metadata(supported)
 
@@ -86,7 +90,9 @@ class FactorsPresenter(Presenter[Factors]):
         sentences = []
         for _, row in (shared if len(shared) else facts.head(1)).head(3).iterrows():
             holds = row["p_value"] <= 0.05
-            claim = "is shared by the tables" if holds else "is not shown to be shared by the tables"
+            claim = (
+                "is shared by the tables" if holds else "is not shown to be shared by the tables"
+            )
             if outcome:
                 claim = f"{'predicts' if holds else 'is not shown to predict'} {outcome}"
             sentences.append(
@@ -99,7 +105,9 @@ class FactorsPresenter(Presenter[Factors]):
         if "held_out_accuracy" in facts and len(shared):
             last = facts[facts["supported"]].tail(1)["held_out_accuracy"].item()
             chance = 1 / len(self.result.details["outcome"])
-            sentences.append(f"The held-out balanced accuracy is {last:.0%}; chance is {chance:.0%}.")
+            sentences.append(
+                f"The held-out balanced accuracy is {last:.0%}; chance is {chance:.0%}."
+            )
         return sentences
 
     def _similarity(self) -> list[str]:

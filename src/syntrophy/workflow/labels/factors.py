@@ -99,5 +99,7 @@ def _metadata_shares(scores: Matrix, study: Study, fitted: tuple[str, ...]) -> d
         else:
             continue
         explained = (basis.T @ unit_columns(scores[known] - scores[known].mean(axis=0))) ** 2
-        shares[str(name)] = np.maximum(1 - (1 - explained.sum(axis=0)) * (n - 1) / (n - 1 - used), 0)
+        shares[str(name)] = np.maximum(
+            1 - (1 - explained.sum(axis=0)) * (n - 1) / (n - 1 - used), 0
+        )
     return shares
