@@ -143,3 +143,21 @@ def test_mic_can_find_a_lone_pair():
     counts = np.random.default_rng(7).lognormal(5, 1, (60, 20)).round()
     counts[:, 1] = counts[:, 0] * 2
     assert frozenset(["T0", "T1"]) in edge_set(sy.fit(study_of(counts), "mic").edges)
+
+
+@pytest.mark.parametrize("name", ["pearson", "spearman", "kendall", "bicor"])
+def test_closure_links_no_independent_taxa_where_present(name):
+    study = sy.simulate(graph="null", features=10, samples=500, margins="log-normal").study
+    assert sy.fit(study, name, settings={"samples": "present"}).edges.empty
+
+
+@pytest.mark.parametrize("name", ["mutual-information", "taxon-bray-curtis"])
+def test_shuffles_where_present_find_linked_amounts_and_ignore_linked_occurrence(name):
+    rng = np.random.default_rng(8)
+    logs, found = rng.normal(6, 1, (150, 40)), rng.random((150, 40)) < 0.7
+    found[:, 1], logs[:, 3] = found[:, 0], logs[:, 2] + logs[:, 3] / 9 - 0.7
+    counts = np.round(np.exp(logs)) * found
+    counts[:, :12] *= 3
+    settings = {"samples": "present", "filter.top": 12}
+    edges = sy.fit(study_of(counts), name, settings=settings).edges
+    assert edge_set(edges) == {frozenset(["T2", "T3"])}

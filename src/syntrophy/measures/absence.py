@@ -19,10 +19,12 @@ from syntrophy.core.method import Context
 from syntrophy.core.settings import Settings
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.composition import Compositional
-from syntrophy.measures.corrected import Corrected
-from syntrophy.measures.correlation import Correlation, Pearson, Spearman, cosines
-from syntrophy.measures.information import Mic
+from syntrophy.measures.corrected import Corrected, bias_variance, without_closure
+from syntrophy.measures.correlation import Correlation, Kendall, Pearson, Spearman, cosines
+from syntrophy.measures.information import Dependence, Mic
 from syntrophy.measures.occurrence import Fisher, Phi
+from syntrophy.measures.profiles import TaxonBrayCurtis
+from syntrophy.measures.shuffling import standardised_p_values
 from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import null_scores, two_sided
 from syntrophy.measures.testability import (
@@ -36,6 +38,8 @@ from syntrophy.measures.testability import (
 from syntrophy.prepare.adjust import residuals, unit_columns
 
 Samples = Literal["all", "present", "presence"]
+
+_SHUFFLES = 40  # the fewest with which a lone pair can be significant
 
 
 class Wrapper(Measure):
@@ -118,30 +122,65 @@ class WherePresent(Wrapper):
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        if type(self.plain) in (Pearson, Spearman):
-            return self._correlations(data)[0] + np.eye(data.n_features)
         identity, plain = np.eye(data.n_features), self.plain
         matrix = 1 - identity if self.kind == "dissimilarity" else identity
-        for j, k, pair in self._pairs(data):
-            matrix[j, k] = matrix[k, j] = plain.matrix(pair, context)[0, 1]
+        if type(plain) in (Pearson, Spearman):
+            matrix += self._correlations(data)[0]
+        else:
+            for j, k, pair in self._pairs(_with_bends(data)):
+                matrix[j, k] = matrix[k, j] = plain.matrix(pair, context)[0, 1]
+        if isinstance(self.measure, Corrected):
+            measured = matrix != 0
+            matrix = without_closure(matrix, data) * measured
         return matrix
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
         upper, plain = above_diagonal(len(matrix)), self.plain
-        if type(plain) in (Pearson, Spearman):
-            dof = self._correlations(data)[1][upper]
-            return t_test(matrix[upper], np.where(dof > 0, dof, np.nan))
-        if not isinstance(plain, Correlation):  # shuffles of a single pair say too little
+        if isinstance(plain, Dependence | TaxonBrayCurtis):
+            return self._shuffled_p_values(plain, data, context)
+        if not isinstance(plain, Correlation):
             return None
+        corrected = isinstance(self.measure, Corrected)
+        if corrected and isinstance(plain, Kendall):  # tested by its linear part
+            linear = self.changed({"measure.measure": Spearman()})
+            rho = linear.matrix(data, context)
+            return linear.p_values(data, rho * (rho * matrix > 0), context)
+        if corrected or type(plain) in (Pearson, Spearman):
+            dof = self._correlations(data)[1]
+            if corrected:
+                matrix = matrix / np.sqrt(1 + dof * bias_variance(data, data.values))
+            return t_test(matrix[upper], np.where(dof > 0, dof, np.nan)[upper])
         p_values = np.full(matrix.shape, np.nan)
         for j, k, pair in self._pairs(data):
             p_values[j, k] = plain.p_values(pair, matrix[np.ix_((j, k), (j, k))], context)[0]
         return p_values[upper]
 
+    def _shuffled_p_values(
+        self, plain: Dependence | TaxonBrayCurtis, data: Data, context: Context
+    ) -> Vector:
+        found = detections(data)
+        source, target = np.triu_indices(data.n_features, 1)
+        tested = shared_samples(found, source, target) >= self.min_samples
+        pairs = np.column_stack([source, target])[tested]
+
+        def closeness(values: Matrix, inner: Context) -> Vector:
+            shared = (values[:, ends][found[:, ends].all(axis=1)] for ends in pairs)
+            if isinstance(plain, Dependence):
+                return np.array([plain.pairs(both, inner)[0] for both in shared])
+            return -np.array([plain.pairs(both)[0] for both in shared])
+
+        p_values = np.full(len(tested), np.nan)
+        if tested.any():
+            observed = closeness(data.values, Context(context.seed))
+            p_values[tested] = standardised_p_values(
+                observed, closeness, data, max(plain.permutations, _SHUFFLES), context, among=found
+            )
+        return p_values
+
     def _correlations(self, data: Data) -> tuple[Matrix, Matrix]:
         columns, found = np.ascontiguousarray(data.values.T), detections(data)
-        regressors = unit_columns(np.hstack([data.size_factors, data.covariates]))
+        regressors = unit_columns(np.hstack([data.size_factors, _with_bends(data).covariates]))
         corr, dof = masked_correlations(
             columns,
             np.ascontiguousarray(found.T),
@@ -186,14 +225,20 @@ class Presence(Wrapper):
 
 
 def _binary(data: Data) -> Data:
-    values, bends = data.values.copy(), []
+    values = data.values.copy()
     for block in data.blocks:
         if block.holds_abundances:
             values[:, block.columns] = data.present[:, block.columns]
-    # The chance of detection rises along a curve, which a straight line would not remove.
-    for size in data.size_factors.T:
-        bends.append(np.maximum(size[:, None] - np.quantile(size, [0.1, 0.3, 0.6]), 0))
-    return replace(data, values=values, covariates=np.hstack([data.covariates, *bends]))
+    return _with_bends(replace(data, values=values))
+
+
+def _with_bends(data: Data) -> Data:
+    """Add covariates for the curve along which detection rises with the size factor."""
+    bends = [
+        np.maximum(size[:, None] - np.quantile(size, [0.1, 0.3, 0.6]), 0)
+        for size in data.size_factors.T
+    ]
+    return replace(data, covariates=np.hstack([data.covariates, *bends]))
 
 
 def treating_absence(measure: Measure, samples: Samples, testable_only: bool) -> Measure:

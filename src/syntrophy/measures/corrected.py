@@ -53,7 +53,7 @@ class Corrected(Measure):
     def matrix(self, data: Data, context: Context) -> Matrix:
         if isinstance(self.measure, Kendall):
             tau = self.measure.of_values(np.where(_undetected(data), -np.inf, data.values), data)
-            return _without_closure(tau, data)
+            return without_closure(tau, data)
         if not _closed_blocks(data) and not np.isnan(data.values).any():
             return self.measure.matrix(data, context)
         return self._of_scores(data)
@@ -72,7 +72,7 @@ class Corrected(Measure):
             pair_dof = np.where(shared > 2, shared, np.nan)
         if not self.robust_test:
             return t_test(corr[pairs], pair_dof[pairs] if isinstance(pair_dof, np.ndarray) else dof)
-        variance = dof / pair_dof + dof * _doubt(data, scores)
+        variance = dof / pair_dof + dof * bias_variance(data, scores)
         deviates = _towards_t(corr, errors, data, dof) / np.sqrt(variance)
         normal = null_scores(deviates, errors, data.size_factors, dof, data.subjects)
         return two_sided(normal[pairs])
@@ -81,7 +81,7 @@ class Corrected(Measure):
         scores = self._scores(data)
         errors, missing = _observed_residuals(data, scores).values, np.isnan(scores)
         corr = _pairwise_complete(errors, missing) if missing.any() else cosines(errors)
-        return _without_closure(corr, data)
+        return without_closure(corr, data)
 
     def _scores(self, data: Data) -> Matrix:
         """Give each zero the score that is expected below its limit, whatever the depth."""
@@ -145,7 +145,7 @@ def _pairwise_complete(errors: Matrix, missing: Mask) -> Matrix:
     return corr
 
 
-def _without_closure(corr: Matrix, data: Data) -> Matrix:
+def without_closure(corr: Matrix, data: Data) -> Matrix:
     """Subtract what the error of each table's size factor adds to the correlations, in place."""
     for block in _closed_blocks(data):
         assert block.sensitivity is not None
@@ -180,7 +180,7 @@ def _subtract_closure(corr: Matrix, loading: Vector, richness: float, n_samples:
     np.multiply(np.add(corr, corr.T, out=work), np.outer(scale, scale), out=corr)
 
 
-def _doubt(data: Data, scores: Matrix) -> Matrix | float:
+def bias_variance(data: Data, scores: Matrix) -> Matrix | float:
     """Return the variance of each correlation's bias, which no number of samples shrinks.
 
     Abundant taxa set the size factor themselves, so adjusting for it can link them.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.shuffle import shuffle_within
 from syntrophy.core.data import Data
@@ -39,22 +39,38 @@ def depth_strata(data: Data, factor: int = 0) -> Strata:
 
 
 def shuffles(
-    statistic: Statistic, data: Data, numbers: range, context: Context
+    statistic: Statistic, data: Data, numbers: range, context: Context, among: Mask | None = None
 ) -> Iterator[Matrix]:
-    """Yield the statistic of each numbered shuffle of the data."""
+    """Yield the statistic of each numbered shuffle of the data, or of the cells ``among``."""
     sequenced = [block for block in data.blocks if block.compositional]
     own = {block.name: k for k, block in enumerate(sequenced[: data.size_factors.shape[1]])}
-    parts = [
-        (np.array(data.values[:, block.columns]), depth_strata(data, own.get(block.name, 0)))
-        for block in data.blocks
-    ]
+    strata = [depth_strata(data, own.get(block.name, 0)) for block in data.blocks]
+    if among is None:
+        parts = [
+            (np.array(data.values[:, block.columns]), groups)
+            for block, groups in zip(data.blocks, strata, strict=True)
+        ]
+    else:  # each feature has strata of its own
+        parts = [
+            (data.values[:, [j]], _among(groups, among[:, j]))
+            for block, groups in zip(data.blocks, strata, strict=True)
+            for j in range(data.n_features)[block.columns]
+        ]
 
     def shuffled(_: int, rng: np.random.Generator) -> Matrix:
-        tables = [shuffle_within(x, *strata, rng.random(x.shape)) for x, strata in parts]
+        tables = [shuffle_within(x, *groups, rng.random(x.shape)) for x, groups in parts]
         return statistic(np.hstack(tables), Context.within(rng))
 
     seed = context.seed_for("shuffles")
     return replicates(shuffled, numbers, seed=seed, workers=context.workers, label="Shuffling")
+
+
+def _among(strata: Strata, used: Mask) -> Strata:
+    """Regroup the used rows in their order, and put the others in one last group."""
+    order = strata.order[np.argsort(~used[strata.order], kind="stable")]
+    n_used = int(used.sum())
+    n_strata = max(n_used // STRATUM_SIZE, 1) if len(strata.bounds) > 2 else 1
+    return Strata(order, np.append(np.arange(n_strata + 1) * n_used // n_strata, len(used)))
 
 
 def moments(draws: Iterable[Matrix]) -> tuple[Matrix, Matrix]:
@@ -85,15 +101,20 @@ def pooled_p_values(observed: Vector, nulls: Iterable[Vector]) -> Vector:
 
 
 def standardised_p_values(
-    observed: Vector, statistic: Statistic, data: Data, permutations: int, context: Context
+    observed: Vector,
+    statistic: Statistic,
+    data: Data,
+    permutations: int,
+    context: Context,
+    among: Mask | None = None,
 ) -> Vector:
     """Return pooled p-values, after a quarter of the shuffles has put all pairs on one scale."""
     first = permutations // 4
-    mean, variance = moments(shuffles(statistic, data, range(first), context))
+    mean, variance = moments(shuffles(statistic, data, range(first), context, among))
     spread = np.sqrt(variance)
     # Without a floor, pairs of rare taxa that hardly vary would fill the tail.
     spread = np.maximum(spread, max(np.median(spread), 1e-9))
-    nulls = shuffles(statistic, data, range(first, permutations), context)
+    nulls = shuffles(statistic, data, range(first, permutations), context, among)
     return pooled_p_values((observed - mean) / spread, ((null - mean) / spread for null in nulls))
 
 

@@ -49,6 +49,14 @@ class Penalised(NetworkMethod):
     forced_zeros: ForcedZeros = ()
     testable_only: bool = False
 
+    def __init__(self, /, **settings: Any) -> None:
+        if "select" in settings and "select" not in type(self).model_fields:
+            raise InputError(
+                "The penalty selects this method's edges, and their shrunken estimates have no "
+                "valid test. Set 'penalty', or use the method 'direct', which tests each edge."
+            )
+        super().__init__(**settings)
+
     @field_validator("penalty", mode="wrap")
     @classmethod
     def _number_or_rule(cls, value: Any, handler: Any) -> Any:

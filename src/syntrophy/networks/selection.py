@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, field_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
@@ -23,6 +23,11 @@ from syntrophy.measures.base import Measure, above_diagonal
 
 class Selection(Settings):
     """Decides which pairs become edges."""
+
+    @field_validator("correction", mode="before", check_fields=False)
+    @classmethod
+    def _in_any_case(cls, name: object) -> object:
+        return name.lower() if isinstance(name, str) else name
 
     @abstractmethod
     def select(
@@ -191,9 +196,10 @@ def can_be_edge(matrix: Matrix, measure: Measure) -> Mask:
 def _own_p_values(matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:
     p_values = measure.p_values(data, matrix, context)
     if p_values is None:
+        *_, innermost = (part for part in measure.parts() if isinstance(part, Measure))
         raise InputError(
-            f"The measure {measure.tag!r} has no p-values as it is set, and the t-test holds only "
-            "for correlations. Set select=bootstrap or select=threshold, or use the method "
+            f"The measure {innermost.tag!r} has no p-values as it is set, and the t-test holds "
+            "only for correlations. Set select=bootstrap or select=threshold, or use the method "
             "'pearson'."
         )
     return p_values

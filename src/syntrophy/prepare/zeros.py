@@ -103,7 +103,7 @@ def require_counts(table: Table, step: str, instead: str) -> None:
     """Refuse a table without counts, naming the setting that would work."""
     if table.scale != "counts":
         raise InputError(
-            f"{step} needs counts, but the table holds {table.scale} values. "
+            f"{step} needs counts, but the table is of the scale {table.scale!r}. "
             f"Give the counts, or set {instead}."
         )
 
