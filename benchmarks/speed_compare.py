@@ -1,7 +1,11 @@
-"""Comparing amgut2's allergy groups, beside NetCoMi."""
+"""Comparing amgut2's allergy groups, beside NetCoMi.
+
+``python -m benchmarks.speed_compare`` times one core against two, which needs an idle machine.
+"""
 
 import sys
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +24,7 @@ from syntrophy.workflow.groups import group_codes
 from syntrophy.workflow.presets import choose
 
 BY, GROUPS, PERMUTATIONS = "SEASONAL_ALLERGIES", ["no", "yes"], 999
+_FEW, _MANY = 10, 110
 _FIRST_GROUP_EDGES = """
 linked <- which(upper.tri(net$assoMat1) & net$assoMat1 != 0, arr.ind = TRUE)
 cbind(rownames(net$assoMat1)[linked[, 1]], rownames(net$assoMat1)[linked[, 2]])
@@ -44,12 +49,18 @@ def _netcomi(construct: str, then: str) -> Timed:
 
 @cache
 def _netcomi_pearson() -> Timed:
-    return _netcomi(
-        'measure = "pearson", normMethod = "clr", zeroMethod = "pseudo", '
-        'sparsMethod = "threshold", thresh = 0.3',
-        f"netCompare(properties, permTest = TRUE, nPerm = {PERMUTATIONS}, adjust = 'BH', "
-        "cores = 1, seed = 1, verbose = FALSE)",
+    """Time a few permutations and many more, and continue the line to ``PERMUTATIONS``."""
+    few, many = (
+        _netcomi(
+            'measure = "pearson", normMethod = "clr", zeroMethod = "pseudo", '
+            'sparsMethod = "threshold", thresh = 0.3',
+            f"netCompare(properties, permTest = TRUE, nPerm = {n}, adjust = 'BH', "
+            "cores = 1, seed = 1, verbose = FALSE)",
+        )
+        for n in (_FEW, _MANY)
     )
+    each = (many.cpu_seconds - few.cpu_seconds) / (_MANY - _FEW)
+    return many._replace(cpu_seconds=many.cpu_seconds + each * (PERMUTATIONS - _MANY))
 
 
 def _netcomi_spring(_: object) -> Timed:
@@ -130,3 +141,25 @@ CASES = [
         target=150,
     ),
 ]
+
+
+def main() -> None:
+    """Print the wall time of whole comparisons on one core and on two."""
+    study = amgut2()
+    print("| Method | Permutations | One core, s | Two cores, s | Ratio |\n|---|--:|--:|--:|--:|")
+    for method, permutations in (("clr-pearson", 999), ("direct", 999), ("spring", 99)):
+        sy.compare(study, method, by=BY, permutations=1)
+        walls = []
+        for workers in (1, 2):
+            started = time.perf_counter()
+            options = {"permutations": permutations, "early_stop": False, "workers": workers}
+            sy.compare(study, method, by=BY, **options)
+            walls.append(time.perf_counter() - started)
+        one, two = walls
+        print(
+            f"| {method} | {permutations} | {one:.1f} | {two:.1f} | {one / two:.2f} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,13 +1,16 @@
 import io
+import multiprocessing
+import os
 import sys
 import threading
 import time
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from syntrophy._resample import accumulate as loop
-from syntrophy._resample import progress
+from syntrophy._resample import engine, pools, progress
 from syntrophy._resample.accumulate import accumulate
 from syntrophy._resample.checkpoint import Checkpoint
 from syntrophy._resample.engine import in_parallel, replicates
@@ -137,3 +140,34 @@ def test_discarding_progress_leaves_other_files(tmp_path):
     checkpoint.at("pilot").save({"sum": np.ones(3)})
     checkpoint.discard()
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def draw_and_process(number, rng):
+    return slow_draw(number, rng)[0], os.getpid()
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    if not pools.can_fork():
+        pytest.skip("workers are forked only on Linux, in a process without other threads")
+    monkeypatch.setattr(engine, "_FORK_SECONDS", 0)
+
+
+def test_forked_workers_give_the_same_replicates_and_end_with_the_loop(forking):
+    alone = [value for value, _ in replicates(slow_draw, range(40), seed=1, workers=1)]
+    outcomes = replicates(draw_and_process, range(10**6), seed=1, workers=2, isolated=True)
+    values, processes = zip(*islice(outcomes, 40), strict=True)
+    outcomes.close()
+    assert list(values) == alone
+    assert processes[-1] != os.getpid()
+    assert not multiprocessing.active_children()
+
+
+def test_the_loop_goes_on_alone_when_a_worker_dies(forking):
+    parent = os.getpid()
+
+    def task(number):
+        time.sleep(0.002)
+        return os._exit(1) if number == 20 and os.getpid() != parent else number
+
+    assert list(in_parallel(task, range(40), workers=2, isolated=True)) == list(range(40))

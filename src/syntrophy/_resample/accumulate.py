@@ -52,7 +52,8 @@ def accumulate(
     Parameters
     ----------
     task
-        If it raises, the replicate counts as failed. The caller must report the tally.
+        May run in another process, so only what it returns has any effect. If it raises, the
+        replicate counts as failed. The caller must report the tally.
     add
         Keeps all that it learns in ``state``, whose arrays it may change or replace.
     checkpoint
@@ -76,7 +77,9 @@ def accumulate(
         )
 
     numbers = range(tally.attempted, 0 if finished() else total)
-    outcomes = replicates(partial(_guarded, task), numbers, seed=seed, workers=workers, label=label)
+    outcomes = replicates(
+        partial(_guarded, task), numbers, seed=seed, workers=workers, label=label, isolated=True
+    )
     save()  # a folder that cannot be written should fail now, not after the work
     saved_at, whole = time.monotonic(), True
     try:

@@ -1,23 +1,24 @@
 """Run numbered tasks on several cores, with results that do not depend on how many.
 
-Workers are threads: kernels and BLAS release the GIL, and nothing has to be copied or compiled
-again. Tasks should therefore spend their time in either, not in Python.
+Workers are threads, so tasks should spend their time in kernels and BLAS, which release the GIL.
+A whole fit also runs much Python. A long loop of such tasks asks for ``isolated`` workers, which
+are forked processes wherever that is safe.
 """
 
 import os
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import AbstractContextManager
 from contextvars import Context
 from functools import cache, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import threadpoolctl
 
+from syntrophy._resample import pools
 from syntrophy._resample.progress import progress
 
 Outcome = TypeVar("Outcome")
@@ -25,6 +26,7 @@ Outcome = TypeVar("Outcome")
 # Handing work to a thread pays only if it lasts about this many seconds.
 _BATCH_SECONDS = 0.02
 _MAX_BATCH = 64
+_FORK_SECONDS = 0.5  # a shorter loop does not repay starting processes
 
 
 def available_cores() -> int:
@@ -53,9 +55,11 @@ def replicates(
     seed: int,
     workers: int,
     label: str | None = None,
+    isolated: bool = False,
 ) -> Generator[Outcome, None, None]:
     """Yield ``task(r, rng)`` for each r in order, with ``rng`` seeded from ``(seed, r)``."""
-    return in_parallel(partial(_seeded, task, seed), numbers, workers=workers, label=label)
+    seeded = partial(_seeded, task, seed)
+    return in_parallel(seeded, numbers, workers=workers, label=label, isolated=isolated)
 
 
 def _seeded(task: Callable[[int, np.random.Generator], Outcome], seed: int, number: int) -> Outcome:
@@ -63,50 +67,55 @@ def _seeded(task: Callable[[int, np.random.Generator], Outcome], seed: int, numb
 
 
 def in_parallel(
-    task: Callable[[int], Outcome], numbers: range, *, workers: int, label: str | None = None
+    task: Callable[[int], Outcome],
+    numbers: range,
+    *,
+    workers: int,
+    label: str | None = None,
+    isolated: bool = False,
 ) -> Generator[Outcome, None, None]:
     """Yield ``task(r)`` for each r in order; a ``label`` shows a progress bar on a terminal.
 
     Only a few results are held at once. Leaving the loop, by Ctrl-C too, stops the workers.
     Tasks run in an empty context, so that the notes of a replicate never reach the result.
+    Tasks that are ``isolated`` change nothing outside them, and return what can be pickled.
     """
     with progress(label, len(numbers)) as advance:
-        for outcome in _outcomes(task, numbers, workers):
+        for outcome in _outcomes(task, numbers, workers, isolated):
             advance()
             yield outcome
 
 
-def _outcomes(task: Callable[[int], Outcome], numbers: range, workers: int) -> Iterator[Outcome]:
-    for done, number in enumerate(numbers, start=1):
+def _outcomes(
+    task: Callable[[int], Outcome], numbers: range, workers: int, isolated: bool
+) -> Iterator[Outcome]:
+    done = 0
+    while done < len(numbers):
         started = time.perf_counter()
-        outcome = Context().run(task, number)
-        seconds = time.perf_counter() - started
+        outcome = Context().run(task, numbers[done])
+        seconds, done = time.perf_counter() - started, done + 1
         yield outcome
         left = numbers[done:]
         # The first task may have compiled kernels, so it says little about the others.
         if workers > 1 and done > 1 and seconds * len(left) > _BATCH_SECONDS:
-            batch = min(int(_BATCH_SECONDS / seconds), len(left) // workers, _MAX_BATCH)
-            yield from _threaded(task, left, workers, max(batch, 1))
-            return
+            forks = isolated and seconds * len(left) > _FORK_SECONDS and pools.can_fork()
+            pool = (pools.processes if forks else pools.threads)(task, min(workers, len(left)))
+            lasting = _BATCH_SECONDS * (3 if forks else 1)
+            batch = max(min(int(lasting / seconds), len(left) // workers, _MAX_BATCH), 1)
+            try:
+                with pool as submit:
+                    for outcome in _in_order(submit, left, batch, 2 * workers):
+                        done += 1
+                        yield outcome
+            except BrokenExecutor:  # a worker was killed, as for lack of memory: go on alone
+                workers = 1
 
 
-def _threaded(
-    task: Callable[[int], Outcome], numbers: range, workers: int, batch: int
-) -> Iterator[Outcome]:
-    stopped = threading.Event()
-
-    def run(start: int) -> list[Outcome]:
-        chunk = numbers[start : start + batch]
-        return [Context().run(task, number) for number in chunk if not stopped.is_set()]
-
-    pending: deque[Future[list[Outcome]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for start in range(0, len(numbers), batch):
-                pending.append(pool.submit(run, start))
-                if len(pending) > 2 * workers:
-                    yield from pending.popleft().result()
-            while pending:
-                yield from pending.popleft().result()
-        finally:
-            stopped.set()
+def _in_order(submit: pools.Submit, numbers: range, batch: int, ahead: int) -> Iterator[Any]:
+    pending: deque[Future[list[Any]]] = deque()
+    for start in range(0, len(numbers), batch):
+        pending.append(submit(numbers[start : start + batch]))
+        if len(pending) > ahead:
+            yield from pending.popleft().result()
+    while pending:
+        yield from pending.popleft().result()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_QUIET_SECONDS = 0.5
+_QUIET_SECONDS, _REFRESH_SECONDS = 0.5, 0.2
 
 
 @contextmanager
@@ -19,14 +19,18 @@ def progress(label: str | None, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
-    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    # Refreshing by itself would take a thread, which would keep the workers from being forked.
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     job = bar.add_task(label, total=total)
     show_at = time.monotonic() + _QUIET_SECONDS
 
     def advance() -> None:
+        nonlocal show_at
         bar.advance(job)
         if time.monotonic() > show_at:
             bar.start()
+            bar.refresh()
+            show_at = time.monotonic() + _REFRESH_SECONDS
 
     try:
         yield advance

@@ -1,5 +1,6 @@
 """Say how far a network's edges, centralities and hubs depend on which samples were taken."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -27,6 +28,7 @@ from syntrophy.workflow.labels.network import label
 from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
+from syntrophy.workflow.refitting import contents, within_memory
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
 _STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
@@ -75,7 +77,7 @@ def bootstrap(
     options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas():
         used = usable_samples(study, method, adjust=adjust)
-        check_fits(used, method)
+        context = within_memory(used, method, context, shared=2, per_worker=2)
         data = prepare(used, method, context, adjust=adjust)
         halves = _halves(data)
         estimate = method.fitted(data, context)
@@ -84,10 +86,9 @@ def bootstrap(
         totals, saved = Totals(estimate.graph, replicates), None
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
-            inputs = [value for value in vars(data).values() if isinstance(value, np.ndarray)]
             observed = vars(estimate.graph), quick.describe(estimate.graph).nodes
             choices = method.describe(), topology.describe(), replicates, context.seed
-            saved = Checkpoint.of(checkpoint, "bootstrap", inputs, observed, choices)
+            saved = Checkpoint.of(checkpoint, "bootstrap", contents(data), observed, choices)
         tally = accumulate(
             refit,
             totals.add,
@@ -186,7 +187,9 @@ def _check(method: NetworkMethod, replicates: int, level: float) -> None:
 
 def _halves(data: Data) -> Halves:
     halves = Halves.of(data.n_samples, data.subjects, data.strata)
-    needed = 2 * (MIN_SAMPLES + (data.covariates.shape[1] if data.subjects is None else 0))
+    # Covariates cost degrees of freedom, of which each of a subject's samples brings one.
+    per_unit = data.n_samples / halves.n_units
+    needed = 2 * max(MIN_SAMPLES, math.ceil((MIN_SAMPLES + data.covariates.shape[1]) / per_unit))
     if halves.n_units < needed:
         units = "samples" if data.subjects is None else "subjects"
         raise InputError(

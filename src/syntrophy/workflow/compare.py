@@ -5,8 +5,6 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, get_args
 
-import numpy as np
-
 from syntrophy._resample.checkpoint import Checkpoint
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.comparison import Comparison
@@ -29,6 +27,7 @@ from syntrophy.workflow.groups import group_codes, only_groups
 from syntrophy.workflow.labels.network import label
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
+from syntrophy.workflow.refitting import contents, within_memory
 
 _MOST_PERMUTATIONS = 1_000_000
 _EDGE_STEPS = {
@@ -97,6 +96,8 @@ def compare(
         used = usable_samples(only_groups(study, by, groups), method, adjust=adjust, by=by)
         groups, codes = group_codes(used, by, groups)
         _check(used, method, by, groups, permutations, fdr, edge_test)
+        held = 3 * len(groups)  # matrices: estimates, scores, and their sums over the pilot
+        context = within_memory(used, method, context, shared=4 + held, per_worker=held)
         matching = Matching(used, codes, method, context, adjust)
         data, level, labels = matching.prepared(depth=match_depth, abundance=match_abundance)
         contrasts = contrasts_of(level, labels, groups, by)
@@ -117,9 +118,9 @@ def compare(
         plan = Plan(permutations, fdr, centre, early_stop, context)
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
-            inputs = [value for value in vars(level).values() if isinstance(value, np.ndarray)]
             choices = method.describe(), topology.describe(), options, context.seed
-            saved = Checkpoint.of(checkpoint, inputs, labels, choices, measurement.values(fits))
+            observed = measurement.values(fits)
+            saved = Checkpoint.of(checkpoint, contents(level), labels, choices, observed)
             plan = replace(plan, checkpoint=saved)
         tested = run_contrasts(contrasts, measurement, fits, plan)
         specific = group_specific(data, groups, matching.design, plan)
