@@ -8,9 +8,8 @@ from support import edge_set, study_of
 
 import syntrophy as sy
 from syntrophy.core.graph import Graph, NetworkEstimate
-from syntrophy.io import limits
 from syntrophy.networks import NetworkMethod
-from syntrophy.workflow import refitting
+from syntrophy.workflow import memory
 
 GROUPS = {"group": np.repeat(["a", "b"], 100)}
 QUICK = {"by": "group", "permutations": 99, "workers": 1}
@@ -76,9 +75,7 @@ def test_a_job_too_large_for_memory_is_refused_before_any_fit(verb):
         verb(study)
 
 
-def test_fewer_workers_are_used_if_all_would_not_fit(directed, monkeypatch):
-    for module in (limits, refitting):
-        monkeypatch.setattr(module, "machine_memory", lambda: 100 * 8 * 8**2)
-    asked = refitting.Context(0, workers=16)
-    context = refitting.within_memory(directed, Squares(), asked, shared=10, per_worker=30)
-    assert context.workers == 2
+def test_fewer_workers_are_used_if_all_would_not_fit(monkeypatch):
+    monkeypatch.setattr(memory, "machine_memory", lambda: 100 * 8 * 1000**2)
+    study = study_of(np.random.default_rng(0).poisson(9, (10, 1000)))
+    assert memory.check_fits(study, Squares(), 16, shared=10, each=30) == 2

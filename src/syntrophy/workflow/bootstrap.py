@@ -28,7 +28,7 @@ from syntrophy.workflow.labels.network import label
 from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
-from syntrophy.workflow.refitting import contents, within_memory
+from syntrophy.workflow.refitting import contents
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
 _STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
@@ -77,7 +77,7 @@ def bootstrap(
     options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas():
         used = usable_samples(study, method, adjust=adjust)
-        context = within_memory(used, method, context, shared=2, per_worker=2)
+        workers = check_fits(used, method, context.workers, shared=2, each=2)
         data = prepare(used, method, context, adjust=adjust)
         halves = _halves(data)
         estimate = method.fitted(data, context)
@@ -95,7 +95,7 @@ def bootstrap(
             totals.state,
             replicates,
             seed=context.seed_for("bootstrap"),
-            workers=context.workers,
+            workers=workers,
             label="Half-samples",
             checkpoint=saved,
         )

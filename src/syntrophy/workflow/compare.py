@@ -25,9 +25,10 @@ from syntrophy.workflow.comparison.presence import group_specific
 from syntrophy.workflow.comparison.tables import Tables
 from syntrophy.workflow.groups import group_codes, only_groups
 from syntrophy.workflow.labels.network import label
+from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
-from syntrophy.workflow.refitting import contents, within_memory
+from syntrophy.workflow.refitting import contents
 
 _MOST_PERMUTATIONS = 1_000_000
 _EDGE_STEPS = {
@@ -97,7 +98,7 @@ def compare(
         groups, codes = group_codes(used, by, groups)
         _check(used, method, by, groups, permutations, fdr, edge_test)
         held = 3 * len(groups)  # matrices: estimates, scores, and their sums over the pilot
-        context = within_memory(used, method, context, shared=4 + held, per_worker=held)
+        workers = check_fits(used, method, context.workers, shared=4 + held, each=held)
         matching = Matching(used, codes, method, context, adjust)
         data, level, labels = matching.prepared(depth=match_depth, abundance=match_abundance)
         contrasts = contrasts_of(level, labels, groups, by)
@@ -115,7 +116,7 @@ def compare(
         options |= {"permutations": permutations, "fdr": fdr, "edge_test": edge_test}
         options |= {"match_depth": match_depth, "match_abundance": match_abundance}
         options |= {"centre": centre, "early_stop": early_stop}
-        plan = Plan(permutations, fdr, centre, early_stop, context)
+        plan = Plan(permutations, fdr, centre, early_stop, replace(context, workers=workers))
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
             choices = method.describe(), topology.describe(), options, context.seed

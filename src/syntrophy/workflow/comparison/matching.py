@@ -19,7 +19,6 @@ from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.depth import match_depths
 from syntrophy.prepare.pipeline import prepare
 from syntrophy.workflow.comparison import margins
-from syntrophy.workflow.memory import check_fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,6 @@ class Matching:
             study = self._each_table(
                 study, lambda table, kept: match_depths(table, self.codes, weights, rng, kept)
             )
-        check_fits(study, self.method)
         shown = tested = prepare(study, self.method, self.context, adjust=self.adjust)
         if abundance:
             tested = margins.centre_covariates(self._levelled(study, shown, rng), self.design)
