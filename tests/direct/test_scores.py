@@ -43,7 +43,8 @@ def test_a_sparse_table_scores_like_a_dense_one():
 def test_the_long_tail_is_that_of_a_gamma_and_never_thinner(skewness):
     statistics = np.array([[2.0, 4.0], [6.0, -3.0]])
 
-    scores = unskewed(statistics, np.zeros((2, 2)), np.full(2, np.sqrt(skewness)), 1.0)
+    skew = np.full(2, np.sqrt(skewness))
+    scores = unskewed(statistics, np.zeros((2, 2)), skew, skew, 1.0)
 
     exact = stats.norm.isf(stats.pearson3.sf(statistics.ravel()[:3], skewness))
     assert_allclose(scores.ravel()[:3], exact - skewness / 6, atol=0.05)

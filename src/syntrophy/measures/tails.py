@@ -23,19 +23,13 @@ class NullShape(NamedTuple):
     @classmethod
     def of(cls, errors: Matrix, size_factors: Matrix, subjects: Indices | None) -> "NullShape":
         """Measure both on the centred columns that are correlated."""
-        n_samples = len(errors)
-        unit = unit_columns(errors)
-        squares = unit * unit
-        trends = centred_basis(np.hstack([size_factors, size_factors**2]))
-        profiles = trends.T @ squares * np.sqrt(n_samples)
-        if subjects is not None and (repeated := Subjects.of(subjects)) is not None:
-            profiles = np.vstack([profiles, _subject_profiles(repeated, unit, squares)])
-        skew = np.einsum("ij,ij->j", squares, unit) * n_samples**0.25
+        profiles, skew = _profiles(errors, size_factors, subjects)
         return cls(profiles.T @ profiles.copy(), skew)  # the copy avoids a slow symmetric product
 
     def scores(self, corr: Matrix, dof: float) -> Matrix:
         """Return, for each correlation, a signed score that is standard normal under the null."""
-        return unskewed(np.ascontiguousarray(corr), self.shared_variance, self.skew, float(dof))
+        corr = np.ascontiguousarray(corr)
+        return unskewed(corr, self.shared_variance, self.skew, self.skew, float(dof))
 
 
 def null_scores(
@@ -43,6 +37,33 @@ def null_scores(
 ) -> Matrix:
     """Return the standard normal scores of the correlations between the columns of ``errors``."""
     return NullShape.of(errors, size_factors, subjects).scores(corr, dof)
+
+
+def null_scores_between(
+    corr: Matrix,
+    errors: tuple[Matrix, Matrix],
+    size_factors: Matrix,
+    dof: float,
+    subjects: Indices | None = None,
+) -> Matrix:
+    """Do as ``null_scores``, for the correlations of one set of columns with another."""
+    (rows, row_skew), (columns, skew) = (_profiles(e, size_factors, subjects) for e in errors)
+    return unskewed(np.ascontiguousarray(corr), rows.T @ columns, row_skew, skew, float(dof))
+
+
+def _profiles(
+    errors: Matrix, size_factors: Matrix, subjects: Indices | None
+) -> tuple[Matrix, Vector]:
+    """Return how each column's variance rises and falls, and its skew."""
+    n_samples = len(errors)
+    unit = unit_columns(errors)
+    squares = unit * unit
+    trends = centred_basis(np.hstack([size_factors, size_factors**2]))
+    profiles = trends.T @ squares * np.sqrt(n_samples)
+    if subjects is not None and (repeated := Subjects.of(subjects)) is not None:
+        profiles = np.vstack([profiles, _subject_profiles(repeated, unit, squares)])
+    skew = np.einsum("ij,ij->j", squares, unit) * n_samples**0.25
+    return profiles, skew
 
 
 def _subject_profiles(subjects: Subjects, unit: Matrix, squares: Matrix) -> Matrix:
