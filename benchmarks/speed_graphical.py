@@ -1,6 +1,6 @@
 """The penalised graphical methods beside SpiecEasi, SPRING and NetCoMi's gCoda.
 
-Where a peer would take more than about ten minutes, both sides get a shorter path or fewer
+Where a peer would take more than a few minutes, both sides get a shorter path or fewer
 subsamples. A shorter path favours the peer, since we never solve the dense end.
 """
 
@@ -77,13 +77,13 @@ def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
 CASES = [
     _case("spiec-easi-mb", amgut1),
     _case("spiec-easi-mb", qiita_500),
-    _case("spiec-easi-mb", jacobs_250),
+    _case("spiec-easi-mb", jacobs_250, subsamples=5),
     _case("spring", amgut1),
-    _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=5),
-    _case("spring", jacobs_250, subsamples=10),
+    _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=3),
+    _case("spring", jacobs_250, subsamples=4),
     _case("spiec-easi-glasso", amgut1),
-    _case("spiec-easi-glasso", qiita_500, penalties=10, min_ratio=0.1, subsamples=10),
-    _case("spiec-easi-glasso", jacobs_250, subsamples=10),
+    _case("spiec-easi-glasso", qiita_500, penalties=10, min_ratio=0.1, subsamples=4),
+    _case("spiec-easi-glasso", jacobs_250, subsamples=4),
     _case("spiec-easi-slr", amgut1, penalties=10, subsamples=5),
     _case("spiec-easi-slr", qiita_500, penalties=5, min_ratio=0.1, subsamples=4),
     _case("spiec-easi-slr", jacobs_250, penalties=5, min_ratio=0.1, subsamples=4),

@@ -140,7 +140,10 @@ def test_two_tables_give_the_stored_network():
     }
     grid = {"penalty.penalties": 10, "penalty.min_ratio": 0.2}
     network = sy.fit(replace(study_of(COUNTS), tables=tables), "spiec-easi-mb", settings=grid)
-    seed = {4: 2, 5: 1}[network.details["path"]["chosen"].argmax() + 1]
+    path, stars = network.details["path"], reference("spieceasi_multi_stars.json")
+    assert list(path["penalty"]) == pytest.approx(stars["lambda"][: len(path)], abs=1e-9)
+    assert list(path["edges"]) == pytest.approx(stars["edges_full_data"][: len(path)], rel=0.02)
+    seed = {4: 2, 5: 1}[path["chosen"].argmax() + 1]
     stored = reference("spieceasi_multi_edges").loc[lambda edges: edges["seed"] == seed]
     assert jaccard(network, stored) >= 0.98
     assert estimates(network, stored) == pytest.approx(stored["weight"], abs=2e-3)

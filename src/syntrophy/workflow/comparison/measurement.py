@@ -156,4 +156,6 @@ class Measurement:
 
 def correlates(method: NetworkMethod, quality: Literal["is_correlation", "has_fisher_z"]) -> bool:
     """Whether the method's estimates are the values of a measure with this quality."""
-    return isinstance(method, Marginal) and getattr(method.measure, quality)
+    if not isinstance(method, Marginal) or method.samples == "present" or method.testable_only:
+        return False
+    return getattr(method.measure, quality)
