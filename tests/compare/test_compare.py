@@ -203,3 +203,14 @@ def test_a_higher_load_in_one_group_is_matched_like_an_abundance():
     settings = {"transform": "total-load"}
     comparison = sy.compare(study, "spearman", settings=settings, **QUICK | {"permutations": 1})
     assert any("differ in abundance between the groups: load" in note for note in comparison.notes)
+
+
+def test_a_change_at_the_only_feature_with_zeros_can_be_found():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(120, 60))
+    values[:, 0] += 2 * values[:, 1] * np.repeat([1, -1], 60)
+    values[0, 0] = 0
+    study = study_of(values, "continuous", metadata={"group": np.repeat(["a", "b"], 60)})
+    options = {"permutations": 159, "analysis": {"graphlets": False}}
+    comparison = sy.compare(study, "clr-pearson", **QUICK | options)
+    assert edge_set(comparison.differential_edges) == {frozenset(["T0", "T1"])}

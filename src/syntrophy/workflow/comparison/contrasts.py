@@ -67,9 +67,12 @@ def run_contrasts(
         measure = replace(measurement, data=measurement.data.take(contrast.rows))
         observed = measure.values([fits[k] for k in contrast.members])
         relabelling = contrast.relabelling
+        # Swapping the names of two equal groups repeats a labelling's statistics.
+        distinct = min(plan.permutations, relabelling.count() // 2)
+        families = measure.families(replace(plan, permutations=distinct))
         with notes_about(contrast.name if len(contrasts) > 1 else None):
             tested = permutation_tests(
-                measure, observed, measure.families(plan), relabelling, plan, f"contrast{number}"
+                measure, observed, families, relabelling, plan, f"contrast{number}"
             )
             if measure.edge_test == "fisher":
                 labels, groups = relabelling.observed, range(relabelling.n_groups)

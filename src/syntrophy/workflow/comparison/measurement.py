@@ -150,8 +150,16 @@ class Measurement:
         rarer = np.minimum(self.data.occurrences[source], self.data.occurrences[target])
         # A lone changed pair can reach q = strata / (permutations + 1) at best.
         n_strata = int(np.clip((plan.permutations + 1) * plan.fdr / 4, 1, _MOST_STRATA))
-        cuts = np.sort(np.append(rarer, 0))[np.arange(1, n_strata) * len(rarer) // n_strata]
-        return np.unique(np.searchsorted(cuts, rarer, side="right"), return_inverse=True)[1]
+        return strata_of(rarer, n_strata)
+
+
+def strata_of(values: Indices, most: int) -> Indices:
+    """Cut at quantiles, keeping ties together. No stratum is left too small to hold a discovery."""
+    ordered, least, cuts = np.sort(values), len(values) / most / 2, [0]
+    for quantile in ordered[np.arange(1, most) * len(values) // most] if len(values) else ():
+        below = int(np.searchsorted(ordered, quantile))
+        cuts += [below] if below - cuts[-1] >= least else []
+    return np.searchsorted(ordered[cuts[1:]], values, side="right")
 
 
 def correlates(method: NetworkMethod, quality: Literal["is_correlation", "has_fisher_z"]) -> bool:
