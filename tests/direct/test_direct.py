@@ -8,7 +8,7 @@ from scipy import stats
 from support import edge_set, needs_shared, reference, reference_matrix, study_of
 
 import syntrophy as sy
-from syntrophy._solvers.partials import given_neighbours, refit
+from syntrophy._solvers.partials import given_neighbours, refit, signed_geometric_mean
 
 GRAPHS = ("band", "cluster", "scale-free")
 
@@ -33,7 +33,10 @@ def test_partial_correlations_are_exact_given_the_true_neighbours():
     value, variance = refit(corr, size, predictor)
 
     none = np.zeros(12)
-    _, estimate = given_neighbours(corr, size, predictor, value, variance, none, none, 0 * corr, 99)
+    tested, estimate = np.empty((2, 12, 12))
+    errors = variance, none, none, 0 * corr, 99
+    given_neighbours(0, 12, corr, size, predictor, value, *errors, tested, estimate)
+    signed_geometric_mean(0, 12, estimate)
 
     assert_allclose(estimate, partial + np.eye(12), atol=1e-8)
 
@@ -159,3 +162,15 @@ def test_edges_on_a_real_table_are_supported_by_the_de_biased_lasso():
     assert len(both) == len(edges) >= 20
     assert (np.sign(both["estimate"]) == np.sign(both["R"])).all()
     assert (both["p"] < 0.05).mean() >= 0.9
+
+
+def test_a_table_of_several_bands_gives_one_result_on_any_number_of_workers(monkeypatch):
+    study = sy.simulate(samples=80, features=70, seed=2).study
+    whole = sy.fit(study, workers=1).edges
+    monkeypatch.setattr("syntrophy._resample.bands._BAND_ROWS", 16)
+
+    banded = sy.fit(study, workers=1).edges
+
+    assert len(whole) > 10
+    pd.testing.assert_frame_equal(banded, whole, rtol=1e-6)
+    pd.testing.assert_frame_equal(sy.fit(study, workers=2).edges, banded, check_exact=True)

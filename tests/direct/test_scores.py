@@ -43,9 +43,19 @@ def test_a_sparse_table_scores_like_a_dense_one():
 def test_the_long_tail_is_that_of_a_gamma_and_never_thinner(skewness):
     statistics = np.array([[2.0, 4.0], [6.0, -3.0]])
 
-    skew = np.full(2, np.sqrt(skewness))
-    scores = unskewed(statistics, np.zeros((2, 2)), skew, skew, 1.0)
+    skew, dof = np.full(2, np.sqrt(skewness)), 1e10
+    scores = unskewed(statistics / np.sqrt(dof), np.zeros((2, 2)), skew, skew, dof)
 
     exact = stats.norm.isf(stats.pearson3.sf(statistics.ravel()[:3], skewness))
     assert_allclose(scores.ravel()[:3], exact - skewness / 6, atol=0.05)
     assert scores[1, 1] == pytest.approx(-3)
+
+
+@pytest.mark.parametrize("dof", [30, 150])
+def test_without_skew_the_scores_are_those_of_the_t_test(dof):
+    corr = np.array([[1.0, 2.0, 3.0]]) / np.sqrt(dof)
+
+    scores = unskewed(corr, np.zeros((1, 3)), np.zeros(1), np.zeros(3), float(dof))
+
+    t = corr * np.sqrt((dof - 1) / (1 - corr**2))
+    assert_allclose(scores, stats.norm.isf(stats.t.sf(t, dof - 1)), rtol=0.02)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.kernel import kernel
 
 
@@ -45,6 +46,7 @@ def lasso_rows(
     weights: Matrix | None = None,
     tol: float = 1e-7,
     max_sweeps: int = 10_000,
+    workers: int = 1,
 ) -> tuple[Coefficients, int]:
     """Return each variable's regression on the rest, and how many did not converge.
 
@@ -52,13 +54,19 @@ def lasso_rows(
     pair; infinity forbids it. ``start`` is the warm start, and is overwritten.
     """
     weights = EQUAL_PENALTIES if weights is None else weights
-    coef, row, n_failed = start, 0, 0
-    while True:
-        row, failed = _solve_rows(
-            row, len(corr), corr, float(penalty), weights, *coef, tol, max_sweeps
+    coef, n_failed = start, 0
+    reached: dict[int, int] = {}
+
+    def solve(first: int, stop: int) -> tuple[bool, int]:
+        reached[first], failed = _solve_rows(
+            reached.get(first, first), stop, corr, float(penalty), weights, *coef, tol, max_sweeps
         )
-        n_failed += failed
-        if row == len(corr):
+        return reached[first] == stop, failed
+
+    while True:
+        finished, failed = zip(*by_bands(solve, len(corr), workers), strict=True)
+        n_failed += sum(failed)
+        if all(finished):
             return coef, n_failed
         coef = coef.widened()
 

@@ -9,6 +9,7 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
 _TINY = 1e-6
+_TILE = 64
 # A neighbour counts as at least this reliable, or its leak would have no bound.
 _LEAST_RELIABLE = 0.25
 _LEAST_UNEXPLAINED = 0.4
@@ -66,34 +67,36 @@ def unpredicted(size: Indices, predictor: Indices, value: Matrix, rows: Matrix) 
 
 
 @kernel
-def precision_times(
-    size: Indices, predictor: Indices, value: Matrix, variance: Vector, columns: Matrix
-) -> Matrix:
-    """Multiply columns by the symmetrised precision matrix that the regressions imply."""
-    product = np.zeros(columns.shape)
-    for j in range(len(columns)):
-        for c in range(columns.shape[1]):
-            product[j, c] += columns[j, c] / variance[j]
-            for a in range(size[j]):
-                k, entry = predictor[j, a], value[j, a] / (2 * variance[j])
-                product[j, c] -= entry * columns[k, c]
-                product[k, c] -= entry * columns[j, c]
-    return product
-
-
-@kernel
-def to_correlations(covariance: Matrix, before: Matrix) -> tuple[Vector, float]:
-    """Scale a covariance in place; return the spreads, and the largest change from ``before``."""
-    spread, change = np.empty(len(covariance)), 0.0
-    for j in range(len(spread)):
-        spread[j] = np.sqrt(max(covariance[j, j], _TINY))
-    for j in range(len(spread)):
-        for k in range(len(spread)):
-            covariance[j, k] /= spread[j] * spread[k]
-        covariance[j, j] = 1.0
-        for k in range(j):
-            change = max(change, abs(covariance[j, k] - before[j, k]))
-    return spread, change
+def leftover_correlations(
+    first: int,
+    stop: int,
+    corr: Matrix,
+    size: Indices,
+    predictor: Indices,
+    value: Matrix,
+    variance: Vector,
+    left: Matrix,
+) -> None:
+    """Write rows of the correlations between the regressions' errors; zero for neighbours."""
+    n_variables = len(corr)
+    with_error, scale = np.empty(n_variables), np.empty(n_variables)
+    for k in range(n_variables):
+        scale[k] = 1 / np.sqrt(variance[k])
+    for j in range(first, stop):
+        for k in range(n_variables):
+            with_error[k] = corr[j, k]
+        for a in range(size[j]):
+            row, slope = corr[predictor[j, a]], value[j, a]
+            for k in range(n_variables):
+                with_error[k] -= slope * row[k]
+        for k in range(n_variables):
+            covariance, kept = with_error[k], scale[j] * scale[k]
+            for a in range(size[k]):
+                covariance -= value[k, a] * with_error[predictor[k, a]]
+                kept *= predictor[k, a] != j
+            left[j, k] = covariance * kept
+        for a in range(size[j]):
+            left[j, predictor[j, a]] = 0.0
 
 
 @kernel
@@ -104,6 +107,8 @@ def _undo_curvature(corr: float, curvature: float) -> float:
 
 @kernel
 def given_neighbours(
+    first: int,
+    stop: int,
     corr: Matrix,
     size: Indices,
     predictor: Indices,
@@ -113,22 +118,23 @@ def given_neighbours(
     curvature: Vector,
     doubt: Matrix,
     dof: int,
-) -> tuple[Matrix, Matrix]:
-    """Relate each pair given the other neighbours of one, then of the other, and average the two.
+    tested: Matrix,
+    slope: Matrix,
+) -> None:
+    """Relate the variables of some rows to all others, given the other neighbours of the former.
 
-    Returns the partial correlations twice: as statistics of null variance 1 / ``dof``, and as
-    estimates. A neighbour of whose variance the share ``noise`` is error cannot be adjusted for in
-    full, so the statistic is moved towards zero by what would leak through it. Censoring bends a
+    ``tested`` receives partial correlations of null variance 1 / ``dof``, and ``slope`` the
+    coefficients. A neighbour of whose variance the share ``noise`` is error cannot be adjusted for
+    in full, so the statistic is moved towards zero by what would leak through it. Censoring bends a
     latent correlation rho into rho (1 + curvature[j] curvature[k] rho), which changes the leak.
-    ``doubt`` is further variance of each correlation, in units of 1 / ``dof``.
+    ``doubt`` is further variance of each correlation of these rows, in units of 1 / ``dof``.
     """
     n_variables, width = predictor.shape
-    tested, slope = np.empty(corr.shape), np.empty(corr.shape)
     inverse, onto = np.empty((width, width)), np.empty((width, n_variables))
     own, own_precision = np.empty(n_variables), np.empty(n_variables)
     left, explained = np.empty(n_variables), np.empty(n_variables)
     observed, through = np.empty(n_variables), np.empty(n_variables)
-    for j in range(n_variables):
+    for j in range(first, stop):
         members = predictor[j]
         _invert(corr, members, size[j], inverse)
         for k in range(n_variables):
@@ -168,19 +174,18 @@ def given_neighbours(
             excess = max(abs(covariance) / scale - _LEAK_EXPECTED * leak, 0.0)
             # Strong neighbours absorb what is in doubt along with the rest of the variance.
             unexplained = max(variance[j] * variance[k], _LEAST_UNEXPLAINED)
-            inflation = 1 + dof * (_LEAK_DOUBT * leak) ** 2 + doubt[j, k] / unexplained
+            inflation = 1 + dof * (_LEAK_DOUBT * leak) ** 2 + doubt[j - first, k] / unexplained
             tested[j, k] = sign * excess * np.sqrt(max(1 - size[j] / dof, 0.0) / inflation)
             slope[j, k] = covariance / spread
-    _signed_geometric_mean(tested)
-    _signed_geometric_mean(slope)
-    return tested, slope
 
 
 @kernel
-def _signed_geometric_mean(matrix: Matrix) -> None:
-    """Make a matrix symmetric in place. Mirrored entries of opposite sign become zero."""
-    for j in range(len(matrix)):
+def signed_geometric_mean(first: int, stop: int, matrix: Matrix) -> None:
+    """Average some rows with their mirror images, up to the diagonal. Opposite signs give zero."""
+    for tile in range(0, stop, _TILE):
+        for j in range(first, stop):
+            for k in range(tile, min(tile + _TILE, j)):
+                mean = np.sqrt(min(max(matrix[j, k] * matrix[k, j], 0.0), 1.0))
+                matrix[j, k] = matrix[k, j] = mean if matrix[j, k] > 0 else -mean
+    for j in range(first, stop):
         matrix[j, j] = 1.0
-        for k in range(j):
-            mean = np.sqrt(min(max(matrix[j, k] * matrix[k, j], 0.0), 1.0))
-            matrix[j, k] = matrix[k, j] = mean if matrix[j, k] > 0 else -mean

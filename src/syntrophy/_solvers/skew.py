@@ -8,18 +8,20 @@ from syntrophy._solvers.kernel import kernel
 
 @kernel
 def unskewed(
-    corr: Matrix, shared_variance: Matrix, skew: Vector, column_skew: Vector, dof: float
+    corr: Matrix, shared_variance: Matrix, row_skew: Vector, skew: Vector, dof: float
 ) -> Matrix:
-    """Return normal scores of correlations with null skewness ``skew[j] * column_skew[k]``.
+    """Return normal scores of correlations whose null has skewness ``row_skew[j] * skew[k]``.
 
     Their variance is (1 + ``shared_variance``) / ``dof``, and never less than 1 / ``dof``. On its
-    long side the null is taken as a gamma, normalised by Wilson and Hilferty's cube root.
+    long side the null is taken as a gamma, normalised by Wilson and Hilferty's cube root. Without
+    skew, the score is that of the t-test to third order.
     """
     scores = np.empty(corr.shape)
     for j in range(len(corr)):
-        for k in range(corr.shape[1]):
-            score = corr[j, k] * np.sqrt(dof / (1 + max(shared_variance[j, k], 0.0)))
-            cube = 1 + max(skew[j] * column_skew[k] * score / 2, 0.0)
+        for k in range(len(skew)):
+            stretched = corr[j, k] * (1 + corr[j, k] * corr[j, k] / 4)
+            score = stretched * np.sqrt(max(dof - 1.5, 0.0) / (1 + max(shared_variance[j, k], 0.0)))
+            cube = 1 + max(row_skew[j] * skew[k] * score / 2, 0.0)
             # Halley's steps from the power 5/16, because unlike cbrt they vectorise.
             fourth_root = np.sqrt(np.sqrt(cube))
             root = fourth_root * np.sqrt(np.sqrt(fourth_root))

@@ -14,22 +14,22 @@ class NullShape(NamedTuple):
     """What makes large correlations more common than normal theory says.
 
     Variances may rise and fall together, with depth or from subject to subject. And products are
-    skewed, as when two rare taxa happen to share a sample.
+    skewed, as when two rare taxa happen to share a sample. The cross-products of the columns of
+    ``profiles`` add to the variance of a correlation.
     """
 
-    shared_variance: Matrix
+    profiles: Matrix
     skew: Vector
 
     @classmethod
     def of(cls, errors: Matrix, size_factors: Matrix, subjects: Indices | None) -> "NullShape":
         """Measure both on the centred columns that are correlated."""
-        profiles, skew = _profiles(errors, size_factors, subjects)
-        return cls(profiles.T @ profiles.copy(), skew)  # the copy avoids a slow symmetric product
+        return cls(*_profiles(errors, size_factors, subjects))
 
-    def scores(self, corr: Matrix, dof: float) -> Matrix:
-        """Return, for each correlation, a signed score that is standard normal under the null."""
-        corr = np.ascontiguousarray(corr)
-        return unskewed(corr, self.shared_variance, self.skew, self.skew, float(dof))
+    def scores(self, corr: Matrix, dof: float, rows: slice = slice(None)) -> Matrix:
+        """Return signed scores that are standard normal under the null, for these rows' pairs."""
+        shared = self.profiles[:, rows].T.copy() @ self.profiles  # copied: syrk would be slower
+        return unskewed(np.ascontiguousarray(corr), shared, self.skew[rows], self.skew, float(dof))
 
 
 def null_scores(

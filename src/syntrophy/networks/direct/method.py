@@ -1,20 +1,24 @@
 """Tests of direct association between censored normal scores."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
-from syntrophy._solvers.partials import given_neighbours
+from syntrophy._resample.bands import by_bands
+from syntrophy._solvers.lasso import Coefficients
+from syntrophy._solvers.partials import given_neighbours, signed_geometric_mean
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.direct.selection import Candidates, significant
 from syntrophy.networks.direct.structure import Structure
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
@@ -25,10 +29,27 @@ from syntrophy.prepare.scores import CensoredScores
 # These were set on simulated tables, and confirmed on others; see docs/trust.md.
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05
 _MOST_NOISE = 0.85  # of what a feature's neighbours leave unexplained
-_CLOSURE_DOUBT, _SIZE_DOUBT = 0.5, 0.5
-_SCREEN_FDR = 0.1
-_INDIRECT_SHARE = 0.5  # of the false discovery rate, allowed to pairs linked through others
+_CLOSURE_DOUBT, _SIZE_DOUBT = 0.45, 0.5
+_DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
+# No model is exact: more samples than this make a partial correlation no more certain.
+_MOST_DOF = 1_000
+_CANDIDATE = 0.05  # the largest p-value of an edge, however great its weight
+_LEAST_POWER = 0.01
 _USUAL_RATIO = 1.4  # of the two tests' critical values
+
+
+class _Model(NamedTuple):
+    """What the tests need: ``given_neighbours``' arguments, the null, and each feature's power."""
+
+    corr: Matrix
+    neighbours: Coefficients
+    variance: Vector
+    noise: Vector
+    curvature: Vector
+    doubt: Matrix
+    dof: int
+    null: NullShape
+    power: Vector
 
 
 class Direct(NetworkMethod):
@@ -59,6 +80,18 @@ class Direct(NetworkMethod):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        model = self._fit(data, context.workers)
+        pairs, partial, evidence = _test(model, max(_CANDIDATE, self.fdr), context.workers)
+        n_features = len(partial)
+        edges, q = significant(pairs, model.power, n_features * (n_features - 1) // 2, self.fdr)
+        return NetworkEstimate(
+            Graph(n_features, edges.source, edges.target, partial[edges.source, edges.target]),
+            {"p_value": edges.conditional, "q_value": q},
+            association=partial,
+            evidence=evidence,
+        )
+
+    def _fit(self, data: Data, workers: int) -> _Model:
         values = np.nan_to_num(data.values) if data.may_have_gaps else data.values
         variance = values.var(axis=0)
         adjusted, dof = residuals(data)
@@ -66,7 +99,8 @@ class Direct(NetworkMethod):
         varies = np.abs(adjusted).max(axis=0) > 1e-9
         closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
         penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / dof), _LEAST_PENALTY)
-        structure = Structure(adjusted, closure, dof)
+        structure = Structure(adjusted, closure, dof, workers)
+        del adjusted
         structure.find_hidden_factors(penalty, self.hidden_factors)
         structure.settle(penalty)
         scores = structure.scores()
@@ -76,7 +110,8 @@ class Direct(NetworkMethod):
         curvature = censoring_curvature(zero_share)
         if rescored := discount_random_zeros(values, zero, structure.predicted(scores)):
             note("Many zeros look unrelated to abundance, so they were given less weight.")
-            noise += (1 - rescored.trust) * np.maximum(zero_share - noise, 0)
+            # A zero that is doubted but still scored low adds noise as well.
+            noise += (1 - rescored.trust**3) * np.maximum(zero_share - noise, 0)
             curvature *= rescored.trust
             gaps = np.isnan(data.values)
             structure.observe(residuals(data, np.where(gaps, np.nan, rescored.values)).values)
@@ -88,36 +123,53 @@ class Direct(NetworkMethod):
                 "as unrecorded groups of samples would cause. If you know the cause, adjust for it."
             )
 
-        noise = np.minimum(noise, _MOST_NOISE * structure.variance)
-        doubt = _sequencing_doubt(closure, values, data.size_factors) * dof
-        tested, partial = given_neighbours(
-            structure.corr, *structure.neighbours, structure.variance, noise, curvature, doubt, dof
+        return _Model(
+            structure.corr,
+            structure.neighbours,
+            structure.variance,
+            np.minimum(noise, _MOST_NOISE * structure.variance),
+            curvature,
+            _sequencing_doubt(closure, values, data.size_factors, 1 - zero_share)
+            * np.sqrt(dof + _DOUBT_SAMPLES),
+            dof,
+            NullShape.of(scores.T, data.size_factors, data.subjects),
+            np.sqrt(np.clip(variance, _LEAST_POWER, 1)),
         )
-        null = NullShape.of(scores.T, data.size_factors, data.subjects)
-        conditional = null.scores(tested, dof)
-        marginal = null.scores(structure.corr / np.sqrt(1 + doubt), dof)
-        return self._select(partial, conditional, np.maximum(np.abs(marginal), np.abs(conditional)))
 
-    def _select(self, partial: Matrix, conditional: Matrix, overall: Matrix) -> NetworkEstimate:
-        """Correct the first test for all pairs, and the second for those that pass the first."""
-        n_features, level = len(partial), max(_SCREEN_FDR, self.fdr)
-        n_pairs = n_features * (n_features - 1) // 2
-        first = two_sided(np.sort(overall[np.triu(overall >= -special.ndtri(level / 2), 1)]))
-        passing = np.flatnonzero(first[::-1] * n_pairs <= level * np.arange(1, len(first) + 1))
-        n_associated = passing[-1] + 1 if len(passing) else 1
-        # No pair with a larger p-value in the second test can pass it.
-        pairs = Graph.from_matrix(partial, np.abs(conditional) >= -special.ndtri(self.fdr / 2))
-        source, target = pairs.source, pairs.target
-        first, second = two_sided(overall[source, target]), two_sided(conditional[source, target])
-        joint = np.maximum(first, second * n_associated / max(n_pairs, 1) / _INDIRECT_SHARE)
-        q_values = benjamini_hochberg(joint, n_pairs)
-        kept = q_values <= self.fdr
-        return NetworkEstimate(
-            Graph(n_features, source[kept], target[kept], pairs.estimate[kept]),
-            {"p_value": second[kept], "q_value": q_values[kept]},
-            association=partial,
-            evidence=np.clip(_USUAL_RATIO * conditional, -overall, overall),
-        )
+
+def _test(model: _Model, level: float, workers: int) -> tuple[Candidates, Matrix, Matrix]:
+    """Return the pairs associated at ``level``, and every pair's estimate and evidence."""
+    corr, neighbours, variance, noise, curvature, doubt, dof, null, _ = model
+    tested, partial = np.empty(corr.shape), np.empty(corr.shape)
+    critical = -special.ndtri(level / 2)
+    misfit = max(dof / _MOST_DOF - 1, 0)
+
+    def doubt_of(rows: slice) -> Matrix:
+        return doubt[:, rows].T.copy() @ doubt
+
+    def regress(first: int, stop: int) -> None:
+        errors = variance, noise, curvature, doubt_of(slice(first, stop)) + misfit, dof
+        given_neighbours(first, stop, corr, *neighbours, *errors, tested, partial)
+
+    def average(first: int, stop: int) -> None:
+        signed_geometric_mean(first, stop, tested)
+        signed_geometric_mean(first, stop, partial)
+
+    def score(first: int, stop: int) -> Candidates:
+        rows = slice(first, stop)
+        conditional = null.scores(tested[rows], dof, rows)
+        marginal = null.scores(corr[rows] / np.sqrt(1 + doubt_of(rows)), dof, rows)
+        overall = np.maximum(np.abs(marginal), np.abs(conditional))
+        np.minimum(np.maximum(_USUAL_RATIO * conditional, -overall), overall, out=tested[rows])
+        source, target = np.divmod(np.flatnonzero(overall >= critical), len(corr))
+        upper = source + first < target
+        at = source[upper], target[upper]
+        return Candidates(at[0] + first, at[1], two_sided(overall[at]), two_sided(conditional[at]))
+
+    by_bands(regress, len(corr), workers)
+    by_bands(average, len(corr), workers)
+    found = by_bands(score, len(corr), workers)
+    return Candidates(*map(np.concatenate, zip(*found, strict=True))), partial, tested
 
 
 def _zeros(data: Data) -> Mask:
@@ -130,26 +182,27 @@ def _zeros(data: Data) -> Mask:
 
 def _closure_loadings(data: Data, spread: Vector) -> Matrix:
     """Return, for each compositional table, how its features follow an error in its size factor."""
-    loadings = np.zeros((data.n_features, len(data.blocks)))
+    loadings = np.zeros((len(data.blocks), data.n_features))
     for number, block in enumerate(data.blocks):
         sensitivity = getattr(block, "sensitivity", None)
         moved = block.compositional if sensitivity is None else sensitivity
-        loadings[block.columns, number] = moved / spread[block.columns]
-    return np.ascontiguousarray(loadings[:, loadings.any(axis=0)])
+        loadings[number, block.columns] = moved / spread[block.columns]
+    return loadings[loadings.any(axis=1)]
 
 
-def _sequencing_doubt(closure: Matrix, values: Matrix, size_factors: Matrix) -> Matrix:
-    """Return, for each pair, the variance of the correlation that sequencing may still cause.
+def _sequencing_doubt(
+    closure: Matrix, values: Matrix, size_factors: Matrix, prevalence: Vector
+) -> Matrix:
+    """Return rows whose cross-products are the variance of correlations that sequencing may cause.
 
     One part is what remains of closure. The other comes from adjusting for size factors, which
     themselves depend on the dominant taxa.
     """
-    of_closure = closure * closure / (closure * closure).sum(axis=0) * _CLOSURE_DOUBT
+    of_closure = closure * closure / ((closure * closure) @ prevalence)[:, None] * _CLOSURE_DOUBT
     explained = (unit_columns(values - values.mean(axis=0)).T @ centred_basis(size_factors)) ** 2
     # If together they explain more than all of it, they follow the size factor and do not make it.
     explained /= np.maximum(explained.sum(axis=0), 1)
-    parts = np.hstack([of_closure, _SIZE_DOUBT * explained / np.maximum(1 - explained, 0.1)])
-    return parts @ parts.T.copy()
+    return np.vstack([of_closure, (_SIZE_DOUBT * explained / np.maximum(1 - explained, 0.1)).T])
 
 
 preset(

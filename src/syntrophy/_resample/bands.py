@@ -1,0 +1,41 @@
+"""Share the rows of one large matrix among the cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from syntrophy._arrays import Matrix
+
+Outcome = TypeVar("Outcome")
+
+# The same for any number of workers, so that sums are always formed in the same order.
+_BAND_ROWS = 256
+
+
+def by_bands(task: Callable[[int, int], Outcome], n_rows: int, workers: int) -> list[Outcome]:
+    """Return ``task(first, stop)`` for each band of rows, in order."""
+    if n_rows <= _BAND_ROWS:
+        return [task(0, n_rows)]
+    firsts = range(0, n_rows, _BAND_ROWS)
+    stops = [*firsts[1:], n_rows]
+    if workers == 1:
+        return list(map(task, firsts, stops))
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(task, firsts, stops))
+
+
+def gram(rows: Matrix, workers: int, out: Matrix | None = None) -> Matrix:
+    """Return the products of all pairs of rows, computing each once."""
+    products = np.empty((len(rows), len(rows))) if out is None else out
+
+    def fill(first: int, stop: int) -> None:
+        band = rows[first:stop]
+        products[first:stop, first:stop] = band @ band.T
+        if first:
+            products[first:stop, :first] = before = band @ rows[:first].T
+            products[:first, first:stop] = before.T
+
+    by_bands(fill, len(rows), workers)
+    return products
