@@ -88,14 +88,15 @@ def update_factors(
     free of the factors is ``observed - h.T @ loadings - loadings.T @ h``.
     """
     n_factors, n_variables = loadings.shape
+    none = n_known * 0  # a literal would compile the solver a second time
     for steps_left in range(2 * (n_factors > n_known), -1, -1):
         weights = _precision_times(size, predictor, value, variance, spread, loadings)
         information, uncertainty = _products(loadings, weights), np.zeros((n_factors, n_factors))
         for a in range(n_factors):
             information[a, a] += a >= n_known
             uncertainty[a, a] = 1.0
-        _solve(information.copy(), uncertainty, np.int64(0))
-        _solve(information, weights, np.int64(0))
+        _solve(information.copy(), uncertainty, none)
+        _solve(information, weights, none)
         shared = _products(weights, observed)
         moments = _products(weights, shared)
         for a in range(n_factors):

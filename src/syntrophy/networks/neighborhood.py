@@ -65,7 +65,7 @@ class _LassoPath(PenaltyPath):
         contrast = sparse.csr_array(self._coef.to_matrix()) - sparse.eye_array(len(matrix))
 
         def residual_variances(corr: Matrix) -> Vector:
-            return np.maximum(np.asarray(contrast.multiply(contrast @ corr).sum(axis=1)), 1e-12)
+            return np.maximum(sparse.csr_array(contrast * (contrast @ corr)).sum(axis=1), 1e-12)
 
         fitted = residual_variances(self.matrix)
         return float(np.sum(np.log(fitted) + residual_variances(matrix) / fitted)) / 2

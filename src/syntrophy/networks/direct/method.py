@@ -32,7 +32,7 @@ _MOST_NOISE = 0.85  # of what a feature's neighbours leave unexplained
 _CLOSURE_DOUBT, _SIZE_DOUBT = 0.45, 0.5
 _DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
 # No model is exact: more samples than this make a partial correlation no more certain.
-_MOST_DOF = 1_000
+_MOST_DOF = 1_300
 _CANDIDATE = 0.05  # the largest p-value of an edge, however great its weight
 _LEAST_POWER = 0.01
 _USUAL_RATIO = 1.4  # of the two tests' critical values
@@ -148,8 +148,10 @@ def _test(model: _Model, level: float, workers: int) -> tuple[Candidates, Matrix
         return doubt[:, rows].T.copy() @ doubt
 
     def regress(first: int, stop: int) -> None:
-        errors = variance, noise, curvature, doubt_of(slice(first, stop)) + misfit, dof
-        given_neighbours(first, stop, corr, *neighbours, *errors, tested, partial)
+        unsure = doubt_of(slice(first, stop)) + misfit
+        given_neighbours(
+            first, stop, corr, *neighbours, variance, noise, curvature, unsure, dof, tested, partial
+        )
 
     def average(first: int, stop: int) -> None:
         signed_geometric_mean(first, stop, tested)

@@ -101,7 +101,7 @@ class Structure:
             observed, loadings, self._n_closed, *self.neighbours, self.variance, spread
         )
         changes = by_bands(
-            lambda *band: deflate(*band, observed, loadings, half, spread, self.corr),
+            lambda first, stop: deflate(first, stop, observed, loadings, half, spread, self.corr),
             len(spread),
             self._workers,
         )
@@ -109,8 +109,11 @@ class Structure:
 
     def _next_factor(self) -> Vector | None:
         n_features, left = len(self.corr), np.empty(self.corr.shape)
-        fit = self.corr, *self.neighbours, self.variance
-        by_bands(lambda *band: leftover_correlations(*band, *fit, left), n_features, self._workers)
+
+        def fill(first: int, stop: int) -> None:
+            leftover_correlations(first, stop, self.corr, *self.neighbours, self.variance, left)
+
+        by_bands(fill, n_features, self._workers)
         direction = left[np.argmax(np.einsum("ij,ij->i", left, left))]
         for _ in range(_POWER_STEPS):
             direction = left @ direction
