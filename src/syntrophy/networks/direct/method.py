@@ -18,7 +18,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.direct.selection import Candidates, significant
+from syntrophy.networks.direct.selection import Candidates, Family, significant
 from syntrophy.networks.direct.structure import Structure
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
@@ -61,7 +61,8 @@ class Direct(NetworkMethod):
     Parameters
     ----------
     fdr
-        The false discovery rate: pairs with a q-value up to this become edges.
+        The false discovery rate in each table, and between each two: pairs with a q-value up to
+        this become edges.
     hidden_factors
         The most factors to remove, where many features evidently move together and no one of them
         is the cause, as when the samples fall into unrecorded groups.
@@ -82,11 +83,16 @@ class Direct(NetworkMethod):
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         model = self._fit(data, context.workers)
         pairs, partial, evidence = _test(model, max(_CANDIDATE, self.fdr), context.workers)
-        n_features = len(partial)
-        edges, q = significant(pairs, model.power, n_features * (n_features - 1) // 2, self.fdr)
+        # Many edges within a table must not lower the bar for those between tables.
+        families = [Family(first.columns, second.columns) for first, second in data.table_pairs]
+        passed, q_values = zip(
+            *(significant(pairs.take(f.holds(pairs)), f, model.power, self.fdr) for f in families),
+            strict=True,
+        )
+        source, target, _, p_values = Candidates.joined(passed)
         return NetworkEstimate(
-            Graph(n_features, edges.source, edges.target, partial[edges.source, edges.target]),
-            {"p_value": edges.conditional, "q_value": q},
+            Graph(len(partial), source, target, partial[source, target]),
+            {"p_value": p_values, "q_value": np.concatenate(q_values)},
             association=partial,
             evidence=evidence,
         )
@@ -171,7 +177,7 @@ def _test(model: _Model, level: float, workers: int) -> tuple[Candidates, Matrix
     by_bands(regress, len(corr), workers)
     by_bands(average, len(corr), workers)
     found = by_bands(score, len(corr), workers)
-    return Candidates(*map(np.concatenate, zip(*found, strict=True))), partial, tested
+    return Candidates.joined(found), partial, tested
 
 
 def _zeros(data: Data) -> Mask:
