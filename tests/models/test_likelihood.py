@@ -63,7 +63,8 @@ def log_densities(model, y, at, shift=0.0):
 def assert_at_the_maximum(fit, function, tolerance):
     at, steps = fit.estimates[0], 0.01 * np.linalg.cholesky(fit.covariance[0]).T
     assert fit.converged[0]
-    assert fit.log_likelihood[0] == pytest.approx(top := function(at), abs=tolerance)
+    top = function(at)
+    assert fit.log_likelihood[0] == pytest.approx(top, abs=tolerance)
     up, down = (np.array([function(at + sign * step) for step in steps]) for sign in (1, -1))
     np.testing.assert_allclose((up - down) / 0.02, 0, atol=2e-3)
     np.testing.assert_allclose((2 * top - up - down) / 0.01**2, 1, rtol=5e-3)

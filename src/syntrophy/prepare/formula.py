@@ -2,12 +2,13 @@
 
 import ast
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from syntrophy.core.data import Terms
-from syntrophy.core.errors import InputError, listing
+from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.study import Study
 
 # formulaic would run any Python in a formula, and a run file may come from someone else.
@@ -49,8 +50,13 @@ def _names_in_call(expression: str, formula: str) -> list[str]:
     return quoted + [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
 
 
-def model_terms(study: Study, formula: str, samples: pd.Index) -> Terms:
-    """Return a formula's columns, without the intercept, for samples that have all its values."""
+def model_terms(
+    study: Study, formula: str, samples: pd.Index, references: Mapping[str, str] | None = None
+) -> Terms:
+    """Return a formula's columns, without the intercept, for samples that have all its values.
+
+    ``references`` gives, by column, the level that the others are compared with.
+    """
     from formulaic import model_matrix
     from formulaic.errors import FormulaicError
 
@@ -60,6 +66,9 @@ def model_terms(study: Study, formula: str, samples: pd.Index) -> Terms:
         frame[name] = (dates - dates.min()) / pd.Timedelta(days=1)
     texts = [name for name in columns if not pd.api.types.is_numeric_dtype(frame[name])]
     frame[texts] = frame[texts].astype(str).astype("category")
+    for name, level in (references or {}).items():
+        if name in columns:
+            frame[name] = _with_first(level, frame[name])
     try:
         with np.errstate(all="ignore"):
             matrix = model_matrix(formula, frame, context={}, na_action="ignore")
@@ -75,10 +84,34 @@ def model_terms(study: Study, formula: str, samples: pd.Index) -> Terms:
     term_of = {
         name: str(part.term) for part in matrix.model_spec.structure for name in part.columns
     }
-    names = tuple(terms.columns)
-    return Terms(
-        np.ascontiguousarray(terms, np.float64), names, tuple(map(term_of.__getitem__, names))
+    names = list(terms.columns)
+    for factor, (_, state) in matrix.model_spec.encoder_state.items():
+        levels, plain = state.get("categories", ()), re.sub(r"^C\((.*)\)$", r"\1", factor)
+        for level in levels:
+            said = f"{plain.strip('`')} [{level}"
+            names = [
+                name.replace(f"{factor}[T.{level}]", f"{said} vs {levels[0]}]").replace(
+                    f"{factor}[{level}]", f"{said}]"
+                )
+                for name in names
+            ]
+    values = np.ascontiguousarray(terms, np.float64)
+    return Terms(values, tuple(names), tuple(map(term_of.__getitem__, terms.columns)))
+
+
+def levels_of(column: pd.Series) -> "pd.Series[str]":
+    """Return a column as text, with whole numbers written as such."""
+    return column.map("{:g}".format if pd.api.types.is_float_dtype(column) else str).astype(str)
+
+
+def _with_first(level: str, column: pd.Series) -> pd.Categorical:
+    texts = levels_of(column)
+    levels = sorted(
+        set(texts), key=lambda text: (text != level, text.lower() != level.lower(), text)
     )
+    if levels[0].lower() != level.lower():
+        raise unknown("level", level, levels, f"the column {column.name!r}")
+    return pd.Categorical(texts, levels)
 
 
 def _unreadable(formula: str, reason: str) -> InputError:

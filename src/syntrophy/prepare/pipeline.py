@@ -91,6 +91,10 @@ class PreparedMethod(Method):
         """Return the formulas whose columns ``estimate`` reads from ``Data.formulas``."""
         return ()
 
+    def references(self, study: Study) -> dict[str, str]:
+        """Return, by column, the level that those formulas compare the others with."""
+        return {}
+
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""
 
@@ -250,7 +254,10 @@ def prepare(
         strata=_codes(study, study.design.block),
         times=_times(study),
         metadata={name: study.column(name).to_numpy() for name in method.metadata_columns()},
-        formulas={text: model_terms(study, text, samples) for text in method.formulas()},
+        formulas={
+            text: model_terms(study, text, samples, method.references(study))
+            for text in method.formulas()
+        },
         pairs=method.chosen_pairs,
         measured=None if np.all(measured) else np.column_stack(measured),
     )

@@ -1,0 +1,2 @@
+from .abundances import RobustSize as RobustSize
+from .regression import Regression as Regression
