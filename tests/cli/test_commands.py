@@ -137,7 +137,7 @@ def test_reading_options_address_one_table(command, study):
         ("fit a=study/counts.tsv a=study/mtb.tsv -o out", "a name of its own"),
         ("fit {study} -o study", "would replace study"),
         ("fit {study} -o .", "not a result of syntrophy"),
-        ("compare {study} --by Group -o out", "Did you mean 'group'"),
+        ("compare {study} --by grup -o out", "Did you mean 'group'"),
         ("compare {study} --by group --groups a c -o out", "no group 'c'"),
         ("convert study/counts.tsv -o study/counts.tsv", "would replace"),
         ("convert study/counts.tsv -o a.tsv --taxonomy-output b.tsv", "no taxonomy"),
@@ -187,3 +187,12 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         with announcing_compilation():
             assert first() + second() == 3
         assert capsys.readouterr().err.count("one-off") == expected
+
+
+def test_plot_draws_a_saved_result_with_options_and_a_sample_sheet(command, study):
+    command("fit study/counts.tsv --method bray-curtis --no-report -o out")
+    command("plot out --metadata study/metadata.tsv --set color=age --set shape=group -o one.svg")
+    assert ">Age<" in Path("one.svg").read_text()
+    assert "'degree'" in command("plot out degre -o two.pdf", status=2).err
+    assert "svg, pdf, png" in command("plot out -o two.jpg", status=2).err
+    assert {path.name for path in Path().iterdir()} == {"study", "out", "one.svg"}

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -9,6 +10,8 @@ from matplotlib.collections import LineCollection, PathCollection
 import syntrophy as sy
 from syntrophy.report import palette
 from syntrophy.report.figures import figure_files
+from syntrophy.report.names import short_names
+from syntrophy.report.summary import findings
 
 
 def legend(figure):
@@ -91,9 +94,57 @@ def test_samples_take_colour_and_shape_from_metadata_by_id(two_groups):
     assert sorted(len(one.get_offsets()) for one in dots(figure.axes[0])) == [20, 30]
 
 
-def test_tables_differ_in_shape_as_well_as_colour():
-    study = sy.simulate(features=20, omics={"metabolites": 15}).study
-    figure = sy.fit(study, workers=1).plot()
+@pytest.fixture(scope="module")
+def two_tables():
+    study = sy.simulate(features=20, graph="random", omics={"metabolites": 15}).study
+    return sy.fit(study, workers=1)
+
+
+def test_each_line_across_tables_joins_the_names_of_an_edge(two_tables):
+    left, right = two_tables.plot("across").axes
+    at = [
+        {y: label.get_text() for y, label in zip(a.get_yticks(), a.get_yticklabels(), strict=True)}
+        for a in (left, right)
+    ]
+    drawn = {
+        (at[0][line.get_ydata()[0]], at[1][line.get_ydata()[1]], line.is_dashed())
+        for line in left.lines
+        if line.get_linestyle() != "None"
+    }
+    name = short_names(two_tables.nodes, two_tables.taxonomy).set_index("feature")["name"]
+    edges = two_tables.edges.query("source_table != target_table")
+    assert len(edges) > 3
+    assert drawn == {(name[e.source], name[e.target], e.estimate < 0) for e in edges.itertuples()}
+
+
+def test_a_group_without_negative_edges_keeps_its_share_of_the_testability_map(comparison):
+    figure = replace(comparison, edges=comparison.edges.query("estimate > 0")).plot("testability")
+    figure.draw_without_rendering()
+    assert all(axes.get_position().width > 0.3 for axes in figure.axes)
+
+
+def test_edges_in_both_directions_lie_side_by_side(network_of):
+    axes = network_of(3, [(0, 1), (1, 0), (1, 2)], directed=True).plot().axes[0]
+    there, back, _ = axes.collections[0].get_segments()
+    assert 2 < np.linalg.norm(there - back[::-1], axis=1).min() < 5
+
+
+def test_an_evaluation_shows_and_ranks_its_methods():
+    tried = {"samples": [30, 120], "replicates": 1, "scenario": {"features": 15}, "workers": 1}
+    result = sy.evaluate(None, ["clr-pearson", "direct"], **tried)
+    rows = result.recovery.query("sign == 'all'")
+    recall = result.plot().axes[1].lines[1].get_ydata()
+    np.testing.assert_array_equal(recall, rows.query("method == 'direct'")["recall"])
+    best = rows.query("samples == 120").sort_values("f1").iloc[-1]
+    assert findings(result)[0].startswith(
+        f"With 120 samples, {best['method']} found {best['recall']:.0%} of"
+    )
+    bars = replace(result, recovery=result.recovery.query("samples == 120")).plot().axes[2].patches
+    assert [bar.get_width() for bar in bars] == list(rows.query("samples == 120")["f1"])
+
+
+def test_tables_differ_in_shape_as_well_as_colour(two_tables):
+    figure = two_tables.plot()
     assert legend(figure)["Table"] == ["metabolites", "taxa"]
     assert len(dots(figure.axes[0])) == 2
 
@@ -138,6 +189,7 @@ def test_odd_names_stay_editable_text_in_the_same_bytes_each_time(network_of):
         ({"color": "modul"}, "Did you mean 'module'"),
         ({"size": "table"}, "holds no numbers"),
         ({"around": "nobody"}, "no feature 'nobody'"),
+        ({"top": "many"}, "'top'.*integer"),
         ({"top": 0}, "1 or more"),
     ],
 )

@@ -19,6 +19,7 @@ from syntrophy.cli import (
     fit,
     inspect,
     methods,
+    plot,
     run,
     sensitivity,
     simulate,
@@ -52,7 +53,7 @@ _COMMANDS: dict[str, list[Callable[..., object]]] = {
         analyze.analyze,
         run.run,
     ],
-    "Files": [inspect.inspect, convert.convert, export.export],
+    "Files": [inspect.inspect, convert.convert, export.export, plot.plot],
     "Methods": [methods.methods, simulate.simulate, evaluate.evaluate, demo.demo],
 }
 for title, commands in _COMMANDS.items():

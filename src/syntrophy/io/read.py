@@ -68,6 +68,15 @@ def read(
     return Study(finished, sheet, Design(subject, block, time), reading.sources, tuple(notes), told)
 
 
+def read_sheet(metadata: Any, samples: pd.Index) -> pd.DataFrame:
+    """Return the rows of a sample sheet for these samples, matched as ``read`` matches them."""
+    options = ReadOptions().for_file()
+    with _about(Path(metadata).name if is_path(metadata) else None):
+        sheet = open_item(metadata, "metadata", options).sheet("metadata", options)
+        rows = sheet.typed(sheet.indexed([samples], "sample"))
+        return rows.reindex(spelt_as(samples, rows.index, "the sample sheet")).set_axis(samples)
+
+
 @contextmanager
 def _about(origin: str | None) -> Iterator[None]:
     """Start the notes and errors made inside the block with the file that they concern."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from syntrophy.report.names import clipped, rank_name
 from syntrophy.report.scene import Scene
 from syntrophy.report.wording import heading, number
 
+Metadata = Study | pd.DataFrame | str | PathLike[str]
 SIZES = ("degree", "betweenness", "closeness", "eigenvector", "abundance", "prevalence")
 SMALLEST = 0.42  # of the largest node's diameter
 _RANKS = dict(
@@ -45,15 +47,12 @@ class Sizes:
     key: list[tuple[str, float]]
 
 
-def with_metadata(scene: Scene, metadata: Study | pd.DataFrame) -> Scene:
+def with_metadata(scene: Scene, metadata: Metadata) -> Scene:
     """Add a sample sheet's columns to the nodes of a network of samples."""
-    sheet = metadata.metadata if isinstance(metadata, Study) else metadata.rename(index=str)
-    ids = pd.Index(scene.nodes["feature"])
-    if not ids.isin(sheet.index).any() or not sheet.index.is_unique:
-        raise InputError(
-            f"The metadata must have one row for each node, indexed by ids such as {ids[0]!r}."
-        )
-    rows = sheet.reindex(ids).reset_index(drop=True)
+    from syntrophy.io.read import read_sheet
+
+    sheet = metadata.metadata if isinstance(metadata, Study) else metadata
+    rows = read_sheet(sheet, pd.Index(scene.nodes["feature"])).reset_index(drop=True)
     panels = tuple(
         replace(panel, nodes=panel.nodes.drop(columns=rows.columns, errors="ignore").join(rows))
         for panel in scene.panels
@@ -117,7 +116,8 @@ def categories(scene: Scene, column: str, marks: Sequence[str], other: str) -> C
 
 def colors(scene: Scene, column: str) -> Categories:
     """Colour the nodes by a column."""
-    return categories(scene, column, palette.CATEGORIES, palette.OTHER)
+    marks = palette.MODULES if column.lower() == "module" else palette.CATEGORIES
+    return categories(scene, column, marks, palette.OTHER)
 
 
 def shapes(scene: Scene, column: str) -> Categories:

@@ -2,27 +2,27 @@
 
 import inspect
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.result import Result
 from syntrophy.report.results import presenter
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from syntrophy.report.drawing.style import Plate
 
 FORMATS = ("svg", "pdf", "png")
 
 
-def plot(result: Result, kind: str | None = None, **options: Any) -> "Figure":
+def plot(result: Result, kind: str | None = None, **options: Any) -> "Plate":
     """Draw a figure of a result; save it with ``.savefig("name.pdf")``.
 
     Parameters
     ----------
     kind
         For a network: "network" (the default), "heatmap", "degree", "centrality", and where they
-        apply "path", "testability" and "intervals". For a comparison also "differences" and
-        "nulls".
+        apply "across", "path", "testability" and "intervals". For a comparison also
+        "differences" and "nulls".
     **options
         Those of the kind, such as ``color="module"``, ``size="abundance"``, ``top=40`` or
         ``around="Blautia"`` for a network. docs/figures.md lists them.
@@ -38,8 +38,23 @@ def plot(result: Result, kind: str | None = None, **options: Any) -> "Figure":
     known = inspect.signature(figures[kind]).parameters
     for name in options.keys() - known.keys():
         raise unknown("option", name, known, f"the figure {kind!r}")
+    options = {name: _checked(known[name], value) for name, value in options.items()}
     with styled():
-        return figures[kind](**options)
+        return cast("Plate", figures[kind](**options))
+
+
+def _checked(parameter: inspect.Parameter, value: Any) -> Any:
+    """Refuse a value of the wrong type. A number may stand for an id or a group's name."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+    if parameter.name == "metadata" or parameter.annotation is parameter.empty:
+        return value
+    try:
+        return TypeAdapter(parameter.annotation, config=config).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"]
+        raise InputError(f"The option {parameter.name!r}: {problem}, not {value!r}.") from None
 
 
 def figure_files(result: Result, formats: Iterable[str]) -> dict[str, bytes]:

@@ -47,6 +47,13 @@ class Panel:
         return np.bincount(ends, minlength=len(self.nodes)).astype(np.float64)
 
     @property
+    def n(self) -> int:
+        """The number of samples behind the edges, or 0 if that is not known."""
+        if "n" not in self.edges or (self.nodes["table"] == "samples").all():
+            return 0
+        return int(self.edges["n"].fillna(0).to_numpy().max(initial=0))
+
+    @property
     def hubs(self) -> Mask:
         """Which nodes are hubs."""
         if "hub" not in self.nodes:

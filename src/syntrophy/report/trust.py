@@ -118,6 +118,8 @@ def _causes(network: Network) -> str:
     options = network.run.options
     adjusted = options.get("adjust")
     sentence = "An association is not an interaction: diet, host or batch can link two features. "
+    if network.run.verb == "read_network":  # how it was made is not known
+        return sentence.strip()
     sentence += (
         f"The adjustment was for {adjusted}" if adjusted else "No covariate was adjusted for"
     )

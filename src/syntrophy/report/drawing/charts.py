@@ -10,7 +10,7 @@ from syntrophy.core.network import Network
 from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
 from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
-from syntrophy.report.scene import excerpt
+from syntrophy.report.scene import excerpt, linked_nodes
 from syntrophy.report.wording import group_title, heading
 from syntrophy.topology.layout import edge_ends
 
@@ -23,7 +23,7 @@ def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 32) -> Plate:
     from scipy.cluster import hierarchy
 
     part = excerpt(result, names, top=top)
-    nodes = names.merge(part.nodes[["feature", "table"]].drop_duplicates())
+    nodes = names.merge(linked_nodes(part)[["feature", "table"]])  # no blank rows
     panels, size = by_group(part), len(nodes)
     matrices = np.full((len(panels), size, size), np.nan)
     for matrix, one in zip(matrices, panels.values(), strict=True):
@@ -74,10 +74,13 @@ def degree(result: Network, /) -> Plate:
     """Draw how many nodes have each number of edges."""
     panels = by_group(result)
     figure, cells = grid(len(panels), 3, 3.3, 2.1)
-    bins = bins_for(result.nodes["degree"].to_numpy(np.float64), 0).tolist()
+    bins = bins_for(result.nodes["degree"].to_numpy(np.float64).clip(1), 1).tolist()
     for k, (axes, (title, one)) in enumerate(zip(cells, panels.items(), strict=True)):
-        axes.hist(one.nodes["degree"], bins, color=palette.group_line(k), rwidth=0.85)
-        axes.set(title=title, xlabel="Degree", ylabel="Nodes")
+        degrees = one.nodes["degree"]
+        axes.hist(degrees[degrees > 0], bins, color=palette.group_line(k), rwidth=0.85)
+        if alone := int((degrees == 0).sum()):  # their bar would dwarf the rest
+            axes.set_title(f"{alone:,} unlinked", loc="right", weight="normal", size=SMALL + 1)
+        axes.set(title=title, xlabel="Degree", ylabel="Linked nodes")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(round_ticks(7, whole=True))
     highest = max(axes.get_ylim()[1] for axes in cells)

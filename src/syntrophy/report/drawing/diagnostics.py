@@ -53,7 +53,7 @@ def path(result: Network, criterion: str, /) -> Plate:
 def testability(result: Network, /) -> Plate:
     """Draw which pairs of prevalences leave a negative association out of reach, and the edges."""
     panels = by_group(result)
-    figure, cells = grid(len(panels), 3, 3.4, 3.4 if len(panels) < 3 else 2.9)
+    figure, cells = grid(len(panels), 3, 3.4, 3.4 if len(panels) < 3 else 2.6)
     for axes, (title, one) in zip(cells, panels.items(), strict=True):
         prevalence, n = one.nodes["prevalence"].to_numpy(), _sample_size(one)
         shares = np.linspace(0, 1, 801)
@@ -68,10 +68,13 @@ def testability(result: Network, /) -> Plate:
             (negative, palette.NEGATIVE, "v"),
         ]:
             style: Any = {"mew": 0, "alpha": 0.75, "clip_on": False, "rasterized": len(ends) > 5000}
-            axes.plot(ends[own, 1], ends[own, 0], marker, ms=3, color=color, **style)
+            axes.plot(
+                ends[own, 1], ends[own, 0], marker, ms=3, color=color, in_layout=False, **style
+            )
         counts = class_counts(np.round(prevalence * n).astype(np.int64), n)
         share = counts[0] / max(counts.sum(), 1)
-        axes.text(0.04, 0.98, f"{n:,} samples\n{share:.0%} of pairs fully testable", va="top")
+        text = f"{n:,} samples\n{share:.0%} of pairs\nfully testable"
+        axes.text(0.04, 0.98, text, va="top", in_layout=False)
         axes.set(title=title, xlim=(0, 1), ylim=(0, 1), aspect="equal")
         axes.set(xlabel="Prevalence of the commoner", ylabel="Prevalence of the rarer")
         for axis in (axes.xaxis, axes.yaxis):
@@ -100,12 +103,13 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
     for axes, test in zip(cells, tests, strict=True):
         bins = bins_for(test["values"], test["statistic"]).tolist()
         axes.hist(test["values"], bins, color=palette.OTHER, rwidth=0.9)
-        axes.axvline(test["statistic"], ymax=0.85, color=palette.NEGATIVE)
-        axes.set(title=heading(test["property"]), yticks=[], ylim=(0, 1.22 * axes.get_ylim()[1]))
+        axes.axvline(test["statistic"], ymax=0.78, color=palette.NEGATIVE)
+        axes.set(title=heading(test["property"]), yticks=[], ylim=(0, 1.3 * axes.get_ylim()[1]))
         verdict = f"p = {number(test['p_value'], 2)}, q = {number(test['q_value'], 2)}"
         axes.text(0, 1, verdict, transform=axes.transAxes, va="top", size=SMALL + 0.5)
         axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(round_ticks(4))
+        axes.xaxis.set_major_locator(round_ticks(3))
+        axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(
         [Patch(color=palette.OTHER), Line2D([], [], color=palette.NEGATIVE)],
         [

@@ -70,7 +70,7 @@ def name_nodes(
         if gap[best] > _GAPS[0]:
             leaders = np.vstack([leaders, path[best]])
             ends = path[best, [0, -1]].T
-            axes.plot(*ends, color=palette.INK, lw=0.35, ls=(0, (0.5, 0.7)), zorder=4)
+            axes.plot(*ends, color=palette.INK, lw=0.5, ls=(0, (0.7, 0.6)), zorder=4)
 
 
 def _distances(centres: Matrix, half: Vector, points: Matrix) -> Matrix:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.core.comparison import Comparison
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.network import Network
-from syntrophy.core.study import Study
 from syntrophy.report import encodings, palette
 from syntrophy.report.drawing.labels import name_nodes
 from syntrophy.report.drawing.legend import Legend, Part, dot
@@ -32,6 +32,7 @@ from syntrophy.report.scene import (
 from syntrophy.report.wording import number
 
 _MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
+_ALL_NAMED = 25  # up to this many linked nodes
 _DASH = (0, (2.6, 1.6))
 _BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 120  # points
 
@@ -46,7 +47,7 @@ def network(
     color: str | None = None,
     size: str | None = "degree",
     shape: str | None = None,
-    metadata: Study | pd.DataFrame | None = None,
+    metadata: encodings.Metadata | None = None,
     labels: Labels = None,
     top: int | None = None,
     around: str | Sequence[str] | None = None,
@@ -178,7 +179,7 @@ def _draw(
         axes.set(xlim=(0, box[0]), ylim=(0, box[1]))
         axes.set_axis_off()
         _panel(axes, look, k, (xy - span / 2) * unit + box / 2, labels, box.prod())
-        _heading(axes, panel, box, count > 1)
+        _heading(axes, panel, box, ascii_lowercase[k % 26] * (count > 1))
     top = total[1] - _BORDER - step * (rows - 1) - _TITLE - _PAD
     if beside or spare:
         legend.place(
@@ -192,13 +193,15 @@ def _draw(
     return figure
 
 
-def _heading(axes: Axes, panel: Panel, box: Vector, ruled: bool) -> None:
-    title = axes.text(4, box[1] + 4, panel.title, size=LARGE, weight="bold")
-    if ruled:
+def _heading(axes: Axes, panel: Panel, box: Vector, letter: str) -> None:
+    text = f"{letter}   {panel.title}".strip()
+    title = axes.text(4, box[1] + 4, text, size=LARGE, weight="bold")
+    if letter:
         axes.plot([4, box[0] - 8], [box[1]] * 2, color=palette.RULE, lw=0.5, clip_on=False)
     nodes = f"{counted(int(np.count_nonzero(panel.degree)), 'linked node')}, "
+    samples = f"n = {panel.n:,}, " if panel.n else ""
     axes.annotate(
-        nodes * (not ruled) + counted(len(panel.edges), "edge"),
+        samples + nodes * (not letter) + counted(len(panel.edges), "edge"),
         (1, 0),
         (6 * bool(panel.title), 1.7),
         xycoords=title,
@@ -212,6 +215,8 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
     scene, panel, diameter = look.scene, look.scene.panels[k], look.diameters(k)
     edges = panel.edges.sort_values("strength", kind="stable")
     lines = xy[edges[["i", "j"]].to_numpy(np.int64)]
+    if scene.directed:
+        lines = lines + _aside(edges, lines)
     widths = look.widths(edges["strength"].to_numpy())
     opacity = float(np.clip(15 / np.sqrt(len(edges) + 1), 0.3, 0.8))
     if len(scene.changed):
@@ -229,9 +234,9 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         axes.add_collection(drawn, autolim=False)
         if scene.directed:
             start, way = lines[own, 0], lines[own, 1] - lines[own, 0]
-            heads = np.hstack([start + 0.6 * way, 5 * way / np.hypot(*way.T)[:, None]]).T
-            arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 5}
-            axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4, **arrow)
+            heads = np.hstack([start + 0.6 * way, 6.5 * way / np.hypot(*way.T)[:, None]]).T
+            arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 6}
+            axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4.5, **arrow)
     changed = np.isin(np.arange(len(xy)), scene.changed)
     faint = (panel.degree == 0) & ~changed & (len(scene.panels) > 1)
     fill = np.where(faint, palette.ABSENT, np.array(look.colors.marks)[look.colors.codes[k]])
@@ -253,15 +258,30 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
             )
     order = np.lexsort((-panel.degree, -diameter, ~panel.hubs, ~changed))
     order = order[(look.shown & ~faint)[order]]
+    if labels is None and len(order) > _ALL_NAMED and "module" in panel.nodes:
+        # Hubs crowd together, so the modules take turns, with at most a few names each.
+        modules = panel.nodes["module"].iloc[order]
+        turn = modules.groupby(modules.to_numpy(), dropna=False).cumcount().to_numpy()
+        turn = turn // (4 if len(order) < 400 else 1) * ~changed[order]
+        order = order[np.lexsort((turn, (panel.degree < 3)[order] & ~changed[order]))]
     if isinstance(labels, str | Sequence):
         order, most = order[named(scene.nodes, labels)[order]], len(order)
     else:
-        most = len(order) if labels is True else round(area / 6000) if labels is None else labels
+        usual = len(order) if len(order) <= _ALL_NAMED else round(np.sqrt(area) / 17)
+        most = len(order) if labels is True else usual if labels is None else labels
     names, italic = scene.nodes["name"].to_numpy(), scene.nodes["italic"].to_numpy()
     wanted = ((node, names[node], italic[node]) for node in order[: 3 * most])
     # Among thousands of specks a name has to cover some.
     solid = look.shown & ~faint & (panel.hubs | (len(order) < 400))
     name_nodes(axes, xy, diameter / 2, solid, lines, wanted, most)
+
+
+def _aside(edges: pd.DataFrame, lines: Matrix) -> Matrix:
+    """Return shifts that keep the edges of a pair that has both directions side by side."""
+    there, back = (pd.MultiIndex.from_frame(edges[ends]) for ends in (["i", "j"], ["j", "i"]))
+    way = lines[:, 1] - lines[:, 0]
+    right = way[:, ::-1] * [1, -1] / np.hypot(*way.T)[:, None]
+    return (1.6 * right * there.isin(back)[:, None])[:, None]
 
 
 def _legend_parts(look: _Look) -> list[Part]:

@@ -98,11 +98,13 @@ class NetworkPresenter(Presenter[N]):
 
     @override
     def figures(self) -> Figures:
-        from syntrophy.report.drawing import charts, diagnostics, network
+        from syntrophy.report.drawing import across, charts, diagnostics, network
 
         result, names = self.analyzed, self.names
         figures: Figures = {"network": partial(network.network, result, names)}
         if len(result.edges):
+            if result.kind == "association" and len(across.crossing(result)):
+                figures["across"] = partial(across.across, result, names)
             figures["heatmap"] = partial(charts.heatmap, result, names)
             figures["degree"] = partial(charts.degree, result)
             figures["centrality"] = partial(charts.centrality, result, names)
