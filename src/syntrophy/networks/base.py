@@ -1,6 +1,7 @@
 """What every network method promises."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from typing_extensions import override
@@ -8,6 +9,7 @@ from typing_extensions import override
 from syntrophy.core.data import Data, Pairs
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
+from syntrophy.core.notes import notes_about
 from syntrophy.networks.tables import pair_by_pair, restricted
 from syntrophy.prepare.measurements import LogIfSkewed
 from syntrophy.prepare.pipeline import PreparedMethod
@@ -57,3 +59,11 @@ class NetworkMethod(PreparedMethod):
     @abstractmethod
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate: ...
+
+    def fitted_groups(self, parts: Mapping[str, Data], context: Context) -> list[NetworkEstimate]:
+        """Return the network of each named group. A joint method fits them all at once."""
+        estimates = []
+        for name, part in parts.items():
+            with notes_about(name or None):
+                estimates.append(self.fitted(part, context))
+        return estimates

@@ -1,17 +1,19 @@
 """Rules that choose a penalty by the likelihood: EBIC and cross-validation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._resample.engine import replicates
 from syntrophy.core.data import Data
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
-from syntrophy.core.notes import note
+from syntrophy.core.notes import collecting_notes, note
 from syntrophy.networks.path import PathOf, PenaltyPath
 from syntrophy.networks.tuning import Grid, Tuning, path_table, solve_all
 from syntrophy.prepare.adjust import residuals
@@ -19,6 +21,13 @@ from syntrophy.prepare.adjust import residuals
 # The dense end of a path costs most, so stop once the penalty is this share of the best one.
 _LOOK_AHEAD = 1 / 3
 _FEWEST_IN_FOLD = 4
+
+Candidates = Annotated[
+    tuple[Annotated[float, Field(ge=0, allow_inf_nan=False)], ...],
+    BeforeValidator(lambda given: given if isinstance(given, tuple | list) else (given,)),
+    Field(min_length=1),
+]
+"""A number, or several for ``best_of`` to choose from."""
 
 
 class Ebic(Tuning):
@@ -37,12 +46,15 @@ class Ebic(Tuning):
     @override
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
         whole = path_of(data, context)
-        n = max(residuals(data, np.empty((data.n_samples, 0))).dof, 0) + 1
-        cost = math.log(n) + 4 * self.gamma * math.log(data.n_features)
+        n: float = max(residuals(data, np.empty((data.n_samples, 0))).dof, 0) + 1
+        n = max(n * whole.information, 1)
+        costs = np.array([math.log(n), 4 * self.gamma * math.log(data.n_features)])
 
         def score(penalty: float) -> tuple[float, int]:
             (graph,) = solve_all([whole], penalty, context)
-            return n * whole.loss(whole.matrix) + cost * graph.n_edges, graph.n_edges
+            cost = float(costs @ whole.n_parameters(graph))
+            loss = whole.refitted(graph)[0] if whole.refit else whole.loss(whole.matrix)
+            return n * loss + cost, graph.n_edges
 
         return _minimise("ebic", score, whole, self.grid(whole))
 
@@ -84,6 +96,32 @@ class CrossValidation(Tuning):
         return _minimise("loss", score, whole, self.grid(whole))
 
 
+def best_of(
+    setting: str, values: Sequence[float], fit: Callable[[float], NetworkEstimate]
+) -> NetworkEstimate:
+    """Choose a second setting by the criterion that chose the penalty.
+
+    StARS and a fixed penalty have no criterion, and take the first value.
+    """
+    estimates: list[NetworkEstimate] = []
+    notes, scores = [], []
+    for value in values:
+        with collecting_notes() as said:
+            estimates.append(fit(value))
+        notes.append(said)
+        path = estimates[-1].details.get("path", {})
+        if (name := next((name for name in ("ebic", "loss") if name in path), None)) is None:
+            break
+        scores.append(float(path[name][path["chosen"]][0]))
+    best = int(np.argmin(scores)) if scores else 0
+    for text in notes[best]:
+        note(text)
+    tried = {setting: np.array(values[: len(estimates)])}
+    tried |= {name: np.array(scores)} if name else {}
+    tried["chosen"] = np.arange(len(estimates)) == best
+    return replace(estimates[best], details={**estimates[best].details, setting: tried})
+
+
 def _minimise(
     name: str, score: Callable[[float], tuple[float, int]], whole: PenaltyPath, grid: Grid
 ) -> NetworkEstimate:
@@ -98,7 +136,9 @@ def _minimise(
             break
         if values[penalty] < values[best]:
             best = penalty
-        if penalty <= best * _LOOK_AHEAD:
+        # A refitted criterion is flat until edges enter, so there the edges measure the distance.
+        far = edges[penalty] >= 1.5 * edges[best] + math.prod(whole.matrix.shape[:-1]) / 2
+        if far if whole.refit and name == "ebic" else penalty <= best * _LOOK_AHEAD:
             break
     while best == max(values) and best < whole.largest_penalty():
         penalty = best / grid.ratio

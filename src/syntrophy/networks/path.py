@@ -3,10 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from syntrophy._arrays import Matrix
+from syntrophy._solvers.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context
@@ -24,7 +26,14 @@ class PenaltyPath(ABC):
         Each pair's multiple of the penalty, if they differ. Infinity forbids the pair.
     converged
         Whether the last solution is within its tolerance.
+    information
+        The share of the degrees of freedom that a regression before the fit has left.
+    refit
+        Whether the penalty only selects the edges, and least squares then estimates them.
     """
+
+    information = 1.0
+    refit = False
 
     def __init__(self, matrix: Matrix, weights: Matrix | None) -> None:
         self.matrix, self.weights, self.converged = matrix, weights, True
@@ -45,7 +54,7 @@ class PenaltyPath(ABC):
                 f"The fit did not converge at penalty {penalty:.3g}, so its weaker edges are "
                 "unreliable. Raise the penalty, or drop near-duplicate features."
             )
-        return graph
+        return self.refitted(graph)[1] if self.refit else graph
 
     def largest_penalty(self) -> float:
         """Return the top of the default grid: the smallest penalty that leaves no edge."""
@@ -54,6 +63,17 @@ class PenaltyPath(ABC):
         if self.weights is not None:
             strength /= np.where(self.weights > 0, self.weights, np.inf)
         return float(strength.max()) or 1.0
+
+    def refitted(self, graph: Graph) -> tuple[float, Graph]:
+        """Return the loss and the partial correlations of the last solution, without shrinkage."""
+        spread = np.sqrt(np.where(self.matrix.diagonal() > 0, self.matrix.diagonal(), 1))
+        corr, one = self.matrix / np.outer(spread, spread), np.ones(graph.n_edges, np.int64)
+        loss, partial = refitted(corr[None], np.ones(1), graph.source, graph.target, one)
+        return loss, replace(graph, estimate=partial)
+
+    def n_parameters(self, graph: Graph) -> tuple[int, int]:
+        """Return how many free values the last solution's edges have, and on how many pairs."""
+        return graph.n_edges, graph.n_edges
 
     def n_allowed_pairs(self) -> int:
         """Return the number of pairs that may become edges."""

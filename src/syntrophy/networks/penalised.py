@@ -1,7 +1,7 @@
 """What the methods share that make a graph sparse by a penalty."""
 
 from abc import abstractmethod
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,6 +39,9 @@ class Penalised(NetworkMethod):
         them, or a file of either.
     testable_only
         Also force to zero the pairs too rare for both signs of association to be significant.
+    refit
+        Let the penalty only select the edges, and estimate them by least squares. EBIC then judges
+        these unshrunken fits.
     """
 
     matrices_per_path: ClassVar[int] = 1
@@ -48,6 +51,7 @@ class Penalised(NetworkMethod):
     penalty_weights: PenaltyWeights = ()
     forced_zeros: ForcedZeros = ()
     testable_only: bool = False
+    refit: bool = False
 
     def __init__(self, /, **settings: Any) -> None:
         if "select" in settings and "select" not in type(self).model_fields:
@@ -109,7 +113,13 @@ class Penalised(NetworkMethod):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        path_of = partial(self.path, weights=self.pair_weights(data))
+        weights = self.pair_weights(data)
+
+        def path_of(part: Data, context: Context) -> PenaltyPath:
+            path = self.path(part, context, weights)
+            path.refit = self.refit
+            return path
+
         if isinstance(self.penalty, Tuning):
             return self.penalty.fit(path_of, data, context)
         return NetworkEstimate(path_of(data, context).final(self.penalty))

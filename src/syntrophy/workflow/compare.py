@@ -10,7 +10,7 @@ from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.comparison import Comparison
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.network import stack_groups
-from syntrophy.core.notes import collecting_notes, note, notes_about
+from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare import Raw
@@ -103,10 +103,8 @@ def compare(
         data, level, labels = matching.prepared(depth=match_depth, abundance=match_abundance)
         contrasts = contrasts_of(level, labels, groups, by)
 
-        parts, estimates = [group_data(data, codes, k) for k in range(len(groups))], []
-        for name, part in zip(groups, parts, strict=True):
-            with notes_about(name):
-                estimates.append(method.fitted(part, context))
+        parts = [group_data(data, codes, k) for k in range(len(groups))]
+        estimates = method.fitted_groups(dict(zip(groups, parts, strict=True)), context)
         measurement = Measurement(level, method, topology, edge_test, estimates[0].graph.directed)
         fits = shown = [measurement.describe(estimate, context) for estimate in estimates]
         if level.values is not data.values:

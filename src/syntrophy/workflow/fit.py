@@ -9,8 +9,9 @@ import numpy as np
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.errors import InputError
 from syntrophy.core.network import stack_groups
-from syntrophy.core.notes import collecting_notes, notes_about
+from syntrophy.core.notes import collecting_notes
 from syntrophy.core.study import Study
+from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
 from syntrophy.workflow.groups import group_codes, only_groups
 from syntrophy.workflow.memory import check_fits
@@ -62,10 +63,11 @@ def fit(
         if by is not None:
             groups, codes = group_codes(used, by, groups)
             parts = {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(groups)}
-        estimates = {}
-        for name, part in parts.items():
-            with notes_about(name or None):
-                estimates[name] = choice.method.fitted(part, context)
+        estimates: dict[str, object]
+        if isinstance(choice.method, NetworkMethod):
+            estimates = dict(zip(parts, choice.method.fitted_groups(parts, context), strict=True))
+        else:
+            estimates = {"": choice.method.fitted(data, context)}
     options = {"adjust": adjust, "by": by, "groups": groups and list(groups)}
     run = record("fit", study, choice, context, options, notes)
     # Each kind of result has a module in ``labels`` that puts names on its arrays.

@@ -89,8 +89,8 @@ class Measurement:
 
     def fit(self, labels: Indices, context: Context) -> list[Fitted]:
         """Return the network of each group."""
-        parts = (group_data(self.data, labels, group) for group in range(labels.max() + 1))
-        return [self.describe(self.method.fitted(part, context), context) for part in parts]
+        parts = {str(k): group_data(self.data, labels, k) for k in range(labels.max() + 1)}
+        return [self.describe(fit, context) for fit in self.method.fitted_groups(parts, context)]
 
     def describe(self, estimate: NetworkEstimate, context: Context) -> Fitted:
         """Add the description to a network."""

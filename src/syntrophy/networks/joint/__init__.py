@@ -1,0 +1,1 @@
+"""Networks of several groups, fitted together so that each borrows from the others."""

@@ -1,0 +1,188 @@
+"""Joint models with square-root penalties, solved as a series of weighted lassos."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy._solvers.joint import JointFit, JointPenalty, joint_graphical_lasso, largest_scale
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph
+from syntrophy.core.method import Context, preset
+from syntrophy.networks.joint.base import Groups, Joint, Linked
+from syntrophy.networks.joint.stack import StackedPath
+from syntrophy.networks.path import PenaltyPath
+
+_MAX_ROUNDS = 1000
+_EDGES_AT_ONCE = 50
+_EPSILON = 1e-4
+# A lone correlation r keeps its edge up to a square-root penalty of this times r ** 1.5.
+_SURVIVAL = 4 / 27**0.5
+
+
+class HierarchicalJoint(Joint):
+    """Estimate the groups' partial correlations with a penalty that favours common edges.
+
+    A pair costs the square root of its summed sizes in all groups, so an edge that one group has
+    is cheap for the others.
+    """
+
+    citation = "Guo, Levina, Michailidis and Zhu (2011), Biometrika 98:1."
+    matrices_per_path = 18
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        return RootPath(self.groups(data, context, weights))
+
+
+class TwoWayJoint(Linked):
+    """Estimate networks that share edges across platforms, and differences across groups.
+
+    Each table is a platform that measured the same features, which are matched by id.
+    """
+
+    citation = "Zhang, Ou-Yang, Zhao and Yan (2016), Sci Rep 6:34112."
+    matrices_per_path = 18
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if len(data.blocks) > 1 and data.features["feature"].is_unique:
+            raise InputError(
+                "This model needs tables that measured the same features, but no two tables share "
+                "a feature id. For different kinds of features, use the method 'joint-glasso'."
+            )
+
+    @override
+    def pair_weights(self, data: Data) -> Matrix:
+        given, table = super().pair_weights(data), pd.factorize(data.features["table"])[0]
+        return np.where(table[:, None] == table, 1.0 if given is None else given, np.inf)
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        identity = pd.factorize(data.features["feature"])[0]
+        return RootPath(self.groups(data, context, weights), self.similarity[0], identity)
+
+
+class RootPath(StackedPath):
+    """Penalise the root of each pair's summed sizes, and of its summed differences.
+
+    The sums run over the groups, and over the features that have the same ``identity``. The
+    problem is not convex, so every penalty starts from a lasso, whatever was solved before.
+    """
+
+    def __init__(
+        self, groups: Groups, similarity: float = 0.0, identity: Indices | None = None
+    ) -> None:
+        super().__init__(*groups)
+        p = len(self.pair_weights)
+        self._identity = np.arange(p) if identity is None else identity
+        self._similarity = similarity
+        self._n_sharing = len(self.sizes) * np.bincount(self._identity).max()
+        self._lasso_penalty = JointPenalty(self.pair_weights, np.zeros((p, p)), True)
+        self._lasso: JointFit | None = None
+
+    @override
+    def solve(self, penalty: float, *, precise: bool) -> Graph:
+        # This lasso starts every edge that could survive on the side from which it grows.
+        level = 2 / 3 * (penalty / _SURVIVAL / self._n_sharing**0.5) ** (2 / 3)
+        self._lasso = joint_graphical_lasso(
+            self.matrix, self.sizes, self._lasso_penalty, level, self._lasso, 1e-3
+        )
+        state = self._lasso._replace(
+            covariance=self._lasso.covariance.copy(), rows=self._lasso.precision(), scale=penalty
+        )
+        # Most edges die in the first rounds, after which the problem falls into small parts.
+        for rounds in (2, 4, _MAX_ROUNDS):
+            limits = rounds, 1e-5 if precise else 1e-3
+            settled = [self._reweight(state, *part, *limits) for part in self._parts(state.rows)]
+        self.converged = state.converged and all(settled)
+        return self.graph_of(state.rows)
+
+    def _parts(self, precision: Matrix) -> Iterator[tuple[Indices, Indices, Indices]]:
+        """Yield sets of edges that can be solved apart, with the number of the pair of each."""
+        from scipy.sparse import csgraph
+
+        source, target = self._candidates(precision)
+        ends = np.sort([self._identity[source], self._identity[target]], axis=0)
+        pair = np.unique(ends[0] * len(self._identity) + ends[1], return_inverse=True)[1]
+        shape = self.pair_weights.shape
+        links = sparse.coo_array((np.ones(len(source)), tuple(ends)), shape=shape)
+        part = csgraph.connected_components(links, directed=False)[1][self._identity]
+        part = (np.cumsum(np.bincount(part[source], minlength=len(part))) // _EDGES_AT_ONCE)[part]
+        for number in np.unique(part[source]):
+            own = part[source] == number
+            yield source[own], target[own], pair[own]
+
+    def _reweight(
+        self,
+        state: JointFit,
+        source: Indices,
+        target: Indices,
+        pair: Indices,
+        rounds: int,
+        tol: float,
+    ) -> bool:
+        """Replace the roots by their tangents until these edges settle; return whether they did."""
+        weight = self.pair_weights[source, target]
+        nodes, ends = np.unique(np.r_[source, target], return_inverse=True)
+        (i, j), block = ends.reshape(2, -1), (slice(None), nodes[:, None], nodes)
+        corr, covariance, rows = (
+            np.ascontiguousarray(whole[block]) for whole in (self.matrix, *state[:2])
+        )
+        fit, change = JointFit(covariance, rows, state.scale, True), 0.1
+        tangent = JointPenalty(np.full(corr.shape[1:], np.inf), np.zeros(corr.shape[1:]), True)
+        values = rows[:, i, j]
+        for _ in range(rounds):
+            apart = np.abs(values[:, None] - values).sum(axis=(0, 1)) / 2
+            slopes = weight * _slope(np.abs(values).sum(axis=0), pair), _slope(apart, pair)
+            tangent.sparsity[i, j] = tangent.sparsity[j, i] = slopes[0]
+            tangent.similarity[i, j] = tangent.similarity[j, i] = self._similarity * slopes[1]
+            fit = joint_graphical_lasso(corr, self.sizes, tangent, state.scale, fit, change / 30)
+            last, values = values, (fit.rows[:, i, j] + fit.rows[:, j, i]) / 2
+            change = np.max(np.abs(values - last) / (1 + np.abs(last)))
+            if change < 3 * tol or not fit.converged:
+                break
+        state.covariance[block], state.rows[block] = fit.covariance, fit.precision()
+        return bool(fit.converged and change < 3 * tol)
+
+    def _candidates(self, precision: Matrix) -> tuple[Indices, Indices]:
+        """List the allowed pairs that some group or platform links. The rest stay at zero."""
+        p = len(self._identity)
+        same = sparse.csr_array((np.ones(p), (np.arange(p), self._identity)))
+        linked = same.T @ sparse.csr_array(precision.any(axis=0)) @ same
+        source, target = (same @ linked @ same.T).nonzero()
+        kept = (source < target) & np.isfinite(self.pair_weights[source, target])
+        return source[kept].astype(np.int64), target[kept].astype(np.int64)
+
+    @override
+    def n_parameters(self, graph: Graph) -> tuple[int, int]:
+        p = len(self._identity)
+        ends = np.sort(self._identity[np.array([graph.source, graph.target]) % p], axis=0)
+        return super().n_parameters(graph)[0], len(np.unique(ends[0] * p + ends[1]))
+
+    @override
+    def largest_penalty(self) -> float:
+        strongest = largest_scale(self.matrix, self.sizes, *self._lasso_penalty) or 1.0
+        return float(_SURVIVAL * self._n_sharing**0.5 * strongest**1.5)
+
+
+def _slope(sizes: Matrix, pair: Indices) -> Matrix:
+    """Return the derivative of the square root, at the total of each pair's sizes."""
+    return 1 / (2 * np.sqrt(np.bincount(pair, sizes)[pair]) + _EPSILON)
+
+
+preset(
+    "joint-hierarchical",
+    HierarchicalJoint(),
+    "The hierarchical joint model: groups' networks that share most of their edges.",
+)
+preset(
+    "joint-two-way",
+    TwoWayJoint(),
+    "The two-dimensional joint graphical lasso, of the same features on several platforms.",
+)
