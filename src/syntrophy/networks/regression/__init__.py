@@ -1,0 +1,1 @@
+"""Directed networks, whose edges lead from predictors to the responses that they help explain."""

@@ -1,0 +1,158 @@
+"""One linear or mixed model for each predictor and response."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy import special
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy._solvers.mixed import Grouping, Kernel
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import NetworkEstimate
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.networks.regression.base import Regression
+from syntrophy.networks.regression.evidence import (
+    beyond_closure,
+    q_values,
+    robust_scores,
+    t_scores,
+    tested_network,
+)
+from syntrophy.networks.regression.sides import Sides, standardised
+from syntrophy.prepare.adjust import residuals, unit_columns
+
+_KERNEL_PARTS = 10
+_MOST_IN_KERNEL = 5000
+
+
+class PairwiseLinear(Regression):
+    """Regress each response on one predictor at a time, with a random effect if there is one.
+
+    The estimate is the partial correlation. ``coefficient`` and ``std_error`` are in the units of
+    the transformed values. The random effect's variance is estimated once for each response.
+
+    Parameters
+    ----------
+    fdr
+        The false discovery rate, within each pair of tables.
+    test
+        "robust" allows for rare taxa, depth and closure; "t" is the classical test.
+    random
+        What samples share: their "subject" if the study names one, the values of a metadata
+        column, or their "similarity" over all features, which stands in for kinship and hidden
+        confounders. "auto" is the subject, or else the similarity.
+    interaction
+        A numeric or two-valued metadata column. Edges are then the slopes that change with it.
+    """
+
+    citation = "Benjamini and Hochberg (1995), J R Stat Soc B 57:289."
+
+    fdr: float = Field(default=0.05, gt=0, le=1)
+    test: Literal["robust", "t"] = "robust"
+    random: str = "subject"
+    interaction: str | None = None
+
+    @override
+    def metadata_columns(self) -> tuple[str, ...]:
+        return () if self.random in ("subject", "similarity", "auto") else (self.random,)
+
+    @override
+    def formulas(self) -> tuple[str, ...]:
+        return () if self.interaction is None else (self.interaction,)
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if self.interaction and data.formulas[self.interaction].values.shape[1] != 1:
+            raise InputError(
+                f"The interaction {self.interaction!r} must be one column of numbers or of two "
+                "values. To compare several groups, use compare."
+            )
+        if self._uses_similarity(data) and data.n_samples > _MOST_IN_KERNEL:
+            raise InputError(
+                f"The samples' similarity is used for at most {_MOST_IN_KERNEL:,} of them. Use "
+                "'pairwise-linear', and adjust for what they share."
+            )
+        if self.random not in ("subject", "auto") and data.subjects is not None:
+            note(f"There is one random effect, so {self.random!r} took the place of the subjects.")
+
+    def _uses_similarity(self, data: Data) -> bool:
+        return self.random == "similarity" or (self.random == "auto" and data.subjects is None)
+
+    def _parts(self, sides: Sides) -> Iterator[tuple[Indices, Grouping | Kernel | None]]:
+        """Yield sets of responses with their random effect; None stands for the subjects."""
+        data, every = sides.data, np.arange(len(sides.responses))
+        if not self._uses_similarity(data):
+            labels = data.metadata.get(self.random)
+            yield every, None if labels is None else Grouping(pd.factorize(labels)[0])
+            return
+        note("The random effect follows the samples' similarity over all features.")
+        unit = unit_columns(residuals(replace(data, subjects=None)).values)
+        whole = unit @ unit.T
+        # A response must be no part of its own similarity, which would explain it exactly.
+        for part in np.array_split(every, min(_KERNEL_PARTS, len(every))):
+            own = unit[:, sides.responses[part]]
+            yield part, Kernel((whole - own @ own.T) * data.n_samples / data.n_features)
+
+    @override
+    def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
+        x, p = sides.x, len(sides.predictors)
+        if self.interaction:
+            other = sides.data.formulas[self.interaction].values
+            covariates = np.hstack([sides.data.covariates, other])
+            sides = replace(sides, data=replace(sides.data, covariates=covariates))
+            x = np.hstack([x, (x - x.mean(axis=0)) * (other - other.mean())])
+        corr, scores, slope, error = np.zeros((4, *sides.allowed.shape))
+        for part, random in self._parts(sides):
+            for batch in sides.only(part).batches(exact=True, random=random, x=x):
+                n, columns = len(batch.x), part[batch.columns]
+                tested, unit, left = batch.x, batch.x_unit, np.ones(1)
+                if self.interaction:
+                    main, product = batch.x[:, :p], batch.x[:, p:]
+                    tested, unit = standardised(
+                        product - main * (main * product).mean(axis=0), product
+                    )
+                    unit, batch = unit * batch.x_unit[p:], batch._replace(dof=batch.dof - 1)
+                    left = np.sqrt(np.maximum(1 - (main.T @ batch.y / n) ** 2, 1e-12))
+                r = corr[:, columns] = np.clip(tested.T @ batch.y / n / left, -1, 1)
+                spread = np.sqrt(np.maximum(1 - r * r, 1e-24) / (batch.dof - 1))
+                scale = left * np.outer(1 / unit, np.nan_to_num(batch.y_unit, posinf=0))
+                slope[:, columns], error[:, columns] = r * scale, spread * scale
+                if self.test == "robust":
+                    scores[:, columns] = robust_scores(sides, batch, r, tested)
+                else:
+                    scores[:, columns] = self._t_scores(r / spread, batch.dof - 1)
+        if self.test == "robust" and not self.interaction:
+            beyond_closure(sides, scores)
+        q = q_values(sides, scores, self.fdr)
+        return tested_network(
+            sides, corr, scores, q, q <= self.fdr, coefficient=slope, std_error=error
+        )
+
+    def _t_scores(self, statistic: Matrix, dof: int) -> Matrix:
+        """Convert exactly where the pair could be an edge, and by Wallace's formula elsewhere."""
+        scores = np.copysign(np.sqrt(dof * np.log1p(statistic**2 / dof)), statistic)
+        scores *= (8 * dof + 1) / (8 * dof + 3)
+        large = np.abs(statistic) >= -special.ndtri(self.fdr / 2)
+        scores[large] = t_scores(statistic[large], dof)
+        return scores
+
+
+preset(
+    "pairwise-linear",
+    PairwiseLinear(),
+    "A linear model for each predictor and response, at a false discovery rate of 5%.",
+)
+preset(
+    "pairwise-mixed",
+    PairwiseLinear(random="auto"),
+    "A mixed model for each pair, allowing for subjects or else for hidden confounders.",
+    "After Kang et al. (2010), Nat Genet 42:348; Furlotte et al. (2011), Bioinformatics 27:i288.",
+)
