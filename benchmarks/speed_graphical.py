@@ -64,7 +64,7 @@ _PEERS = {  # the peer's name and call, the least Jaccard index, and the target 
 def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
     peer_name, peer, jaccard, target = _PEERS[method]
     return Case(
-        f"{method} {load.__name__}",
+        f"{method} {load.__name__}{', shortened' if grid else ''}",
         load,
         partial(_fit, method=method, **grid),
         peer_name,
@@ -77,6 +77,7 @@ def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
 CASES = [
     _case("spiec-easi-mb", amgut1),
     _case("spiec-easi-mb", qiita_500),
+    _case("spiec-easi-mb", qiita_500, subsamples=4),
     _case("spiec-easi-mb", jacobs_250, subsamples=5),
     _case("spring", amgut1),
     _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=3),

@@ -59,7 +59,8 @@ def label(
 
 def pair_labels(nodes: pd.DataFrame, source: Indices, target: Indices) -> dict[str, Any]:
     """Return the four columns that name pairs of nodes."""
-    features, tables = nodes["feature"].array, nodes["table"].array
+    # Given the `array` of an object column, a new DataFrame would search it for gaps.
+    features, tables = nodes["feature"].values, nodes["table"].values
     return {
         "source": features.take(source),
         "target": features.take(target),
