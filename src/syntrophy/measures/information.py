@@ -35,6 +35,8 @@ def _k_log_k(n: int) -> Vector:
 class Dependence(Measure):
     """Is never negative, and is tested by shuffling."""
 
+    permutations: int
+
     @abstractmethod
     def of(self, values: Matrix, context: Context) -> Matrix:
         """Return the measure of all pairs of columns."""
@@ -129,4 +131,4 @@ class Mic(Dependence):
                 highest = max(highest, null.max())
                 yield null
             done += self.permutations
-            unbeaten = np.count_nonzero(observed > highest + 1e-12)
+            unbeaten = int(np.count_nonzero(observed > highest + 1e-12))
