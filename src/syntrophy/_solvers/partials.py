@@ -10,8 +10,9 @@ from syntrophy._solvers.kernel import kernel
 
 _TINY = 1e-6
 _TILE = 64
-# A neighbour counts as at least this reliable, or its leak would have no bound.
-_LEAST_RELIABLE = 0.25
+# A neighbour counts as at least this reliable, or its leak would have no bound. The floor
+# sinks once there are more than this many samples to tell a weak path from none.
+_LEAST_RELIABLE, _FLOOR_SAMPLES = 0.25, 250
 _LEAST_UNEXPLAINED = 0.4
 # This share of the modelled leak is taken as certain, and this share as its standard deviation.
 _LEAK_EXPECTED, _LEAK_DOUBT = 0.75, 0.6
@@ -134,6 +135,7 @@ def given_neighbours(
     own, own_precision = np.empty(n_variables), np.empty(n_variables)
     left, explained = np.empty(n_variables), np.empty(n_variables)
     observed, through = np.empty(n_variables), np.empty(n_variables)
+    least_reliable = _LEAST_RELIABLE * np.sqrt(min(_FLOOR_SAMPLES / dof, 1.0))
     for j in range(first, stop):
         members = predictor[j]
         _invert(corr, members, size[j], inverse)
@@ -161,7 +163,7 @@ def given_neighbours(
                 explained[k] += step * row[j]
                 reliable = 1 - error * (precision - step * step * own_precision[k])
                 gain = first_step * _undo_curvature(row[k], bend * curvature[k])
-                gain *= 1 + error / max(reliable, _LEAST_RELIABLE)
+                gain *= 1 + error / max(reliable, least_reliable)
                 path = (weight + own[k] * step) * step
                 through[k] += path * gain
                 observed[k] += path

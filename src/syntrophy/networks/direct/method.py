@@ -28,7 +28,7 @@ from syntrophy.prepare.scores import CensoredScores
 
 # These were set on simulated tables, and confirmed on others; see docs/trust.md.
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05
-_MOST_NOISE = 0.85  # of what a feature's neighbours leave unexplained
+_MOST_NOISE = 0.95  # of what a feature's neighbours leave unexplained
 _CLOSURE_DOUBT, _SIZE_DOUBT = 0.45, 0.5
 _DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
 # No model is exact: more samples than this make a partial correlation no more certain.
