@@ -5,6 +5,7 @@ from scipy import sparse, special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
 from syntrophy.prepare.transforms import Transform, Transformed
@@ -23,37 +24,76 @@ class CensoredScores(Transform):
 
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
-        values = table.dense(columns)
-        if not table.compositional:
-            return Transformed(normal_scores(values, np.zeros(values.shape, dtype=bool)))
-        detected = sparse.csr_array(table.values)
-        detected.eliminate_zeros()
-        size = _log_size_factors(detected)
-        smallest = np.ones(len(values)) if table.scale == "counts" else _row_minima(detected)
-        censored = values == 0
-        logs = np.log(np.where(censored, 0.999 * smallest[:, None], values)) - size[:, None]
-        scores = normal_scores(logs, censored)
-        scores *= _counting_shrinkage(scores, logs, values / smallest[:, None])
-        # Proportions hide the depth, but the smallest one in a sample tells of it.
-        reach = size - np.log(smallest)
-        return Transformed(scores, reach - reach.mean())
+        return censored_scores(table, columns, context)._replace(sensitivity=None)
 
 
-def _counting_shrinkage(scores: Matrix, logs: Matrix, reads: Matrix) -> Vector:
+def censored_scores(table: Table, columns: Indices, context: Context) -> Transformed:
+    """Return the scores and, for a compositional table, the size factors and sensitivities."""
+    scores = np.empty((table.shape[0], len(columns)))
+
+    def rank(first: int, stop: int) -> None:
+        values = table.dense(columns[first:stop])
+        scores[:, first:stop] = normal_scores(values, np.zeros(values.shape, dtype=bool))
+
+    if not table.compositional:
+        by_bands(rank, len(columns), context.workers)
+        return Transformed(scores)
+    detected = sparse.csr_array(table.values)
+    detected.eliminate_zeros()
+    smallest = np.ones(len(scores)) if table.scale == "counts" else _row_minima(detected)
+    size = _log_size_factors(detected)
+    # Proportions hide the depth, but the smallest one in a sample tells of it.
+    reach = size - np.log(smallest)
+
+    def censor(first: int, stop: int) -> Matrix:
+        values = table.dense(columns[first:stop])
+        logs = np.log(np.where(values == 0, 0.999 * smallest[:, None], values)) - size[:, None]
+        scores[:, first:stop] = band = normal_scores(logs, values == 0)
+        return _moments(band, logs, values / smallest[:, None])
+
+    moments = np.hstack(by_bands(censor, len(columns), context.workers))
+    shrinkage, sensitivity = _shrinkage_and_sensitivity(*moments)
+    scores *= shrinkage
+    return Transformed(scores, reach - reach.mean(), sensitivity)
+
+
+def _moments(scores: Matrix, logs: Matrix, reads: Matrix) -> Matrix:
+    """Return the arguments of ``_shrinkage_and_sensitivity``, one in each row."""
+    found = reads > 0
+    n_found = found.sum(axis=0)
+    gaps, log_gaps = (
+        (part - (part * found).sum(axis=0) / np.maximum(n_found, 1)) * found
+        for part in (scores, logs)
+    )
+    products = ((gaps, gaps), (gaps, log_gaps), (log_gaps, log_gaps))
+    # The log of a count x has a variance near 1/x, less where the count could not have been zero.
+    log_noise = (found / (reads + 0.5)).mean(axis=0) * 0.75
+    sums = [np.einsum("ij,ij->j", *pair) for pair in products]
+    return np.array([n_found, scores.var(axis=0), log_noise, *sums])
+
+
+def _shrinkage_and_sensitivity(
+    n_found: Vector,
+    variance: Vector,
+    log_noise: Vector,
+    score_squares: Vector,
+    products: Vector,
+    log_squares: Vector,
+) -> tuple[Vector, Vector]:
     """Return factors that take the noise of counting out of each column's variance.
 
     That variance is then the feature's reliability: the share of its true variation that is seen.
+    Also returns how far its scores move when a sample's size factor is wrong by one log unit.
     """
-    found = reads > 0
-    n_found = found.sum(axis=0)
-    gaps = (scores - (scores * found).sum(axis=0) / np.maximum(n_found, 1)) * found
-    log_spread = (gaps * logs).sum(axis=0) / np.maximum((gaps * gaps).sum(axis=0), 1e-9)
+    log_spread = products / np.maximum(score_squares, 1e-9)
     log_spread = (log_spread * n_found + np.median(log_spread) * _PRIOR_SAMPLES) / (
         n_found + _PRIOR_SAMPLES
     )
-    # The log of a count x has a variance near 1/x, less where the count could not have been zero.
-    noise = (found / (reads + 0.5)).mean(axis=0) * 0.75 / np.maximum(log_spread**2, 1e-9)
-    return np.sqrt(np.maximum(1 - noise / np.maximum(scores.var(axis=0), 1e-9), _LEAST_KEPT))
+    noise = log_noise / np.maximum(log_spread**2, 1e-9)
+    kept = np.maximum(1 - noise / np.maximum(variance, 1e-9), _LEAST_KEPT)
+    # The added 1 and 2 steady the slope of a feature that is seen only a few times.
+    slope = np.sqrt((score_squares * kept + 1) / (log_squares + 2))
+    return np.sqrt(kept), slope * np.minimum(variance * kept, 1)
 
 
 def _row_minima(detected: sparse.csr_array) -> Vector:
