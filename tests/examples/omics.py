@@ -1,11 +1,14 @@
 """Simulated taxa and metabolites, in which taxon A makes metabolite B."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 import syntrophy as sy
+from examples import Example
+from syntrophy.core.study import Design
 from syntrophy.core.table import Table
 
 
@@ -42,4 +45,24 @@ def two_tables():
     return sy.Study(tables, metadata)
 
 
-EXAMPLES = {}
+@cache
+def with_modules():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(60, 3)).repeat(10, axis=1) + rng.normal(0, 0.7, (60, 30))
+    values[:, 2] = values[:, 1] + rng.normal(0, 0.1, 60)
+    counts = pd.DataFrame(rng.poisson(np.exp(5 + values))).add_prefix("t").add_prefix("s", axis=0)
+    return sy.Study({"taxa": table_of(counts.rename(columns={"t1": "A", "t2": "B"}), "counts")})
+
+
+def in_time():
+    study = two_tables()
+    return replace(study, metadata=study.metadata.assign(day=range(80)), design=Design(time="day"))
+
+
+EXAMPLES = {
+    "bipartite": lambda: Example(two_tables(), {}),
+    "residual-spearman": lambda: Example(two_tables(), {}),
+    "truncated-product": lambda: Example(two_tables(), {"settings": {"prior": [("A", "B", 0.01)]}}),
+    "local-similarity": lambda: Example(in_time(), {}),
+    "wgcna": lambda: Example(with_modules(), {}),
+}

@@ -115,6 +115,12 @@ class Data:
         """For each feature, the number of samples in which it is present."""
         return self.present.sum(axis=0)
 
+    @cached_property
+    def absent(self) -> Mask:
+        """Which abundances are zero in every sample. Their scores only mirror the depths."""
+        abundances = np.array([block.holds_abundances for block in self.blocks])[self.table_of]
+        return np.logical_and(abundances, self.occurrences == 0)
+
     @property
     def may_have_gaps(self) -> bool:
         """Whether any table is of a kind that can have missing values."""

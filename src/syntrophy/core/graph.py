@@ -17,7 +17,8 @@ Columns = Mapping[str, NDArray[Any]]
 class Graph:
     """Numbered nodes and their edges. An undirected edge appears once, with source < target.
 
-    ``estimate`` is a signed association, or a dissimilarity (small means close).
+    ``estimate`` is a signed association, or a dissimilarity (small means close). ``modules``
+    are those that the method itself found, if it finds any: from 1 by size, and 0 for none.
     """
 
     n_nodes: int
@@ -26,6 +27,7 @@ class Graph:
     estimate: Vector
     kind: EdgeKind = "association"
     directed: bool = False
+    modules: Indices | None = None
 
     @classmethod
     def from_matrix(cls, estimate: Matrix, selected: Mask, kind: EdgeKind = "association") -> Self:
@@ -48,7 +50,7 @@ class Graph:
     def take(self, edges: Indices | Mask) -> "Graph":
         """Return the graph of these edges, in this order."""
         source, target, estimate = self.source[edges], self.target[edges], self.estimate[edges]
-        return Graph(self.n_nodes, source, target, estimate, self.kind, self.directed)
+        return Graph(self.n_nodes, source, target, estimate, self.kind, self.directed, self.modules)
 
     def undirected(self) -> "Graph":
         """Return each linked pair once, sorted. Of two opposite arcs, the closer tie is kept."""
@@ -88,6 +90,8 @@ class NetworkEstimate:
         the association itself. Rankings and tests of differences use it.
     details
         Small tables by name, such as a tuning path, each as columns of equal length.
+    node_columns
+        Further values for each node.
     """
 
     graph: Graph
@@ -95,6 +99,7 @@ class NetworkEstimate:
     association: Matrix | None = None
     evidence: Matrix | None = None
     details: Mapping[str, Columns] = field(default_factory=dict)
+    node_columns: Columns = field(default_factory=dict)
 
     def all_pairs(self) -> Matrix:
         """Return the estimate of every pair; zero where a sparse method selected none."""

@@ -15,6 +15,9 @@ from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.graph import EdgeKind, Graph
 from syntrophy.core.result import Result
 
+FITTED_MODULE = "fitted_module"
+"""The column of ``nodes`` that keeps a method's own modules, whatever ``analyze`` is asked for."""
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Network(Result):
@@ -80,7 +83,8 @@ class Network(Result):
         if not self.directed:
             source, target = np.minimum(source, target), np.maximum(source, target)
         estimate = self.edges["estimate"].to_numpy(np.float64, copy=True)
-        return Graph(len(self.nodes), source, target, estimate, self.kind, self.directed)
+        own = self.nodes[FITTED_MODULE].to_numpy(np.int64) if FITTED_MODULE in self.nodes else None
+        return Graph(len(self.nodes), source, target, estimate, self.kind, self.directed, own)
 
     def _positions(self, end: str) -> Indices:
         nodes = pd.MultiIndex.from_frame(self.nodes[["table", "feature"]])

@@ -25,4 +25,5 @@ from .proportionality import Rho as Rho
 from .rebacca import Rebacca as Rebacca
 from .reboot import Ccrepe as Ccrepe
 from .reboot import Conet as Conet
+from .residual import ResidualSpearman as ResidualSpearman
 from .sparcc import SparCC as SparCC

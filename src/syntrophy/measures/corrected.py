@@ -1,6 +1,5 @@
 """Correlations that allow for undetected taxa, for closure and for missing values."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,18 +9,16 @@ from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
+from syntrophy.measures.adjusted import Adjusted, bias_loadings, closed_blocks
 from syntrophy.measures.base import Measure, above_diagonal
-from syntrophy.measures.correlation import Correlation, Kendall, cosines
+from syntrophy.measures.correlation import Correlation, Kendall
 from syntrophy.measures.student import t_test
-from syntrophy.measures.tails import null_scores, two_sided
-from syntrophy.prepare.adjust import Residuals, residuals, unit_columns
-from syntrophy.prepare.pipeline import PreparedBlock
+from syntrophy.measures.tails import two_sided
 
 _MIN_CLOSED_FEATURES = 5
-# Closure shifts correlations by about 1 / richness. In those units: the most that is put down to
-# it for one feature, and the error left after correcting. The last constant is the share of the
-# adjustment for size that is in doubt. All were set on simulated independent taxa.
-_MOST_CLOSURE, _CLOSURE_ERROR, _SIZE_ERROR = 3.0, 0.35, 0.7
+# Closure shifts correlations by about 1 / richness. This is the most, in those units, that is put
+# down to it for one feature. It was set on simulated independent taxa.
+_MOST_CLOSURE = 3.0
 
 
 class Corrected(Measure):
@@ -41,7 +38,7 @@ class Corrected(Measure):
 
     @override
     def check(self, data: Data) -> None:
-        for block in _closed_blocks(data):
+        for block in closed_blocks(data):
             if block.richness < _MIN_CLOSED_FEATURES > block.columns.stop - block.columns.start:
                 raise InputError(
                     f"With fewer than {_MIN_CLOSED_FEATURES} features, associations cannot be told "
@@ -54,38 +51,31 @@ class Corrected(Measure):
         if isinstance(self.measure, Kendall):
             tau = self.measure.of_values(np.where(_undetected(data), -np.inf, data.values), data)
             return without_closure(tau, data)
-        if not _closed_blocks(data) and not np.isnan(data.values).any():
+        if not closed_blocks(data) and not np.isnan(data.values).any():
             return self.measure.matrix(data, context)
-        return self._of_scores(data)
+        return _square(self.adjusted(data))
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        scores, pairs = self._scores(data), above_diagonal(len(matrix))
-        errors, dof = _observed_residuals(data, scores)
-        corr = matrix
+        adjusted, corr = self.adjusted(data), matrix
         if isinstance(self.measure, Kendall):  # tested by its linear part, which is Spearman's rho
-            corr = self._of_scores(data)
+            corr = _square(adjusted)
             corr *= corr * matrix > 0
-        pair_dof: Matrix | float = dof
-        if (missing := np.isnan(scores)).any():
-            shared = (1.0 - missing).T @ (1.0 - missing) - (data.n_samples - dof)
-            pair_dof = np.where(shared > 2, shared, np.nan)
-        if not self.robust_test:
-            return t_test(corr[pairs], pair_dof[pairs] if isinstance(pair_dof, np.ndarray) else dof)
-        variance = dof / pair_dof + dof * bias_variance(data, scores)
-        deviates = _towards_t(corr, errors, data, dof) / np.sqrt(variance)
-        normal = null_scores(deviates, errors, data.size_factors, dof, data.subjects)
-        return two_sided(normal[pairs])
+        pairs = above_diagonal(len(matrix))
+        if adjusted.robust:
+            return two_sided(adjusted.normal_scores(corr)[pairs])
+        dof = adjusted.pair_dof()
+        return t_test(corr[pairs], dof[pairs] if isinstance(dof, np.ndarray) else dof)
 
-    def _of_scores(self, data: Data) -> Matrix:
-        scores = self._scores(data)
-        errors, missing = _observed_residuals(data, scores).values, np.isnan(scores)
-        corr = _pairwise_complete(errors, missing) if missing.any() else cosines(errors)
-        return without_closure(corr, data)
+    def adjusted(self, data: Data) -> Adjusted:
+        """Score and adjust each feature, on the samples where it was measured."""
+        scores, shrunk = self._scores(data), self.measure.shrinks_subjects
+        errors, dof = self.measure.residuals(data, scores)
+        return Adjusted(data, scores, errors, dof, self.robust_test or shrunk, shrunk)
 
     def _scores(self, data: Data) -> Matrix:
         """Give each zero the score that is expected below its limit, whatever the depth."""
-        closed, parts = _closed_blocks(data), []
+        closed, parts = closed_blocks(data), []
         for block in data.blocks:
             values = data.values[:, block.columns]
             if any(block is other for other in closed):
@@ -98,14 +88,18 @@ class Corrected(Measure):
         return np.hstack(parts)
 
 
-def _closed_blocks(data: Data) -> list[PreparedBlock]:
-    """Return the compositional tables that hold depth-aware scores."""
-    return [b for b in data.blocks if isinstance(b, PreparedBlock) and b.sensitivity is not None]
+def _square(adjusted: Adjusted) -> Matrix:
+    """Return the correlations of all pairs, free of closure."""
+    corr = adjusted.correlations()
+    if adjusted.data.may_have_gaps:
+        corr = (corr + corr.T) / 2
+    np.fill_diagonal(corr, 1.0)
+    return without_closure(corr, adjusted.data)
 
 
 def _undetected(data: Data) -> Mask:
     undetected = np.zeros(data.values.shape, dtype=bool)
-    for block in _closed_blocks(data):
+    for block in closed_blocks(data):
         undetected[:, block.columns] = ~data.present[:, block.columns]
     return undetected
 
@@ -119,35 +113,9 @@ def _expected_below(measure: Correlation) -> tuple[Vector, Vector]:
     return np.cumsum(mass * z) / below, np.cumsum(mass * scores) / below
 
 
-def _observed_residuals(data: Data, scores: Matrix) -> Residuals:
-    """Adjust each feature on the samples where it was measured."""
-    missing = np.isnan(scores)
-    if not missing.any():
-        return residuals(data, scores)
-    if data.covariates.size or data.size_factors.size:
-        # Gaps filled with the mean would flatten the fit, so refill them with fitted values.
-        pooled = replace(data, subjects=None)
-        for _ in range(25):
-            scores = residuals(pooled, scores).values * ~missing
-    left, dof = residuals(data, scores)
-    return Residuals(left * ~missing, dof)
-
-
-def _pairwise_complete(errors: Matrix, missing: Mask) -> Matrix:
-    seen, unit = 1.0 - missing, unit_columns(errors)
-    shared, sums = seen.T @ seen, unit.T @ seen
-    means = sums / np.maximum(shared, 1)
-    squares = (unit * unit).T @ seen - sums * means
-    spread = np.sqrt(np.where((squares > 1e-12) & (shared > 3), squares, np.inf))
-    corr = (unit.T @ unit - sums * means.T) / (spread * spread.T)
-    corr = np.clip((corr + corr.T) / 2, -1, 1)
-    np.fill_diagonal(corr, 1.0)
-    return corr
-
-
 def without_closure(corr: Matrix, data: Data) -> Matrix:
     """Subtract what the error of each table's size factor adds to the correlations, in place."""
-    for block in _closed_blocks(data):
+    for block in closed_blocks(data):
         assert block.sensitivity is not None
         own, spread = block.columns, data.values[:, block.columns].std(axis=0)
         varies = (spread > 1e-9) & data.present[:, own].any(axis=0)
@@ -180,29 +148,7 @@ def _subtract_closure(corr: Matrix, loading: Vector, richness: float, n_samples:
     np.multiply(np.add(corr, corr.T, out=work), np.outer(scale, scale), out=corr)
 
 
-def bias_variance(data: Data, scores: Matrix) -> Matrix | float:
-    """Return the variance of each correlation's bias, which no number of samples shrinks.
-
-    Abundant taxa set the size factor themselves, so adjusting for it can link them.
-    """
-    if not (closed := _closed_blocks(data)):
-        return 0.0
-    centred = np.nan_to_num(scores - np.nansum(scores, axis=0) / len(scores))
-    sizes = np.linalg.qr(data.size_factors - data.size_factors.mean(axis=0))[0]
-    explained = ((sizes.T @ unit_columns(centred)) ** 2).sum(axis=0)
-    doubt = np.outer(_SIZE_ERROR * explained, _SIZE_ERROR * explained)
-    for block in closed:
-        doubt[block.columns, block.columns] += (_CLOSURE_ERROR / block.richness) ** 2
-    return doubt
-
-
-def _towards_t(corr: Matrix, errors: Matrix, data: Data, dof: int) -> Matrix:
-    """Stretch large correlations as the t-test does, as far as both features look normal.
-
-    Without this, not even a correlation of 1 would be significant in a small study.
-    """
-    kurtosis = len(errors) * (np.square(unit_columns(errors) ** 2)).sum(axis=0)
-    normal = np.clip(4 - kurtosis, 0, 1) * (data.occurrences / data.n_samples) ** 2
-    size = np.minimum(np.abs(corr), 1 - 1e-12)
-    stretched = np.sqrt(np.log1p(-size * size) * -max(1 - 1.5 / dof, 0))
-    return np.copysign(size + np.outer(normal, normal) * (stretched - size), corr)
+def bias_variance(data: Data, scores: Matrix) -> Matrix:
+    """Return the variance of each correlation's bias, which no number of samples shrinks."""
+    loadings = bias_loadings(data, scores)
+    return loadings.T.copy() @ loadings

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal, is_adjusted
 from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import two_sided
-from syntrophy.prepare.adjust import residuals, unit_columns
+from syntrophy.prepare.adjust import Residuals, residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
 
 _BIWEIGHT_MADS = 9
@@ -32,6 +33,8 @@ class Correlation(Measure):
     """Scores each feature on its own, and correlates the scores."""
 
     is_correlation = True
+    shrinks_subjects: ClassVar[bool] = False
+    """Whether ``residuals`` leaves less between subjects than within, which spoils the t-test."""
 
     @abstractmethod
     def scored(self, values: Matrix) -> Matrix:
@@ -41,9 +44,13 @@ class Correlation(Measure):
     def of_normal(self, z: Matrix) -> Matrix:
         """Return the scores that standard normal values get in a large sample."""
 
+    def residuals(self, data: Data, scores: Matrix) -> Residuals:
+        """Adjust the scores for the data's covariates and subjects."""
+        return residuals(data, scores)
+
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        return cosines(residuals(data, self.scored(data.values)).values)
+        return cosines(self.residuals(data, self.scored(data.values)).values)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:

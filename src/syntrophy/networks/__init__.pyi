@@ -1,10 +1,13 @@
 from .base import NetworkMethod as NetworkMethod
+from .bipartite import Bipartite as Bipartite
 from .criteria import CrossValidation as CrossValidation
 from .criteria import Ebic as Ebic
 from .direct import Direct as Direct
+from .first_order import FirstOrder as FirstOrder
 from .graphical_lasso import GraphicalLasso as GraphicalLasso
 from .hidden import GCoda as GCoda
 from .hidden import SparseLowRank as SparseLowRank
+from .local_similarity import LocalSimilarity as LocalSimilarity
 from .marginal import Marginal as Marginal
 from .neighborhood import Neighborhood as Neighborhood
 from .ranking import Nearest as Nearest
@@ -15,5 +18,7 @@ from .selection import Bootstrap as Bootstrap
 from .selection import Selection as Selection
 from .selection import Significant as Significant
 from .selection import Threshold as Threshold
+from .truncated_product import TruncatedProduct as TruncatedProduct
 from .tuning import StARS as StARS
 from .tuning import Tuning as Tuning
+from .wgcna import Wgcna as Wgcna

@@ -34,6 +34,8 @@ class NetworkMethod(PreparedMethod):
 
     returns = "network"
     links: ClassVar[Literal["features", "samples"]] = "features"
+    keeps_to_pairs: ClassVar[bool] = False
+    """Whether ``estimate`` itself leaves out the pairs not chosen, which saves a pass over all."""
 
     continuous: Transform = LogIfSkewed()
     pairs: Pairs = "all"
@@ -54,7 +56,8 @@ class NetworkMethod(PreparedMethod):
         if data.measured is not None:
             return pair_by_pair(lambda part: self.estimate(part, context), data)
         estimate = self.estimate(data, context)
-        return restricted(estimate, data) if self.links == "features" else estimate
+        as_it_is = self.keeps_to_pairs or self.links == "samples"
+        return estimate if as_it_is else restricted(estimate, data)
 
     @abstractmethod
     @override

@@ -56,7 +56,9 @@ class Marginal(NetworkMethod):
         """Return the measure, with the corrections that these data need and the choices made."""
         measure = self.measure
         if isinstance(measure, Correlation) and (
-            self._is_depth_aware or (data.may_have_gaps and np.isnan(data.values).any())
+            self._is_depth_aware
+            or measure.shrinks_subjects
+            or (data.may_have_gaps and np.isnan(data.values).any())
         ):
             measure = Corrected(measure=measure, robust_test=self._is_depth_aware)
         return treating_absence(measure, self.samples, self.testable_only)
@@ -85,12 +87,9 @@ class Marginal(NetworkMethod):
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         measure = self.measure_for(data)
         matrix = measure.matrix(data, context)
-        for block in data.blocks:
-            # In a group that lacks a taxon, its log-ratios only mirror the samples' depths.
-            absent = block.columns.start + np.flatnonzero(data.occurrences[block.columns] == 0)
-            if len(absent) and block.holds_abundances and measure.kind == "association":
-                matrix[absent] = matrix[:, absent] = 0
-                matrix[absent, absent] = 1
+        if len(absent := np.flatnonzero(data.absent)) and measure.kind == "association":
+            matrix[absent] = matrix[:, absent] = 0
+            matrix[absent, absent] = 1
         return self.select.select(matrix, measure, data, context)
 
 

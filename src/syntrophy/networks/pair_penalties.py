@@ -16,13 +16,16 @@ from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
 
 
-def _plain_pairs(given: Any, weighted: bool) -> tuple[tuple[Any, ...], ...]:
-    where = "penalty_weights" if weighted else "forced_zeros"
+def plain_pairs(
+    given: Any, weighted: bool, setting: str = "", column: str = "weight"
+) -> tuple[tuple[Any, ...], ...]:
+    """Return the pairs of a file, table or list, sorted; if weighted, those not at 1."""
+    where = setting or ("penalty_weights" if weighted else "forced_zeros")
     if isinstance(given, str | PathLike):
         where = str(given)
-        given = _read(where, weighted)
+        given = _read(where, weighted, column)
     if isinstance(given, pd.DataFrame):
-        given = _rows(given, weighted, where)
+        given = _rows(given, weighted, where, column)
     elif isinstance(given, Mapping):
         given = [(*pair, weight) for pair, weight in given.items()]
     if isinstance(given, np.ndarray) or not isinstance(given, Iterable):
@@ -30,7 +33,7 @@ def _plain_pairs(given: Any, weighted: bool) -> tuple[tuple[Any, ...], ...]:
     pairs: dict[tuple[str, str], float] = {}
     for row in given:
         if not isinstance(row, tuple | list) or len(row) != 2 + weighted:
-            form = "(source, target, weight)" if weighted else "(source, target)"
+            form = f"(source, target, {column})" if weighted else "(source, target)"
             raise InputError(f"{where}: each entry must be {form}, not {row!r}.")
         a, b = sorted(map(str, row[:2]))
         weight = _weight(row[2], f"{where}, pair {a} and {b}") if weighted else 0.0
@@ -45,10 +48,10 @@ def _plain_pairs(given: Any, weighted: bool) -> tuple[tuple[Any, ...], ...]:
 
 
 PenaltyWeights = Annotated[
-    tuple[tuple[str, str, float], ...], PlainValidator(partial(_plain_pairs, weighted=True))
+    tuple[tuple[str, str, float], ...], PlainValidator(partial(plain_pairs, weighted=True))
 ]
 ForcedZeros = Annotated[
-    tuple[tuple[str, str], ...], PlainValidator(partial(_plain_pairs, weighted=False))
+    tuple[tuple[str, str], ...], PlainValidator(partial(plain_pairs, weighted=False))
 ]
 
 
@@ -65,7 +68,7 @@ def _weight(cell: Any, where: str) -> float:
     return weight
 
 
-def _read(path: str, weighted: bool) -> list[tuple[Any, ...]]:
+def _read(path: str, weighted: bool, column: str) -> list[tuple[Any, ...]]:
     # The readers take long to import, and few fits need them here.
     from syntrophy.io.contents import open_item
     from syntrophy.io.numerals import decimal_mark, is_number, to_numbers
@@ -76,7 +79,7 @@ def _read(path: str, weighted: bool) -> list[tuple[Any, ...]]:
         sheet = open_item(path, "table", options).sheet("table", options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    rows = _rows(sheet.frame.mask(sheet.frame == "").reset_index(drop=True), weighted, path)
+    rows = _rows(sheet.frame.mask(sheet.frame == "").reset_index(drop=True), weighted, path, column)
     if not weighted:
         return rows
     cells = [str(row[2]) for row in rows]
@@ -87,10 +90,10 @@ def _read(path: str, weighted: bool) -> list[tuple[Any, ...]]:
     ]
 
 
-def _rows(frame: pd.DataFrame, weighted: bool, where: str) -> list[tuple[Any, ...]]:
+def _rows(frame: pd.DataFrame, weighted: bool, where: str, column: str) -> list[tuple[Any, ...]]:
     """List the pairs of a table that has ``source`` and ``target``, or else is a matrix."""
     named = {str(name).strip().lower(): name for name in frame.columns}
-    wanted = ["source", "target", "weight"][: 2 + weighted]
+    wanted = ["source", "target", column][: 2 + weighted]
     if named.keys() >= set(wanted):
         return list(zip(*(frame[named[name]] for name in wanted), strict=True))
     if isinstance(frame.index, pd.RangeIndex) and frame.shape[1] == len(frame) + 1:
@@ -121,25 +124,27 @@ class PairPenalties:
     A feature is named by its id, or as ``table:id``.
     """
 
-    def __init__(self, weights: PenaltyWeights, forced_zeros: ForcedZeros) -> None:
+    def __init__(
+        self, weights: PenaltyWeights, forced_zeros: ForcedZeros, setting: str = "penalty_weights"
+    ) -> None:
         rows = [*weights, *((a, b, np.inf) for a, b in forced_zeros)]
         ends = np.array([row[:2] for row in rows], object)
         codes, self._names = pd.factorize(ends.ravel())
         self._ends, self._weights = codes.reshape(-1, 2), np.array([row[2] for row in rows])
-        self._n_weighted = len(weights)
+        self._n_weighted, self._setting = len(weights), setting
 
     def check(self, data: Data) -> None:
         """Refuse ids that are ambiguous or all unknown, and note the unknown ones."""
         times = Counter(data.features["feature"])
         if shared := [name for name in self._names if times[name] > 1]:
             raise InputError(
-                f"Several tables have a feature called {listing(shared)}. In 'penalty_weights' and "
-                f"'forced_zeros', name its table too, as in '{data.blocks[0].name}:{shared[0]}'."
+                f"Several tables have a feature called {listing(shared)}. In a list of pairs, "
+                f"name its table too, as in '{data.blocks[0].name}:{shared[0]}'."
             )
         position = self._positions(data)
         used, missing = (position[self._ends] >= 0).all(axis=1), self._names[position < 0]
         for setting, part in zip(
-            ("penalty_weights", "forced_zeros"), np.split(used, [self._n_weighted]), strict=True
+            (self._setting, "forced_zeros"), np.split(used, [self._n_weighted]), strict=True
         ):
             if len(part) and not part.any():
                 raise InputError(
@@ -149,18 +154,24 @@ class PairPenalties:
         if len(missing):
             ignored = counted(int(np.sum(~used)), "pair")
             note(
-                f"Ignored the penalty weight or forced zero of {ignored}, "
+                f"Ignored what was given for {ignored}, "
                 f"since these features are unknown or were set aside: {listing(missing)}."
             )
 
-    def matrix(self, data: Data) -> Matrix:
-        """Return the symmetric matrix of weights, with infinity for a forced zero."""
+    def matrix(self, data: Data, rows: slice = slice(None), columns: slice = slice(None)) -> Matrix:
+        """Return the symmetric matrix of weights, or a part, with infinity for a forced zero."""
         a, b = self._positions(data)[self._ends].T
         used = (a >= 0) & (b >= 0) & (a != b)
-        weights = np.ones((data.n_features, data.n_features))
+        down, across = range(data.n_features)[rows], range(data.n_features)[columns]
+        weights = np.ones((len(down), len(across)))
         # A pair may have both a weight and a forced zero, and then the zero holds.
         for part in (used & np.isfinite(self._weights), used & np.isinf(self._weights)):
-            weights[a[part], b[part]] = weights[b[part], a[part]] = self._weights[part]
+            for row, column in (
+                (a - down.start, b - across.start),
+                (b - down.start, a - across.start),
+            ):
+                at = part & (row >= 0) & (row < len(down)) & (column >= 0) & (column < len(across))
+                weights[row[at], column[at]] = self._weights[at]
         return weights
 
     def _positions(self, data: Data) -> Indices:

@@ -1,12 +1,19 @@
 """Rules that choose or weigh edges by how they compare with the other pairs."""
 
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._solvers.overlap import (
+    POWERS,
+    Similarity,
+    degrees_by_power,
+    scale_free_fit,
+    similarities,
+)
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
@@ -15,7 +22,6 @@ from syntrophy.core.notes import note
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.networks.selection import Selection, can_be_edge
 
-_POWERS = (*range(1, 11), *range(12, 21, 2))
 _SCALE_FREE_FIT = 0.8
 
 
@@ -102,7 +108,7 @@ class SoftThreshold(Selection):
     citation = "Zhang and Horvath (2005), Stat Appl Genet Mol Biol 4:17."
 
     power: PositiveFloat | None = None
-    similarity: Literal["signed", "unsigned", "positive"] = "signed"
+    similarity: Similarity = "signed"
 
     @override
     def select(
@@ -113,17 +119,15 @@ class SoftThreshold(Selection):
                 "A soft threshold needs associations between -1 and 1. Set select=nearest or "
                 "select=top."
             )
-        similar = np.abs(matrix) if self.similarity == "unsigned" else np.maximum(matrix, 0)
-        if self.similarity == "signed":
-            similar = np.maximum(1 + matrix, 0) / 2 * (matrix != 0)
+        similar = similarities(matrix, self.similarity)
         np.fill_diagonal(similar, 0)
         power, details = self.power, {}
         if power is None:
-            powers, fits = _scale_free_fits(similar)
+            powers, fits = _scale_free_fits(matrix, self.similarity)
             power = powers[fits.argmax()]
             if fits.max() <= _SCALE_FREE_FIT:
                 note(
-                    f"No power up to {_POWERS[-1]} makes the network look scale-free; {power:g} "
+                    f"No power up to {POWERS[-1]} makes the network look scale-free; {power:g} "
                     f"comes nearest (R² {fits.max():.2f}). Set select.power to choose another."
                 )
             details["powers"] = {"power": powers, "fit": fits, "chosen": powers == power}
@@ -133,20 +137,8 @@ class SoftThreshold(Selection):
         return NetworkEstimate(graph, columns, association=matrix, details=details)
 
 
-def _scale_free_fits(similar: Matrix) -> tuple[Vector, Vector]:
+def _scale_free_fits(matrix: Matrix, similarity: Similarity) -> tuple[Vector, Vector]:
     """Return the powers up to the first that fits, and the R² of log frequency on log degree."""
-    fits: list[float] = []
-    weights = np.ones_like(similar)
-    for power in range(1, _POWERS[-1] + 1):
-        weights *= similar
-        if power in _POWERS:
-            degrees = weights.sum(axis=1)
-            counts, bounds = np.histogram(degrees, 10)
-            sums = np.histogram(degrees, bounds, weights=degrees)[0]
-            means = np.where(sums > 0, sums / np.maximum(counts, 1), (bounds[1:] + bounds[:-1]) / 2)
-            with np.errstate(all="ignore"):
-                fit = np.corrcoef(np.log(means), np.log(counts / len(degrees) + 1e-9))[0, 1] ** 2
-            fits.append(np.nan_to_num(fit))
-            if fit > _SCALE_FREE_FIT:
-                break
-    return np.array(_POWERS[: len(fits)], np.float64), np.array(fits)
+    fits = np.abs([scale_free_fit(degrees) for degrees in degrees_by_power(matrix, similarity)])
+    stop = np.append(fits > _SCALE_FREE_FIT, True).argmax() + 1
+    return np.array(POWERS[:stop], np.float64), fits[:stop]

@@ -1,15 +1,31 @@
 """Hold any method's network to the pairs of tables, and to the samples, that were chosen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.notes import note, notes_about
 from syntrophy.prepare.pipeline import MIN_SAMPLES
+
+MAX_SQUARE = 8_000
+"""The most features of a network between tables for which the matrix of all pairs is kept."""
+
+
+class EdgesOnly(NetworkEstimate):
+    """An estimate with so many features that the other pairs' values were not kept."""
+
+    @override
+    def all_pairs(self) -> Matrix:
+        raise InputError(
+            f"This needs every pair's estimate, which is kept for up to {MAX_SQUARE:,} features, "
+            f"not {self.graph.n_nodes:,}. Keep fewer with filter.top, or use fit alone."
+        )
 
 
 def restricted(estimate: NetworkEstimate, data: Data) -> NetworkEstimate:
@@ -48,8 +64,10 @@ def pair_by_pair(estimate: Callable[[Data], NetworkEstimate], data: Data) -> Net
         none = np.empty(0, np.int64)
         return NetworkEstimate(Graph(data.n_features, none, none, np.empty(0)))
 
+    too_wide = data.n_features > MAX_SQUARE
+
     def joined(matrices: list[Matrix | None]) -> Matrix | None:
-        if any(matrix is None for matrix in matrices):
+        if too_wide or any(matrix is None for matrix in matrices):
             return None
         whole = np.zeros((data.n_features, data.n_features))
         for (_, columns, _), matrix in zip(parts, matrices, strict=True):
@@ -58,7 +76,7 @@ def pair_by_pair(estimate: Callable[[Data], NetworkEstimate], data: Data) -> Net
         return whole
 
     fits = [fit for _, _, fit in parts]
-    edges = _stacked(
+    edges = stacked(
         [
             {"source": at[fit.graph.source], "target": at[fit.graph.target]}
             | {"estimate": fit.graph.estimate}
@@ -74,15 +92,16 @@ def pair_by_pair(estimate: Callable[[Data], NetworkEstimate], data: Data) -> Net
             )
     source, target, values = edges.values()
     graph = Graph(data.n_features, source, target, values, fits[0].graph.kind)
-    return NetworkEstimate(
+    return (EdgesOnly if too_wide else NetworkEstimate)(
         replace(graph, directed=fits[0].graph.directed),
-        _stacked([fit.edge_columns for fit in fits]),
+        stacked([fit.edge_columns for fit in fits]),
         joined([fit.association for fit in fits]),
         joined([fit.evidence for fit in fits]),
-        {key: _stacked(tables) for key, tables in details.items()},
+        {key: stacked(tables) for key, tables in details.items()},
     )
 
 
-def _stacked(tables: list[Columns]) -> Columns:
+def stacked(tables: Sequence[Columns]) -> Columns:
+    """Return the columns that all the tables have, one table below the other."""
     shared = [name for name in tables[0] if all(name in table for table in tables)]
     return {name: np.concatenate([table[name] for table in tables]) for name in shared}

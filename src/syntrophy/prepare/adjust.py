@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from syntrophy._arrays import Indices, Matrix
+from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy.core.data import Data
 
 # Beyond this, the variation within subjects is too slight to be scaled up as if it were data.
@@ -40,21 +40,46 @@ def residuals(data: Data, values: Matrix | None = None) -> Residuals:
     """Adjust the data's values, or others with the same rows, such as their ranks.
 
     The regressors are an intercept, the size factors and the covariates. Samples of one subject
-    are then made uncorrelated. A missing value becomes a residual near zero, which adds nothing
-    to any association.
+    are then made uncorrelated. A feature is adjusted on the samples where it was measured, and a
+    missing value becomes a residual of zero, which adds nothing to any association.
     """
     values = data.values if values is None else values
-    if data.may_have_gaps and (missing := np.isnan(values)).any():
-        seen = np.maximum(len(values) - missing.sum(axis=0), 1)
-        values = np.where(missing, np.nansum(values, axis=0) / seen, values)
-    values = values - values.mean(axis=0)
     regressors = np.hstack([data.size_factors, data.covariates])
-    if data.subjects is not None and (subjects := Subjects.of(data.subjects)) is not None:
-        return _whitened(values, regressors, subjects)
-    basis = centred_basis(regressors)
-    if basis.size:
-        values -= basis @ (basis.T @ values)
-    return Residuals(values, len(values) - 1 - basis.shape[1])
+    subjects = None if data.subjects is None else Subjects.of(data.subjects)
+    gappy = np.flatnonzero(np.isnan(values).any(axis=0) if data.may_have_gaps else [])
+    if len(gappy):
+        seen, values = ~np.isnan(values[:, gappy]), values.copy()
+        values[:, gappy] = _filled(values[:, gappy], seen, regressors, subjects)
+    values = values - values.mean(axis=0)
+    if subjects is not None:
+        values, dof = _whitened(values, regressors, subjects)
+    else:
+        basis = centred_basis(regressors)
+        dof = len(values) - 1 - basis.shape[1]
+        if basis.size:
+            values -= basis @ (basis.T @ values)
+    if len(gappy):
+        left = values[:, gappy] * seen
+        values[:, gappy] = (left - left.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)) * seen
+    return Residuals(values, dof)
+
+
+def _filled(values: Matrix, seen: Mask, regressors: Matrix, subjects: Subjects | None) -> Matrix:
+    """Fill each gap with what the regressors and the subject's other samples predict of it."""
+    level = np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1)
+    known = np.where(seen, values - level, 0.0)
+    basis = np.column_stack([np.full(len(seen), len(seen) ** -0.5), centred_basis(regressors)])
+    size = basis.shape[1]
+    grams = (seen.T @ (basis[:, :, None] * basis[:, None]).reshape(len(seen), -1)).reshape(
+        -1, size, size
+    )
+    # The slight ridge covers a regressor that is constant wherever a feature was measured.
+    slopes = np.linalg.solve(grams + 1e-13 * np.eye(size), (known.T @ basis)[..., None])
+    fitted = basis @ slopes[..., 0].T
+    if subjects is not None:
+        share = np.maximum(subjects.means(1.0 * seen), 1e-9)
+        fitted += (subjects.means((known - fitted) * seen) / share)[subjects.codes]
+    return np.where(seen, known, fitted)
 
 
 def _whitened(values: Matrix, regressors: Matrix, subjects: Subjects) -> Residuals:

@@ -34,7 +34,8 @@ class Filter(Settings):
     deepest
         Of those samples, keep this many with the most reads.
     min_samples, min_prevalence
-        A feature must be present in this number of samples, and in this share of them.
+        A feature must be present in this number of samples, and in this share of them. A
+        measurement must also differ from its lowest and its highest value in that number.
     min_total, min_abundance
         A feature's sum over the samples must reach this number, and this share of the table's.
     top, top_by
@@ -90,6 +91,9 @@ class Filter(Settings):
         needed = max(self.min_samples, int(np.ceil(self.min_prevalence * n_samples - 1e-9)))
         yield table.occurrences < needed, f"found in fewer than {counted(needed, 'sample')}"
         yield _constant(table), "with the same value in every sample"
+        if not table.holds_abundances and self.min_samples > 1:
+            nearly = _varying(table) < min(self.min_samples, n_samples // 2)
+            yield nearly, "with the same value in nearly every sample"
         if table.holds_abundances and (self.min_total or self.min_abundance):
             totals = table.values.sum(axis=0)
             least = max(self.min_total, self.min_abundance * totals.sum())
@@ -127,6 +131,16 @@ def _constant(table: Table) -> Mask:
         values = table.dense(suspects)
         constant[suspects] = np.fmin.reduce(values, axis=0) == np.fmax.reduce(values, axis=0)
     return constant
+
+
+def _varying(table: Table) -> Indices:
+    """Count each feature's values that are not its lowest, or if fewer, not its highest.
+
+    Platforms often write a feature's lowest value wherever they did not detect it.
+    """
+    values = table.dense()
+    above, below = values > np.fmin.reduce(values), values < np.fmax.reduce(values)
+    return np.minimum(above.sum(axis=0), below.sum(axis=0))
 
 
 def _variances(table: Table, kept: Mask) -> Vector:

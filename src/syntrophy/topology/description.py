@@ -81,7 +81,8 @@ class Topology(Settings):
         A hub is above this quantile in each of these centralities. The quantile is of all nodes'
         values, or of a log-normal distribution fitted to the positive ones.
     modules
-        The algorithm that finds modules.
+        The algorithm that finds modules. Under the default, a method that finds modules itself,
+        as "wgcna" does, keeps them.
     resolution
         Above 1, "greedy", "louvain" and "leiden" find smaller modules.
     n_modules, linkage
@@ -145,6 +146,9 @@ class Topology(Settings):
         module = self._modules(survey.ties, everywhere, seed)
         same = survey.n_linked == survey.n_largest and self.modules != "hierarchical"
         inner_module = module if same else self._modules(survey.ties, inside, seed)
+        if (own := graph.modules) is not None and self.modules == "greedy":
+            alone = own.max() + np.cumsum(own == 0)
+            module = inner_module = np.where(own > 0, own, alone) - 1
         outer = self._properties(graph, survey, everywhere, module, survey.trace)
         inner = self._properties(graph, survey, inside, inner_module, survey.largest_trace)
         if self.connectivity:

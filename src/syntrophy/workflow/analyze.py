@@ -8,7 +8,7 @@ import pandas as pd
 
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.errors import InputError
-from syntrophy.core.network import Network, stack_groups
+from syntrophy.core.network import FITTED_MODULE, Network, stack_groups
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.result import Run
 from syntrophy.topology import CENTRALITIES, ORBITS, Topology
@@ -56,12 +56,14 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
         nodes, earlier = done.nodes, network.run.options.get("analysis", settings)
         if any(earlier.get(name) != value for name, value in settings.items()):
             nodes = _without_outdated(nodes, network.run)
+    keeps_own = FITTED_MODULE in nodes and topology.modules == "greedy"
+    modules = network.run.method if keeps_own else topology.modules
     details = {
         name: table for name, table in network.details.items() if name not in _GRAPHLET_TABLES
     }
     return replace(
         network,
-        run=_recorded(network.run, topology, settings | {"seed": seed}, notes),
+        run=_recorded(network.run, topology, modules, settings | {"seed": seed}, notes),
         nodes=nodes,
         properties=done.properties,
         details=details | dict(done.details),
@@ -122,7 +124,9 @@ def _without_outdated(nodes: pd.DataFrame, run: Run) -> pd.DataFrame:
     return nodes.drop(columns=outdated)
 
 
-def _recorded(run: Run, topology: Topology, settings: dict[str, Any], notes: list[str]) -> Run:
+def _recorded(
+    run: Run, topology: Topology, modules: str, settings: dict[str, Any], notes: list[str]
+) -> Run:
     """Return the run with this analysis in place of any earlier one."""
     steps = [step for step in run.steps if not step.startswith(("Hubs are ", "Modules are "))]
     citations = [work for work in run.citations if work not in CITATIONS.values()]
@@ -133,8 +137,8 @@ def _recorded(run: Run, topology: Topology, settings: dict[str, Any], notes: lis
         steps=(
             *steps,
             topology.hub_sentence(),
-            f"Modules are found by the {topology.modules} method.",
+            f"Modules are found by the {modules} method.",
         ),
-        citations=tuple(filter(None, [*citations, CITATIONS.get(topology.modules)])),
+        citations=tuple(filter(None, [*citations, CITATIONS.get(modules)])),
         notes=tuple(dict.fromkeys([*earlier, *notes])),
     )

@@ -22,6 +22,7 @@ def check_fits(
 
     def bytes_needed(n_features: int, at_once: int = 1) -> float:
         nodes = {"features": n_features, "samples": n_samples}.get(links, 0)
+        nodes = min(nodes, getattr(method, "max_square", nodes))
         fit = 8 * _COPIES.get(method.tag, _LEAST_COPIES) * (n_samples * n_features + nodes**2)
         if shared:  # a single fit is left to the method's own check, whose advice is better
             fit = max(fit, getattr(method, "bytes_needed", lambda _: 0)(n_features))

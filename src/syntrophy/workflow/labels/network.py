@@ -8,7 +8,7 @@ import pandas as pd
 from syntrophy._arrays import Indices, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.graph import NetworkEstimate
-from syntrophy.core.network import Network
+from syntrophy.core.network import FITTED_MODULE, Network
 from syntrophy.core.result import Run
 from syntrophy.core.settings import Settings
 from syntrophy.core.study import Study
@@ -32,7 +32,9 @@ def label(
         prevalence = data.occurrences / np.broadcast_to(n_measured, len(data.blocks))[data.table_of]
         named = {str(name): column.array for name, column in data.features.items()}
         measured = {"prevalence": prevalence, "abundance": _abundance(data, study)}
-        nodes = pd.DataFrame(named | measured)
+        nodes = pd.DataFrame({**named, **measured, **estimate.node_columns})
+        if graph.modules is not None:
+            nodes["module"] = nodes[FITTED_MODULE] = graph.modules
         taxonomy = tuple(data.features.columns[2:])
         n_used = _samples_with_both(data, graph.source, graph.target)
         judge = method.measure_for(data) if isinstance(method, Marginal) else method
