@@ -93,7 +93,7 @@ class FirstOrder(NetworkMethod):
             q_values[at][tested] = self.select.q_values(p_values[at][tested])
             passed[at] = tested & (q_values[at] <= self.select.level)
         graph = Graph.from_matrix(score, passed & (score != 0) & (np.abs(score) >= self.select.at))
-        names = np.append(data.features["feature"].to_numpy(object)[candidates], None)
+        names = np.append(data.features["feature"].to_numpy(object)[candidates], "")
         columns = {"p_value": p_values.take(graph.keys), "q_value": q_values.take(graph.keys)}
         columns |= {"correlation": corr.take(graph.keys), "given": names[given.take(graph.keys)]}
         score = np.triu(score, 1)
