@@ -25,7 +25,9 @@ EVERY = {"select.alpha": 1, "continuous": "raw"}
 
 
 def study_of(metadata=None, design=None, **arrays):
-    frames = {name: pd.DataFrame(x).add_prefix(name).rename(index=str) for name, x in arrays.items()}
+    frames = {
+        name: pd.DataFrame(x).add_prefix(name).rename(index=str) for name, x in arrays.items()
+    }
     tables = {name: table_of(frame, "continuous") for name, frame in frames.items()}
     return sy.Study(tables, pd.DataFrame(metadata).rename(index=str), design or Design())
 
@@ -114,7 +116,9 @@ def test_wgcna_agrees_and_its_modules_outlast_analysis(tmp_path):
     study = study_of({"crp": trait}, x=MODULES.to_numpy())
     settings = {"continuous": "raw", "min_size": 8, "min_membership": -1, "traits": "crp"}
     powers = sy.fit(study, "wgcna", settings=settings).details["powers"]
-    assert_allclose(powers[["fit", "mean_degree"]].T, [WGCNA["fits"], WGCNA["mean_degree"]], atol=1e-6)
+    assert_allclose(
+        powers[["fit", "mean_degree"]].T, [WGCNA["fits"], WGCNA["mean_degree"]], atol=1e-6
+    )
     network = sy.fit(study, "wgcna", settings=settings | {"power": 8})
     module = network.nodes["module"]
     assert adjusted_rand_score(module[:-1], WGCNA["merged"]) == 1
@@ -190,7 +194,9 @@ def test_a_prior_helps_a_weak_pair_but_makes_no_edge_alone(tmp_path):
     study = unrelated(0, 60, 1, 0)
     plain = sy.fit(study, "bipartite", settings={"select.alpha": 1}).edges.sort_values("p_value")
     weak, nothing = (plain.iloc[k][["target", "source"]].tolist() for k in (4, -1))
-    prior = pd.DataFrame([[*weak, 1e-6], [*nothing, 1e-30]], columns=["source", "target", "p_value"])
+    prior = pd.DataFrame(
+        [[*weak, 1e-6], [*nothing, 1e-30]], columns=["source", "target", "p_value"]
+    )
     prior.to_csv(path := tmp_path / "prior.csv", index=False)
     edges = sy.fit(study, "truncated-product", settings={"prior": path}).edges
     assert edges[["target", "source"]].to_numpy().tolist() == [weak]

@@ -220,7 +220,7 @@ class _Model:
     def solve(self, ratio: Vector) -> tuple[Matrix, Matrix, Vector]:
         """Return the coefficients, their covariance in units of the error variance, and that."""
         total = self.products(ratio)
-        inverse = np.linalg.inv(total[:, :-1, :-1])
+        inverse = np.linalg.inv(total[:, :-1, :-1]).astype(np.float64, copy=False)
         beta = (inverse @ total[:, :-1, -1:])[..., 0]
         inverse *= ~self.aliased[:, None]
         return beta, inverse, _pivots(total)[:, -1] ** 2 / self.divisor

@@ -1,13 +1,16 @@
 """The stretch of time in which two series agree, or disagree, most."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.kernel import kernel
 
 
 @kernel
-def best_windows(x: Matrix, y: Matrix, bounds: Indices, delay: int, triangle: bool) -> Matrix:
+def best_windows(
+    x: NDArray[np.float32], y: NDArray[np.float32], bounds: Indices, delay: int, triangle: bool
+) -> Matrix:
     """Return the greatest signed sum of x[t] y[t + delay] over a window, for each two columns.
 
     Series s has the rows ``bounds[s]:bounds[s + 1]``. Each has its own window, and their sums of

@@ -7,7 +7,7 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
-from syntrophy.measures.serial import serial_profiles
+from syntrophy.measures.dependence import serial_profiles
 from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.prepare.adjust import Subjects, unit_columns
@@ -17,6 +17,7 @@ EVERY = slice(None)
 # In units of 1 / richness, the error left after correcting for closure; and the share of the
 # adjustment for size that is in doubt. Both were set on simulated independent taxa.
 _CLOSURE_ERROR, _SIZE_ERROR = 0.35, 0.7
+_LARGE = 0.4  # below this correlation, the third order of the t-test is all of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,9 @@ class Adjusted:
 
     def _seen(self, first: slice, second: slice) -> tuple[Matrix, Matrix] | None:
         one, other = self._missing[:, first], self._missing[:, second]
-        return (1.0 - one, 1.0 - other) if one.any() or other.any() else None
+        if not (one.any() or other.any()):
+            return None
+        return np.asarray(~one, np.float64), np.asarray(~other, np.float64)
 
     def correlations(self, first: slice = EVERY, second: slice = EVERY) -> Matrix:
         """Correlate two ranges of features, each pair in the samples that have both."""
@@ -87,12 +90,12 @@ class Adjusted:
         variance = dof / self.pair_dof(first, second)
         if len(self._doubt):
             variance = variance + dof * self._doubt[:, first].T.copy() @ self._doubt[:, second]
-        # Stretch large correlations as the t-test does, as far as both features look normal.
-        # Without this, not even a correlation of 1 would be significant in a small study.
-        size = np.minimum(np.abs(corr), 1 - 1e-12)
-        stretched = np.sqrt(np.log1p(-size * size) * -max(1 - 1.5 / dof, 0))
-        size += np.outer(self._normality[first], self._normality[second]) * (stretched - size)
-        return self._null.scores(np.copysign(size, corr) / np.sqrt(variance), dof, first, second)
+        # Without the t-test's whole stretch, not even a correlation of 1 would be significant in
+        # a small study. It is given as far as both features look normal.
+        stretched, large = corr.copy(), np.nonzero(np.abs(corr) > _LARGE)
+        normal = self._normality[first][large[0]] * self._normality[second][large[1]]
+        stretched[large] += normal * (_beyond_third_order(corr[large]) - corr[large])
+        return self._null.scores(stretched / np.sqrt(variance), dof, first, second)
 
     @cached_property
     def _doubt(self) -> Matrix:
@@ -106,10 +109,16 @@ class Adjusted:
     @cached_property
     def _null(self) -> NullShape:
         null = NullShape.of(self.errors, self.data.size_factors, self.data.subjects)
-        profiles = [null.profiles, serial_profiles(self.unit, self.data)]
+        profiles = [serial_profiles(self.unit, self.data)]
         if self.shrunk and self.data.subjects is not None:
             profiles.append(_lost_between(self.unit, self.data.subjects))
-        return null._replace(profiles=np.vstack(profiles))
+        return null.widened(*profiles)
+
+
+def _beyond_third_order(corr: Vector) -> Vector:
+    """Return the x at which x + x^3 / 4, as ``NullShape`` has it, is the t-test's stretch."""
+    stretch = np.sqrt(-np.log1p(-np.minimum(corr * corr, 1 - 1e-12)))
+    return np.copysign(4 / np.sqrt(3) * np.sinh(np.arcsinh(0.75 * np.sqrt(3) * stretch) / 3), corr)
 
 
 def _lost_between(unit: Matrix, codes: Indices) -> Vector:
@@ -118,7 +127,7 @@ def _lost_between(unit: Matrix, codes: Indices) -> Vector:
         return np.zeros(unit.shape[1])
     between = subjects.sizes @ subjects.means(unit) ** 2
     share = len(subjects.sizes) / len(unit)
-    return np.maximum(share - between, 0) / np.sqrt(share * (1 - share))  # type: ignore[no-any-return]
+    return np.maximum(share - between, 0) / np.sqrt(share * (1 - share))
 
 
 def closed_blocks(data: Data) -> list[PreparedBlock]:

@@ -26,10 +26,18 @@ class NullShape(NamedTuple):
         """Measure both on the centred columns that are correlated."""
         return cls(*_profiles(errors, size_factors, subjects))
 
-    def scores(self, corr: Matrix, dof: float, rows: slice = slice(None)) -> Matrix:
+    def widened(self, *profiles: Matrix) -> "NullShape":
+        """Return the shape with further sources of variance."""
+        return self._replace(profiles=np.vstack([self.profiles, *profiles]))
+
+    def scores(
+        self, corr: Matrix, dof: float, rows: slice = slice(None), columns: slice = slice(None)
+    ) -> Matrix:
         """Return signed scores that are standard normal under the null, for these rows' pairs."""
-        shared = self.profiles[:, rows].T.copy() @ self.profiles  # copied: syrk would be slower
-        return unskewed(np.ascontiguousarray(corr), shared, self.skew[rows], self.skew, float(dof))
+        shared = self.profiles[:, rows].T.copy() @ self.profiles[:, columns]  # syrk would be slower
+        return unskewed(
+            np.ascontiguousarray(corr), shared, self.skew[rows], self.skew[columns], float(dof)
+        )
 
 
 def null_scores(

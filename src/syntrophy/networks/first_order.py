@@ -84,7 +84,9 @@ class FirstOrder(NetworkMethod):
         given, passed = np.full(corr.shape, -1), np.zeros(corr.shape, dtype=bool)
         for first, second in self._linked(data):
             at = first.columns, second.columns
-            score[at], given[at] = extreme_partials(corr[at], *(ties[:, s] for s in at), largest)
+            score[at], given[at] = extreme_partials(
+                corr[at], ties[:, at[0]], ties[:, at[1]], largest
+            )
             score[at] *= corr[at] != 0
             # One more degree of freedom is spent on the feature given.
             spent = score[at] * np.sqrt(max(1 - 1 / max(adjusted.dof, 1), 0))

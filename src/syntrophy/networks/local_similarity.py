@@ -99,7 +99,7 @@ class LocalSimilarity(NetworkMethod):
             spread = series.null_spread(*at)
             tested = (spread < np.inf) & (data.chooses_all or data.chosen_matrix[at])
             tested = np.triu(tested, 1) if first is second else tested
-            evidence[at] = score[at] / spread
+            evidence[at] = _standardised(score[at], spread)
             p_values = self._test(
                 np.abs(evidence[at]), spread, tested, series, first, second, context
             )
@@ -109,7 +109,7 @@ class LocalSimilarity(NetworkMethod):
         columns = {"p_value": p_value, "q_value": q_value, "delay": delay}
         columns = {name: matrix.take(graph.keys) for name, matrix in columns.items()}
         if len(series.bounds) == 2:
-            columns |= series.windows(graph, columns["delay"])
+            columns |= series.windows(graph, delay.take(graph.keys))
         return NetworkEstimate(graph, columns, score + score.T, evidence + evidence.T)
 
     def _scores(
@@ -137,11 +137,16 @@ class LocalSimilarity(NetworkMethod):
     ) -> Vector:
         def null(_: int, rng: np.random.Generator) -> Vector:
             scores = self._scores(series.surrogate(rng), series, first, second)[0]
-            return (np.abs(scores) / spread)[tested]
+            return np.abs(_standardised(scores[tested], spread[tested]))
 
         seed, numbers = context.seed_for("surrogates"), range(self.surrogates)
         nulls = replicates(null, numbers, seed=seed, workers=context.workers, label="Surrogates")
         return pooled_p_values(observed[tested], nulls)
+
+
+def _standardised(score: Matrix, spread: Matrix) -> Matrix:
+    """Put pairs on one scale. Without Fisher's transform, slow series could never stand out."""
+    return np.arctanh(np.clip(score, -0.9999, 0.9999)) / spread
 
 
 @dataclass(frozen=True, eq=False)

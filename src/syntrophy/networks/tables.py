@@ -67,10 +67,11 @@ def pair_by_pair(estimate: Callable[[Data], NetworkEstimate], data: Data) -> Net
     too_wide = data.n_features > MAX_SQUARE
 
     def joined(matrices: list[Matrix | None]) -> Matrix | None:
-        if too_wide or any(matrix is None for matrix in matrices):
+        known = [matrix for matrix in matrices if matrix is not None]
+        if too_wide or len(known) < len(matrices):
             return None
         whole = np.zeros((data.n_features, data.n_features))
-        for (_, columns, _), matrix in zip(parts, matrices, strict=True):
+        for (_, columns, _), matrix in zip(parts, known, strict=True):
             whole[np.ix_(columns, columns)] += matrix
         np.fill_diagonal(whole, parts[0][2].graph.kind == "association")
         return whole

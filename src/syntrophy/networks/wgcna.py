@@ -104,7 +104,8 @@ class Wgcna(NetworkMethod):
         adjusted, corr = measure.adjusted(data), measure.matrix(data, context)
         unit, clustered = adjusted.unit, self._clustered(data)
         used = np.flatnonzero(clustered & unit.any(axis=0))
-        module, details = np.zeros(data.n_features, np.int64), {}
+        module = np.zeros(data.n_features, np.int64)
+        details: dict[str, Columns] = {}
         overlap = np.zeros((len(used), len(used)))
         if len(used) >= 3:
             among = corr if len(used) == len(corr) else corr[np.ix_(used, used)]

@@ -77,7 +77,7 @@ def _filled(values: Matrix, seen: Mask, regressors: Matrix, subjects: Subjects |
     slopes = np.linalg.solve(grams + 1e-13 * np.eye(size), (known.T @ basis)[..., None])
     fitted = basis @ slopes[..., 0].T
     if subjects is not None:
-        share = np.maximum(subjects.means(1.0 * seen), 1e-9)
+        share = np.maximum(subjects.means(seen.astype(np.float64)), 1e-9)
         fitted += (subjects.means((known - fitted) * seen) / share)[subjects.codes]
     return np.where(seen, known, fitted)
 

@@ -200,7 +200,8 @@ def prepare(
     for name in method.per_table.keys() - study.tables.keys():
         raise unknown("table", name, study.tables, "the study")
     blocks: list[Block] = []
-    values, present, features, size_factors = [], [], [], []
+    values, present, features = [], [], []
+    size_factors: list[Vector] = []
     samples = study.samples
     rows = [samples.get_indexer(table.samples) for table in study.tables.values()]
 

@@ -16,6 +16,7 @@ from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.measures.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.direct.selection import Candidates, Family, significant
@@ -138,7 +139,9 @@ class Direct(NetworkMethod):
             _sequencing_doubt(closure, values, data.size_factors, 1 - zero_share)
             * np.sqrt(dof + _DOUBT_SAMPLES),
             dof,
-            NullShape.of(scores.T, data.size_factors, data.subjects),
+            NullShape.of(scores.T, data.size_factors, data.subjects).widened(
+                serial_profiles(scores.T, data), gap_profiles(data)
+            ),
             np.sqrt(np.clip(variance, _LEAST_POWER, 1)),
         )
 

@@ -1,22 +1,24 @@
-"""How much more the correlations of unrelated features vary when both drift slowly in time."""
+"""How much more the correlations of unrelated features vary if they drift in time or share gaps."""
 
 import numpy as np
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.mixed import Grouping
 from syntrophy.core.data import Data
+from syntrophy.prepare.adjust import unit_columns
 
 _MOST_LAGS = 8
 
 
-def serial_profiles(unit: Matrix, data: Data) -> Matrix:
+def serial_profiles(errors: Matrix, data: Data) -> Matrix:
     """Return rows whose cross-products add to a correlation's variance (Bartlett 1935).
 
-    A row holds the autocorrelation of each column of length 1 at one lag, within subjects and
+    A row holds the autocorrelation of each centred column at one lag, within subjects and
     beyond what all of a subject's samples share. There is none unless the study has times.
     """
     if data.times is None:
-        return unit[:0]
+        return errors[:0]
+    unit = unit_columns(errors)
     series = Grouping(np.zeros(len(unit), np.int64) if data.subjects is None else data.subjects)
     order, longest = np.lexsort((data.times, series.codes)), series.sizes.max()
     if longest < 3:
@@ -32,3 +34,13 @@ def serial_profiles(unit: Matrix, data: Data) -> Matrix:
         if len(earlier) >= 10:
             profiles.append((mean - shared) * np.sqrt(2 * len(unit) * len(earlier)))
     return np.vstack([unit[:0], *profiles])
+
+
+def gap_profiles(data: Data) -> Matrix:
+    """Return rows whose cross-products allow for two features missing in the same samples.
+
+    They are for correlations in which a gap counts as zero.
+    """
+    if not data.may_have_gaps or (seen := ~np.isnan(data.values)).all():
+        return data.values[:0]
+    return (seen / np.maximum(seen.mean(axis=0), 1e-9) - 1) * seen.any(axis=0) / np.sqrt(len(seen))
