@@ -79,3 +79,20 @@ def test_fewer_workers_are_used_if_all_would_not_fit(monkeypatch):
     monkeypatch.setattr(memory, "machine_memory", lambda: 100 * 8 * 1000**2)
     study = study_of(np.random.default_rng(0).poisson(9, (10, 1000)))
     assert memory.check_fits(study, Squares(), 16, shared=10, each=30) == 2
+
+
+class Joint(Squares):
+    """Give estimates that depend on how many groups are fitted together."""
+
+    def fitted_groups(self, parts, context):
+        fits = super().fitted_groups(parts, context)
+        return [replace(fit, evidence=fit.association * len(parts) ** 4) for fit in fits]
+
+
+def test_two_of_three_groups_are_fitted_like_their_permutations():
+    values = np.random.default_rng(0).uniform(-1, 1, (300, 8))
+    values[:, 2] += 6 * (values[:, 7] ** 2 - 1 / 3) * np.repeat([1, 1, -1], 100)
+    study = study_of(values, "continuous", metadata={"group": np.repeat(["a", "b", "c"], 100)})
+    options = QUICK | {"permutations": 19, "fdr": 1}
+    edges = sy.compare(study, Joint(), **options).differential_edges
+    assert edges.query("contrast == 'a vs b'")["p_value"].median() > 0.3

@@ -11,7 +11,7 @@ from syntrophy._resample.relabel import Relabelling
 from syntrophy.core.comparison import OVERALL, contrast_name
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
-from syntrophy.core.notes import notes_about
+from syntrophy.core.notes import collecting_notes, notes_about
 from syntrophy.prepare.adjust import residuals
 from syntrophy.prepare.pipeline import MIN_SAMPLES
 from syntrophy.workflow.comparison.measurement import Fitted, Measurement, group_data
@@ -65,8 +65,12 @@ def run_contrasts(
     outcomes = []
     for number, contrast in enumerate(contrasts):
         measure = replace(measurement, data=measurement.data.take(contrast.rows))
-        observed = measure.values([fits[k] for k in contrast.members])
         relabelling = contrast.relabelling
+        if len(contrast.members) == len(fits):
+            observed = measure.values(fits)
+        else:  # a joint method fits two groups differently when it has no third
+            with collecting_notes():
+                observed = measure(relabelling.observed, plan.context)
         # Swapping the names of two equal groups repeats a labelling's statistics.
         distinct = min(plan.permutations, relabelling.count() // 2)
         families = measure.families(replace(plan, permutations=distinct))
