@@ -17,5 +17,6 @@ def two_groups():
     return Example(study_of(counts, metadata=metadata), {"formula": "group"})
 
 
-NAMES = "linear logistic poisson nb zip zinb hurdle-poisson hurdle-nb two-part gee"
+NAMES = "linear logistic poisson nb zip zinb hurdle-poisson hurdle-nb two-part gee gls"
+NAMES += " best-fit t-test wilcoxon anova kruskal"
 EXAMPLES = dict.fromkeys(NAMES.split(), two_groups)

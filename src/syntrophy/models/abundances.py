@@ -100,11 +100,14 @@ class Abundances:
         relative = self.relative()
         return np.log(np.where(relative > 0, relative, _smallest(relative.T) / 2))
 
+    def take(self, places: Indices | slice) -> "Abundances":
+        """Return the features at these positions."""
+        return replace(self, columns=self.columns[places], values=self.values[:, places])
+
     def chunks(self) -> list["Abundances"]:
         """Split the features, so that memory does not grow with their number."""
         width = max(_CHUNK_CELLS // len(self.values), 16)
-        parts = (slice(start, start + width) for start in range(0, len(self.columns), width))
-        return [replace(self, columns=self.columns[k], values=self.values[:, k]) for k in parts]
+        return [self.take(slice(k, k + width)) for k in range(0, len(self.columns), width)]
 
 
 def abundances(data: Data, offset: Offset) -> Iterator[Abundances]:

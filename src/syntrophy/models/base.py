@@ -18,6 +18,7 @@ from syntrophy.core.notes import note
 from syntrophy.core.significance import Correction, corrected
 from syntrophy.core.study import Study
 from syntrophy.models.abundances import Abundances, Offset, RobustSize, abundances
+from syntrophy.models.matching import matched
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.formula import formula_columns, levels_of
 from syntrophy.prepare.pipeline import PreparedMethod
@@ -42,6 +43,9 @@ class FeatureModel(PreparedMethod):
         the first in alphabetical order.
     offset
         Each sample's size: "robust", "depth" for its total reads, or "none".
+    match_depth
+        Whether to thin the reads where samples' sizes clearly follow the terms. By default that
+        is done under the robust offset, in the models that an offset alone does not protect.
     correction, fdr
         The correction for testing many features, and the level at which the report counts them.
     """
@@ -52,6 +56,7 @@ class FeatureModel(PreparedMethod):
     formula: str | None = None
     reference: str | dict[str, str] | None = None
     offset: Offset = "robust"
+    match_depth: bool | None = None
     correction: Correction = "bh"
     fdr: float = Field(default=0.05, gt=0, le=1)
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1)
@@ -94,13 +99,21 @@ class FeatureModel(PreparedMethod):
         if not terms.names and formula.strip() != "1":
             raise InputError(f"The formula {formula!r} has one value in all the samples used.")
 
+    def thins(self) -> bool:
+        """Return whether to thin the reads where samples' sizes follow the terms."""
+        return self.offset == "robust" if self.match_depth is None else self.match_depth
+
     @abstractmethod
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
         """Fit a few features. A ``family`` column says which rows are corrected together."""
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
-        chunks = [chunk for table in abundances(data, self.offset) for chunk in table.chunks()]
+        tables = list(abundances(data, self.offset))
+        if self.thins():
+            terms, rng = data.formulas[self.formulas()[0]], context.rng("matching")
+            tables = [matched(table, terms, rng) for table in tables]
+        chunks = [chunk for table in tables for chunk in table.chunks()]
         fitted = [self.fit_some(chunks[0], data)]  # here, where its notes are heard
         fitted += in_parallel(
             lambda k: self.fit_some(chunks[k], data),

@@ -1,7 +1,7 @@
 """The regressions that models are made of, behind one face. A hurdle model has two."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -169,6 +169,7 @@ def _score_variances(model: Likelihood, fit: Fit) -> list[Matrix]:
 class Linear(Component):
     """Least squares; with groups a random intercept, or a correlation that may be negative."""
 
+    _: KW_ONLY
     reml: bool = True
     random: bool = True
 

@@ -119,7 +119,7 @@ class Inference:
     def _dof(self, places: list[int]) -> Vector:
         """Return the error's degrees of freedom, between or within groups as nlme counts them."""
         groups, used = self.component.groups, 1.0 * self.full.residuals[0].used
-        columns = self.full.columns[0]
+        columns = self.component.designs["count"].values
         if groups is None:
             return (used.sum(axis=1) - columns.shape[1]).clip(1)
         inner, count = varies_within(columns, groups), (group_sums(used, groups) > 0).sum(axis=1)

@@ -83,30 +83,31 @@ def _plain_left(x: Vector, others: Matrix, used: Mask) -> tuple[Matrix, Matrix]:
 
 
 def _of_independent(null: Residuals, x: Vector, others: Matrix, binary: bool) -> Vector:
-    used, left = _plain_left(x, others, null.used)
-    n = used.sum(axis=1, keepdims=True)
-    unbiased = n / np.maximum(n - others.shape[1], 1)
+    """Draw x again given the others, weighing the samples as the model does."""
+    used, n = null.used, null.used.sum(axis=1, keepdims=True)
+    left = _left(x, others, null.weights) * used
     if binary:
         chance = (x - left).clip(1e-9, 1 - 1e-9)
         masses, kinds = np.stack([1 - chance, chance], axis=2), np.arange(len(x))
         variance, step = chance * (1 - chance) * used, np.ones_like(n)
     else:
-        masses, step = _on_grid(left, used)
+        shares = null.weights / (null.weights.sum(axis=1, keepdims=True) + 1e-300)
+        masses, step = _on_grid(left, shares)
         masses, kinds = masses[:, None], np.zeros(len(x), np.int64)
-        variance = used * (left**2).sum(axis=1, keepdims=True) / np.maximum(n, 1)
-    # Where the model expects the noisier samples at one end of x, as when depths differ between
+        variance = used * (shares * left**2).sum(axis=1, keepdims=True)
+    # Where the noisier samples are expected at one end of x, as when depths differ between
     # groups, drawing x again would spread them evenly and understate the variance.
-    expected = (null.spreads * _left(x, others, null.weights) ** 2).sum(axis=1, keepdims=True)
-    uneven = expected / ((null.spreads * variance).sum(axis=1, keepdims=True) + 1e-300)
-    steps = null.scores * used * step * np.sqrt(unbiased * np.maximum(uneven, 1))
-    return _tail(null.scores * left, steps, masses, kinds)
+    expected, drawn = ((null.spreads * v).sum(axis=1, keepdims=True) for v in (left**2, variance))
+    uneven = np.maximum(expected / (drawn + 1e-300), 1) * n / np.maximum(n - others.shape[1], 1)
+    return _tail(null.scores * left, null.scores * used * step * np.sqrt(uneven), masses, kinds)
 
 
 def _on_grid(values: Matrix, used: Matrix) -> tuple[Matrix, Matrix]:
     """Share each row's centred values between the nearest points of a grid; give its step too."""
-    low = (values * used).min(axis=1, keepdims=True)
-    step = ((values * used).max(axis=1, keepdims=True) - low) / (_GRID - 1) + 1e-150
-    place = ((values * used - low) / step).clip(0, _GRID - 1 - 1e-9)
+    values = values * (used > 0)
+    low = values.min(axis=1, keepdims=True)
+    step = (values.max(axis=1, keepdims=True) - low) / (_GRID - 1) + 1e-150
+    place = ((values - low) / step).clip(0, _GRID - 1 - 1e-9)
     cells = (place.astype(np.int64) + _GRID * np.arange(len(place))[:, None]).ravel()
     masses = np.bincount(cells, ((1 - place % 1) * used).ravel(), _GRID * len(place))
     masses += np.bincount(cells + 1, (place % 1 * used).ravel(), _GRID * len(place))

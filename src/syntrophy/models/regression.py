@@ -104,14 +104,20 @@ class Regression(FeatureModel):
                 f"This model needs {needs}, but the table {block.name!r} holds {held}. Use "
                 f"--method {fitting}."
             )
-        groups = self._groups(data)
+        groups = self.groups(data)
         if groups is not None and len(groups.sizes) < _FEW_SUBJECTS and self.test == "score":
             note(
                 f"The test rests on {len(groups.sizes)} subjects, too few for small p-values. "
                 "test=lr counts every sample, if subjects differ in nothing but their level."
             )
 
-    def _groups(self, data: Data) -> Grouping | None:
+    @override
+    def thins(self) -> bool:
+        mean_only = self.family in ("poisson", "nb") and self.zeros == "none"
+        return super().thins() and not (mean_only and self.match_depth is None)
+
+    def groups(self, data: Data) -> Grouping | None:
+        """Return the samples that the model treats as dependent."""
         return None if self.dependence == "none" else grouping(data)
 
     def components(self, some: Abundances, data: Data) -> list[Component]:
@@ -144,11 +150,13 @@ class Regression(FeatureModel):
         offset: Matrix | float,
         data: Data,
     ) -> Component:
-        groups = self._groups(data)
+        groups = self.groups(data)
         if self.dependence == "gee" and family != "nb":
             return Gee(values, designs, groups, family, offset if family == "poisson" else 0.0)
         if family == "gaussian":
-            return Linear(values, designs, groups, self.test != "lr", self.dependence != "gls")
+            return Linear(
+                values, designs, groups, reml=self.test != "lr", random=self.dependence != "gls"
+            )
         first, *_, last = [design.values for design in designs.values()] * 2
         codes = None if groups is None else groups.codes
         model = Likelihood(

@@ -80,6 +80,8 @@ class EffectsPresenter(Presenter[Effects]):
                 for word, own in (("Higher", found[rises]), ("Lower", found[~rises]))
                 if len(names := own.dropna(subset="estimate")["name"].unique())
             ]
+            if rows["std_error"].isna().all():  # such an estimate has no direction
+                ways = [f"Foremost: {joined(found['name'].unique(), 3)}"]
             count = f"{found['name'].nunique():,} of {counted(tested, 'feature')}"
             sentences.append(". ".join([f"{term}: {count} {rate}", *ways]) + ".")
         if {"feature", "q_value"} <= set(tests):
