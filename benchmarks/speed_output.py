@@ -1,8 +1,10 @@
-"""Writing and reading networks, beside the Python libraries that users would otherwise call."""
+"""The report's cost; and writing and reading networks, beside networkx."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 import syntrophy as sy
-from benchmarks.harness import Case, Timed
+from benchmarks.harness import Case, Timed, run_program
 from syntrophy.io.export_xml import write_gexf, write_graphml
 from syntrophy.io.flat_network import flatten
+from syntrophy.report.page import render
 from syntrophy.topology.layout import positions
 
 
@@ -81,7 +84,54 @@ def _networkx_reads(job: Job) -> Timed:
     return _timed(lambda: nx.read_graphml(job.path("given.graphml")))
 
 
+def _modular(n_nodes: int, n_edges: int) -> sy.Network:
+    """Make an analysed network of modules of 100 nodes."""
+    rng = np.random.default_rng(0)
+    source = rng.integers(n_nodes, size=2 * n_edges)
+    inside = source // 100 * 100 + rng.integers(100, size=len(source))
+    target = np.where(rng.random(len(source)) < 0.93, inside, rng.permutation(source))
+    pairs = np.unique(np.sort(np.column_stack([source, target])[source != target]), axis=0)
+    edges = pd.DataFrame(rng.permutation(pairs)[:n_edges], columns=["source", "target"])
+    edges = edges.map("OTU{}".format).assign(estimate=rng.uniform(-1, 1, n_edges), n=200)
+    edges["p_value"], edges["q_value"] = rng.uniform(0, 0.05, (2, n_edges))
+    return sy.analyze(sy.read_network(edges))
+
+
+_FRESH_REPORT = """
+import sys, time, syntrophy as sy
+network = sy.load(sys.argv[1])
+network.save("without", report=False)
+started = time.process_time()
+from syntrophy.report.page import render
+size = len(render(network).encode())
+print(time.process_time() - started, size)
+"""
+
+
+def _report(n_nodes: int, n_edges: int, seconds: float, megabytes: float) -> Case:
+    """Time the report when warm, and as what it adds to a new process that saves a result."""
+
+    def fresh(network: sy.Network) -> Timed:
+        with tempfile.TemporaryDirectory() as scratch:
+            saved = network.save(Path(scratch, "saved"), report=False)
+            process = run_program([sys.executable, "-c", _FRESH_REPORT, saved], Path(scratch))
+        spent, size = map(float, process.answer.split())
+        return Timed((spent, size / 1e6), spent, process.peak_mb)
+
+    return Case(
+        f"report, {n_nodes:,} nodes and {n_edges:,} edges",
+        partial(_modular, n_nodes, n_edges),
+        lambda network: len(render(network)),
+        "the same, added to a new process",
+        fresh,
+        lambda _, cost: (cost[0] < seconds and cost[1] < megabytes, f"{cost[1]:.2f} MB"),
+        target=1,
+    )
+
+
 CASES = [
+    _report(200, 1_000, seconds=2, megabytes=3),
+    _report(2_000, 10_000, seconds=np.inf, megabytes=10),
     _writing("graphml", write_graphml),
     _writing("gexf", write_gexf),
     Case(
