@@ -78,6 +78,7 @@ def test_a_mistake_in_a_run_file_is_an_error(command, study, old, new, message):
         "fit bugs=study/counts.tsv mtb=study/mtb.tsv --taxonomy bugs=study/taxonomy.tsv "
         '--method \'{{type="marginal", measure="spearman"}}\'',
         "compare {study} --by group --groups b a --adjust age --permutations 19 --no-centre",
+        "fit {study} --method linear --formula 'group + age'",
         "bootstrap {study} --replicates 40 --level 0.8 --seed 2",
         "sensitivity {study} --methods direct clr-pearson --grid select.at=[0.2,0.4]",
         "analyze study/planted_edges.tsv --threshold 0.1 --analysis distance=unsigned",
@@ -116,3 +117,18 @@ def test_a_changed_or_missing_input_is_not_passed_off_as_the_same(command, study
     Path("study/counts.tsv").write_text(Path("study/counts.tsv").read_text() + "\n")
     assert "checksum differs" in command("run first --data study -o second", status=2).err
     assert str(Path.cwd()) not in json.dumps(json.loads(Path("first/run.json").read_text()))
+
+
+def test_a_run_file_carries_a_formula(command, study):
+    Path("study/run.toml").write_text(
+        'command = "fit"\ntables = "counts.tsv"\nmetadata = "metadata.tsv"\n'
+        'method = "linear"\nformula = "age"\n'
+    )
+    command("run study/run.toml --no-report -o out")
+    assert set(sy.load("out").effects["term"]) - {"Intercept"} == {"age"}
+
+
+def test_a_guess_overridden_in_python_is_repeated(command, study):
+    sy.analyze(sy.fit(sy.read("study/counts.tsv", scale="continuous"))).save("first", report=False)
+    command("run first --data study --no-report -o second")
+    assert files("second") == files("first")

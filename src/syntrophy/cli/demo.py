@@ -7,10 +7,10 @@ from syntrophy.cli.options import OutputFolder
 from syntrophy.cli.simulate import write_simulation
 from syntrophy.cli.terminal import command_line, say, wrapped
 
-_SEED = 1
+_SEED = 2
 _SCENARIO = {
-    "samples": {"healthy": 220, "disease": 180},
-    "features": 60,
+    "samples": {"healthy": 300, "disease": 260},
+    "features": 70,
     "graph": "cluster",
     "depth": {"healthy": (8_000, 60_000), "disease": (5_000, 40_000)},
     "rewired": 5,

@@ -77,7 +77,7 @@ def _analyzed(network: Network, topology: Topology, seed: int) -> Network:
     if not linked.n_edges:
         note("With no edges there are no hubs or modules, and all centralities are 0.")
     n_linked, n_largest = np.count_nonzero(found.nodes["component"]), found.properties["lcc_size"]
-    if topology.scope == "largest" and 2 * n_largest < n_linked:
+    if topology.scope == "largest" and topology.hubs != ("degree",) and 2 * n_largest < n_linked:
         note(
             f"The largest component holds only {n_largest:,.0f} of the {n_linked:,} linked nodes, "
             "and the rest have no betweenness, closeness or eigenvector centrality. To rank all "

@@ -12,6 +12,7 @@ from syntrophy.report import palette
 from syntrophy.report.drawing.style import SMALL
 
 _ANGLES = np.arange(16) * np.pi / 8
+_FEW_EDGES = 150
 _GAPS = np.array([1.2, 6.0, 11.0, 18.0, 26.0])  # from the second on, a line leads to the node
 
 
@@ -55,13 +56,20 @@ def name_nodes(
             & ~(np.abs(centre[:, None] - names) < half + halves + [2, 0]).all(axis=2).any(axis=1)
             & ~(np.abs(path[:, :, None] - names) < halves).all(axis=3).any(axis=(1, 2))
             & (_distances(centre, half, leaders) > 0.5).all(axis=1)
+            & (np.linalg.norm(path[:, :, None] - leaders, axis=3) > 2.3).all(axis=(1, 2))
             # Without a line, a name belongs to the nearest node, so no other may be as near.
             & ((gap > _GAPS[0]) | (room > 2.5).all(axis=1))
         )
         if not free.any():
             continue
         local = ink[(np.abs(ink - xy[node]) < 2 * half + 40).all(axis=1)]
-        cost = gap + 1.2 * (_distances(centre, half, local) == 0).sum(axis=1)
+        cost = gap + 3 * (_distances(centre, half, local) == 0).sum(axis=1)
+        if len(lines) < _FEW_EDGES:  # among more, a line has to cross some
+            apart = np.linalg.norm(path[:, :-2, None] - local, axis=3)
+            crossings = (apart < 2).any(axis=2).sum(axis=1) * (gap > _GAPS[0])
+            cost, free = cost + 5 * crossings, free & (crossings < 3)
+            if not free.any():
+                continue
         best = int(np.where(free, cost + 1.5 * np.abs(way[:, 1]), np.inf).argmin())
         names, halves = np.vstack([names, centre[best]]), np.vstack([halves, half])
         x, y = centre[best]

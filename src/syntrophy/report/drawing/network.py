@@ -33,6 +33,7 @@ from syntrophy.report.wording import number
 
 _MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
 _ALL_NAMED = 25  # up to this many linked nodes
+_FIRST_HUBS = 8  # so few are named before any other node
 _DASH = (0, (2.6, 1.6))
 _BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 120  # points
 
@@ -264,10 +265,12 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         turn = modules.groupby(modules.to_numpy(), dropna=False).cumcount().to_numpy()
         turn = turn // (4 if len(order) < 400 else 1) * ~changed[order]
         order = order[np.lexsort((turn, (panel.degree < 3)[order] & ~changed[order]))]
+    if panel.hubs.sum() <= _FIRST_HUBS:
+        order = order[np.argsort(~panel.hubs[order], kind="stable")]
     if isinstance(labels, str | Sequence):
         order, most = order[named(scene.nodes, labels)[order]], len(order)
     else:
-        usual = len(order) if len(order) <= _ALL_NAMED else round(np.sqrt(area) / 17)
+        usual = len(order) if len(order) <= _ALL_NAMED else round(np.sqrt(area) / 21)
         most = len(order) if labels is True else usual if labels is None else labels
     names, italic = scene.nodes["name"].to_numpy(), scene.nodes["italic"].to_numpy()
     wanted = ((node, names[node], italic[node]) for node in order[: 3 * most])
