@@ -81,6 +81,14 @@ def test_residual_spearman_is_that_of_lme4s_residuals():
     assert_allclose(edges["estimate"], np.corrcoef(left.T)[0, 1], atol=1e-6)
 
 
+def test_residual_spearman_does_not_link_rare_features_through_their_zeros():
+    rng = np.random.default_rng(0)
+    x, y = rng.lognormal(size=(2, 90, 30)) * (rng.random((2, 90, 30)) < 0.06)
+    study = study_of({"age": rng.lognormal(size=90)}, x=x, y=y)
+    edges = sy.fit(study, "residual-spearman", settings=EVERY, adjust="age").edges
+    assert edges["estimate"].abs().median() < 0.1
+
+
 def series(rng, subjects, visits, width, memory):
     noise = rng.normal(size=(subjects, visits, width))
     for visit in range(1, visits):
