@@ -48,11 +48,16 @@ class Ebic(Tuning):
         whole = path_of(data, context)
         n: float = max(residuals(data, np.empty((data.n_samples, 0))).dof, 0) + 1
         n = max(n * whole.information, 1)
-        costs = np.array([math.log(n), 4 * self.gamma * math.log(data.n_features)])
+        unit = 4 * self.gamma * math.log(data.n_features)
+        # Refitted, a pair's weight could only matter as its prior odds. Good odds cost if unused.
+        odds = None if whole.weights is None or not whole.refit else unit * whole.weights**2
+        unused = 0.0 if odds is None else 2 * np.triu(np.log1p(np.exp(-odds / 2)), 1).sum()
 
         def score(penalty: float) -> tuple[float, int]:
             (graph,) = solve_all([whole], penalty, context)
-            cost = float(costs @ whole.n_parameters(graph))
+            pairs = whole.linked(graph)
+            cost = unit * len(pairs[0]) if odds is None else unused + odds[pairs].sum()
+            cost += math.log(n) * whole.n_parameters(graph)
             loss = whole.refitted(graph)[0] if whole.refit else whole.loss(whole.matrix)
             return n * loss + cost, graph.n_edges
 

@@ -12,7 +12,7 @@ from pydantic import PlainValidator
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, counted, listing
+from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import note
 
 
@@ -52,6 +52,10 @@ PenaltyWeights = Annotated[
 ]
 ForcedZeros = Annotated[
     tuple[tuple[str, str], ...], PlainValidator(partial(plain_pairs, weighted=False))
+]
+KnownPairs = Annotated[
+    tuple[tuple[str, str], ...],
+    PlainValidator(partial(plain_pairs, weighted=False, setting="known")),
 ]
 
 
@@ -181,3 +185,15 @@ class PairPenalties:
         }
         place |= {name: k for k, name in enumerate(ids)}
         return np.array([place.get(name, -1) for name in self._names], np.int64)
+
+
+def weights_of_tables(given: Mapping[str, float], data: Data) -> Matrix:
+    """Return each pair's weight from those of "between" all tables, and of "first:second"."""
+    names = [block.name for block in data.blocks]
+    places = {f"{a}:{b}": (i, j) for i, a in enumerate(names) for j, b in enumerate(names)}
+    weights = np.where(np.eye(len(names)), 1.0, given.get("between", 1.0))
+    for key in sorted(given.keys() - {"between"}):
+        if key not in places:
+            raise unknown("pair of tables", key, ["between", *places], "'table_weights'")
+        weights[places[key]] = weights[places[key][::-1]] = given[key]
+    return weights[np.ix_(data.table_of, data.table_of)]

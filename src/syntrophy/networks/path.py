@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph
@@ -71,9 +71,13 @@ class PenaltyPath(ABC):
         loss, partial = refitted(corr[None], np.ones(1), graph.source, graph.target, one)
         return loss, replace(graph, estimate=partial)
 
-    def n_parameters(self, graph: Graph) -> tuple[int, int]:
-        """Return how many free values the last solution's edges have, and on how many pairs."""
-        return graph.n_edges, graph.n_edges
+    def n_parameters(self, graph: Graph) -> float:
+        """Return how many free values the last solution's edges have."""
+        return graph.n_edges
+
+    def linked(self, graph: Graph) -> tuple[Indices, Indices]:
+        """Return the pairs of features that the last solution had to single out."""
+        return graph.source, graph.target
 
     def n_allowed_pairs(self) -> int:
         """Return the number of pairs that may become edges."""

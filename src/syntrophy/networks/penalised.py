@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
@@ -18,7 +18,14 @@ from syntrophy.io.limits import machine_memory
 from syntrophy.measures import Measure, Pearson
 from syntrophy.measures.testability import noted_untestable_pairs
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.pair_penalties import ForcedZeros, PairPenalties, PenaltyWeights
+from syntrophy.networks.criteria import Candidates, best_of
+from syntrophy.networks.pair_penalties import (
+    ForcedZeros,
+    KnownPairs,
+    PairPenalties,
+    PenaltyWeights,
+    weights_of_tables,
+)
 from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.tuning import Penalty, StARS, Tuning
 from syntrophy.prepare import Clr, Mclr, Transform
@@ -37,6 +44,11 @@ class Penalised(NetworkMethod):
     forced_zeros
         Pairs that cannot be edges: rows of (source, target), a square DataFrame that is true for
         them, or a file of either.
+    known, known_weight
+        Interactions known beforehand, given like ``forced_zeros``, and their multiple of the
+        penalty. Of several multiples, EBIC or cross-validation chooses one; else the first is used.
+    table_weights
+        Multiples of the penalty by pair of tables: "taxa:metabolites", "taxa:taxa", or "between".
     testable_only
         Also force to zero the pairs too rare for both signs of association to be significant.
     refit
@@ -50,6 +62,9 @@ class Penalised(NetworkMethod):
     penalty: Tuning | Penalty = StARS()
     penalty_weights: PenaltyWeights = ()
     forced_zeros: ForcedZeros = ()
+    known: KnownPairs = ()
+    known_weight: Candidates = (0.5, 1.0, 0.25)
+    table_weights: dict[str, Penalty] = Field(default_factory=dict)
     testable_only: bool = False
     refit: bool = False
 
@@ -82,9 +97,15 @@ class Penalised(NetworkMethod):
         This is called once for each fit, and the subsamples of its tuning share the answer. So
         constraints that follow from the data belong here too.
         """
-        if not (self.penalty_weights or self.forced_zeros or self.testable_only):
+        listed = self.penalty_weights or self.forced_zeros or self.known
+        if not (listed or self.table_weights or self.testable_only):
             return None
         weights = self._given_pairs.matrix(data)
+        if self.known:
+            known = (self._known_pairs.matrix(data) == 0) & (weights < np.inf)
+            weights[known] *= self.known_weight[0]
+        if self.table_weights:
+            weights *= weights_of_tables(self.table_weights, data)
         if self.testable_only:
             weights[noted_untestable_pairs(data)] = np.inf
         return weights
@@ -98,6 +119,10 @@ class Penalised(NetworkMethod):
     def _given_pairs(self) -> PairPenalties:
         return PairPenalties(self.penalty_weights, self.forced_zeros)
 
+    @cached_property
+    def _known_pairs(self) -> PairPenalties:
+        return PairPenalties(tuple((a, b, 0.0) for a, b in self.known), (), "known")
+
     @override
     def check(self, data: Data) -> None:
         if data.n_features < 2:
@@ -110,9 +135,19 @@ class Penalised(NetworkMethod):
             )
         if self.penalty_weights or self.forced_zeros:
             self._given_pairs.check(data)
+        if self.known:
+            self._known_pairs.check(data)
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        def fit(weight: float) -> NetworkEstimate:
+            return self.model_copy(update={"known_weight": (weight,)})._tuned(data, context)
+
+        if self.known:
+            return best_of("known_weight", self.known_weight, fit)
+        return self._tuned(data, context)
+
+    def _tuned(self, data: Data, context: Context) -> NetworkEstimate:
         weights = self.pair_weights(data)
 
         def path_of(part: Data, context: Context) -> PenaltyPath:

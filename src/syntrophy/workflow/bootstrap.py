@@ -136,12 +136,14 @@ class _Refit:
 
 def _at_chosen_penalty(method: NetworkMethod, estimate: NetworkEstimate) -> NetworkMethod:
     """Fix a tuned penalty. Tuned on half the samples, it would shrink the estimates further."""
-    path = estimate.details.get("path", {})
-    if "penalty" in type(method).model_fields and {"penalty", "chosen"} <= path.keys():
-        chosen = path["penalty"][path["chosen"]]
-        if len(chosen) == 1 and chosen[0] > 0:
-            return method.changed({"penalty": float(chosen[0])})
-    return method
+    fixed = {}
+    for name, tried in estimate.details.items():
+        setting = "penalty" if name == "path" else name
+        if setting in type(method).model_fields and {setting, "chosen"} <= tried.keys():
+            chosen = tried[setting][tried["chosen"]]
+            if len(chosen) == 1 and chosen[0] > 0:
+                fixed[setting] = chosen[0].item()
+    return method.changed(fixed) if fixed else method
 
 
 def _strongest(half: NetworkEstimate, n_edges: int) -> Graph:

@@ -160,10 +160,11 @@ class RootPath(StackedPath):
         return source[kept].astype(np.int64), target[kept].astype(np.int64)
 
     @override
-    def n_parameters(self, graph: Graph) -> tuple[int, int]:
-        p = len(self._identity)
-        ends = np.sort(self._identity[np.array([graph.source, graph.target]) % p], axis=0)
-        return super().n_parameters(graph)[0], len(np.unique(ends[0] * p + ends[1]))
+    def linked(self, graph: Graph) -> tuple[Indices, Indices]:
+        source, target = super().linked(graph)
+        ends = np.sort([self._identity[source], self._identity[target]], axis=0)
+        first = np.unique(ends[0] * len(self._identity) + ends[1], return_index=True)[1]
+        return source[first], target[first]
 
     @override
     def largest_penalty(self) -> float:

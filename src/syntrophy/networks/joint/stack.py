@@ -69,7 +69,7 @@ class StackedPath(PenaltyPath):
         self.pair_weights = np.ones(corr.shape[1:]) if weights is None else weights
         self._precision = np.empty(0)
         self._coefficients: tuple[Indices, Indices, Indices]
-        self._n_linked = 0
+        self._linked: tuple[Indices, Indices]
 
     def graph_of(self, precision: Matrix) -> Graph:
         """Take this as the last solution, and return its partial correlations."""
@@ -82,7 +82,8 @@ class StackedPath(PenaltyPath):
         sharing = (values[:, pair] == values[group, pair]).T @ (1 << np.arange(n_groups))
         first = sharing & -sharing == 1 << group
         self._coefficients = source[pair[first]], target[pair[first]], sharing[first]
-        self._precision, self._n_linked = precision, int(values.any(axis=0).sum())
+        self._precision = precision
+        self._linked = source[values.any(axis=0)], target[values.any(axis=0)]
         i, j = source[pair], target[pair]
         partial = -precision[group, i, j] / np.sqrt(precision[group, i, i] * precision[group, j, j])
         return Graph(n_groups * p, group * p + i, group * p + j, partial)
@@ -93,9 +94,12 @@ class StackedPath(PenaltyPath):
         return float(self.sizes @ losses) / len(losses)
 
     @override
-    def n_parameters(self, graph: Graph) -> tuple[int, int]:
-        """Count a value that groups share once, and so too a pair that several of them link."""
-        return len(self._coefficients[0]), self._n_linked
+    def n_parameters(self, graph: Graph) -> float:
+        return len(self._coefficients[0])
+
+    @override
+    def linked(self, graph: Graph) -> tuple[Indices, Indices]:
+        return self._linked
 
     @override
     def refitted(self, graph: Graph) -> tuple[float, Graph]:

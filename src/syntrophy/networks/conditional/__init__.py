@@ -1,0 +1,1 @@
+"""Networks of some tables, given the others and the covariates."""

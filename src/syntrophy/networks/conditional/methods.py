@@ -1,0 +1,175 @@
+"""Graphical models of what external variables leave unexplained."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy.core.data import Data, Terms
+from syntrophy.core.errors import InputError, listing, unknown
+from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.measures.correlation import cosines
+from syntrophy.networks.clime import Clime
+from syntrophy.networks.conditional.regressions import (
+    ExternalRegression,
+    KernelRidge,
+    Removed,
+    SparseRegression,
+)
+from syntrophy.networks.graphical_lasso import GraphicalLasso
+from syntrophy.networks.joint.base import split
+from syntrophy.networks.joint.hierarchical import HierarchicalJoint
+from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.scored import OnScores
+from syntrophy.prepare.traits import Names
+
+_EXTERNAL = "the given tables"
+_MOST_SAMPLES_FOR_KERNEL = 10_000
+
+
+class Conditional(OnScores):
+    """A graphical model of some tables, given the others.
+
+    Parameters
+    ----------
+    given
+        The tables to condition on. By default, all but the first.
+    regression
+        How their effects are removed: "kernel" or "lasso".
+    """
+
+    given: Names | None = None
+    regression: ExternalRegression = KernelRidge()
+
+    def _given(self, data: Data) -> tuple[str, ...]:
+        return tuple(block.name for block in data.blocks[1:]) if self.given is None else self.given
+
+    def modelled(self, data: Data) -> tuple[Data, Indices, Indices]:
+        """Return the data with the given tables set aside, the columns kept, and the others."""
+        given, blocks, start = self._given(data), [], 0
+        for block in (block for block in data.blocks if block.name not in given):
+            blocks.append(replace(block, columns=slice(start, start := start + block.n_features)))
+        own = np.array([block.name not in given for block in data.blocks])
+        kept, others = np.flatnonzero(own[data.table_of]), np.flatnonzero(~own[data.table_of])
+        inner = replace(
+            data,
+            values=data.values.take(kept, axis=1),
+            present=data.present.take(kept, axis=1),
+            blocks=tuple(blocks),
+            features=data.features.take(kept),
+            depth=data.depth[:, own],
+            formulas={_EXTERNAL: Terms(data.values.take(others, axis=1), (), ())},
+        )
+        return inner, kept, others
+
+    @override
+    def check(self, data: Data) -> None:
+        tables, given = [block.name for block in data.blocks], self._given(data)
+        if self.match == "pairwise" or self.measure.tag != "pearson":
+            raise InputError(f"{self.tag!r} needs the settings match=shared and measure=pearson.")
+        for name in set(given) - set(tables):
+            raise unknown("table", name, tables, "the study")
+        if set(given) == set(tables):
+            raise InputError("Every table is in 'given'. Leave out the one to be linked.")
+        by_kernel = isinstance(self.regression, KernelRidge)
+        if by_kernel and data.n_samples > _MOST_SAMPLES_FOR_KERNEL:
+            raise InputError(
+                f"Kernel regression takes at most {_MOST_SAMPLES_FOR_KERNEL:,} samples, not "
+                f"{data.n_samples:,}. Set regression=lasso."
+            )
+        if given:
+            unlinked = ", whose features get no edges" if by_kernel else ""
+            note(f"The network is conditional on the table {listing(given)}{unlinked}.")
+        elif not data.covariates.size:
+            note("There is nothing to condition on. Give a second table, or use --adjust.")
+        super().check(self.modelled(data)[0])
+
+    def _removed(self, data: Data) -> Removed:
+        return self.regression.remove(data, data.formulas[_EXTERNAL].values)
+
+    @override
+    def correlations(self, data: Data, context: Context) -> Matrix:
+        return cosines(self._removed(data).values * data.present.any(axis=0))
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        path = super().path(data, context, weights)  # type: ignore[safe-super]
+        if isinstance(self.regression, KernelRidge):
+            path.information = min(self._removed(part).information for part in self._parts(data))
+        return path
+
+    def _parts(self, data: Data) -> list[Data]:
+        return [data]
+
+    @override
+    def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        return self.placed(super().estimate(self.modelled(data)[0], context), data)
+
+    def placed(self, estimate: NetworkEstimate, data: Data) -> NetworkEstimate:
+        """Return the estimate on the nodes of the whole data, with any sparse effects as edges."""
+        inner, kept, others = self.modelled(data)
+        graph, columns = estimate.graph, estimate.edge_columns
+        ends, values = kept[np.array([graph.source, graph.target])], graph.estimate
+        sparse = isinstance(self.regression, SparseRegression)
+        if sparse and (effects := self._removed(inner).effects) is not None:
+            feature, cause = np.nonzero(effects * inner.present.any(axis=0)[:, None])
+            ends = np.hstack([ends, np.sort([kept[feature], others[cause]], axis=0)])
+            values, gap = np.r_[values, effects[feature, cause]], np.full(len(cause), np.nan)
+            columns = {name: np.r_[column, gap] for name, column in columns.items()}
+        graph = Graph(data.n_features, ends[0], ends[1], values)
+        return replace(estimate, graph=graph, edge_columns=columns)
+
+
+class ConditionalGlasso(Conditional, GraphicalLasso):
+    """Estimate partial correlations given other tables, by the graphical lasso of residuals."""
+
+    matrices_per_path = 2
+
+    penalise_diagonal: bool = False
+
+
+class ConditionalClime(Conditional, Clime):
+    """Estimate partial correlations given other tables, by CLIME on residuals."""
+
+    regression: ExternalRegression = SparseRegression()
+
+
+class JointConditional(Conditional, HierarchicalJoint):
+    """Estimate the groups' partial correlations together, given other tables."""
+
+    citation = "Chun, Chen, Li and Zhao (2013), Front Genet 4:294."
+
+    @override
+    def _parts(self, data: Data) -> list[Data]:
+        return split(data)
+
+    @override
+    def fitted_groups(self, parts: Mapping[str, Data], context: Context) -> list[NetworkEstimate]:
+        if len(parts) == 1:
+            return super().fitted_groups(parts, context)
+        inner = {name: self.modelled(part)[0] for name, part in parts.items()}
+        return list(map(self.placed, super().fitted_groups(inner, context), parts.values()))
+
+
+preset(
+    "conditional-glasso",
+    ConditionalGlasso(),
+    "The first table's network, given smooth effects of the other tables and the covariates.",
+    KernelRidge.citation,
+)
+preset(
+    "covariate-adjusted",
+    ConditionalClime(),
+    "Sparse effects of the other tables on the first, and CLIME on what they leave.",
+    SparseRegression.citation,
+)
+preset(
+    "joint-conditional",
+    JointConditional(),
+    "The hierarchical joint model of the first table, given the others in each group.",
+    JointConditional.citation,
+)
