@@ -117,6 +117,7 @@ def _observe(model: Model, feature: Feature, first: int, last: int, shift: float
     for i in range(first, last):
         y, w, eta = values[i], weights[i], predictors[E, i] + shift
         if w == 0:
+            d[VALUE, i] = 0.0
             continue
         if predictors[S, i] != s:
             s = predictors[S, i]
