@@ -146,7 +146,7 @@ def test_two_thousand_nodes_can_be_searched(open_report, large):
     page = open_report(large)
     page.fill(".search", "N1234")
     page.keyboard.press("Enter")
-    degree = (large.edges[["source", "target"]] == "N1234").sum(axis=None).sum()
+    degree = (large.edges[["source", "target"]] == "N1234").to_numpy().sum()
     expect(page.locator(".neighbours button")).to_have_count(int(degree))
     assert edges_drawn(page) == [len(large.edges)]
 

@@ -113,3 +113,7 @@ def test_reports_stay_small(large):
     assert len(render(large).encode()) < 10e6
     medium = sy.fit(sy.simulate(samples=300, features=200).study, workers=1)
     assert len(render(medium).encode()) < 3e6
+
+
+def test_a_command_in_a_sentence_is_set_as_code(empty):
+    assert "<code>syntrophy inspect</code>" in sy.summary_html(empty)

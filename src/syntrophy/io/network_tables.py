@@ -61,8 +61,8 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     if len(alone := ids.difference(matrix.columns)):
         raise InputError(f"The matrix has a row but no column for {listing(map(repr, alone))}.")
     extra = matrix.columns.difference(ids)
-    if len(alone := [name for name in extra if _all_numbers(matrix[[name]])]):
-        raise InputError(f"The matrix has a column but no row for {listing(alone)}.")
+    if numeric := [name for name in extra if _all_numbers(matrix[[name]])]:
+        raise InputError(f"The matrix has a column but no row for {listing(numeric)}.")
     if len(extra):
         note(f"Ignored the columns of text {listing(extra)}.")
     order = matrix.columns.drop(extra)

@@ -47,12 +47,17 @@ class Sizes:
     key: list[tuple[str, float]]
 
 
-def with_metadata(scene: Scene, metadata: Metadata) -> Scene:
-    """Add a sample sheet's columns to the nodes of a network of samples."""
+def sample_rows(metadata: Metadata, samples: pd.Series) -> pd.DataFrame:
+    """Return what a study, a DataFrame or a file says of each of these samples."""
     from syntrophy.io.read import read_sheet
 
     sheet = metadata.metadata if isinstance(metadata, Study) else metadata
-    rows = read_sheet(sheet, pd.Index(scene.nodes["feature"])).reset_index(drop=True)
+    return read_sheet(sheet, pd.Index(samples))
+
+
+def with_metadata(scene: Scene, metadata: Metadata) -> Scene:
+    """Add a sample sheet's columns to the nodes of a network of samples."""
+    rows = sample_rows(metadata, scene.nodes["feature"]).reset_index(drop=True)
     panels = tuple(
         replace(panel, nodes=panel.nodes.drop(columns=rows.columns, errors="ignore").join(rows))
         for panel in scene.panels

@@ -28,4 +28,4 @@ def _environment() -> Environment:
 
 def _prose(sentence: str) -> Markup:
     """Escape a sentence, and set what stands in backticks as code."""
-    return Markup(re.sub(r"`([a-z_ -]+)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub(r"`([a-z_ -]+)`", r"<code>\1</code>", str(escape(sentence))))

@@ -12,10 +12,10 @@ from matplotlib.patches import Circle, Patch
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.factors import Factors
-from syntrophy.core.study import Study
 from syntrophy.report import palette
 from syntrophy.report.drawing.labels import name_nodes
 from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
+from syntrophy.report.encodings import Metadata, sample_rows
 from syntrophy.report.names import clipped
 from syntrophy.report.wording import heading
 
@@ -28,7 +28,7 @@ def scores(
     /,
     *,
     color: str | None = None,
-    metadata: Study | pd.DataFrame | None = None,
+    metadata: Metadata | None = None,
     factors: Sequence[int] = (1, 2),
 ) -> Plate:
     """Draw the samples on two factors, coloured by a column of the metadata."""
@@ -218,12 +218,12 @@ def _points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
 
 
 def _colour_columns(
-    result: Factors, color: str | None, metadata: Study | pd.DataFrame | None
+    result: Factors, color: str | None, metadata: Metadata | None
 ) -> list[pd.Series | None]:
     if metadata is None:
         sheet = result.details.get("supplementary", result.scores[["sample"]]).set_index("sample")
     else:
-        sheet = metadata.metadata if isinstance(metadata, Study) else metadata.rename(index=str)
+        sheet = sample_rows(metadata, result.scores["sample"])
     if color is not None and color not in sheet:
         if metadata is not None:
             raise unknown("column", color, sheet.columns, "the metadata")

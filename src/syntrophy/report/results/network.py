@@ -157,7 +157,7 @@ class NetworkPresenter(Presenter[N]):
         sentences = []
         if self.names["table"].nunique() > 1:
             across = int((edges["source_table"] != edges["target_table"]).sum())
-            sentences.append(f"Edges between different tables: {across:,}.")
+            sentences.append(f"{counted(across, 'edge joins', 'edges join')} different tables.")
         modules = nodes.loc[nodes["degree"] > 0, "module"].value_counts()
         if len(modules) > 1:
             sentences.append(
@@ -169,8 +169,9 @@ class NetworkPresenter(Presenter[N]):
             sentences.append(f"The {'hubs are' if len(hubs) > 1 else 'hub is'} {joined(hubs, 4)}.")
         if self.result.kind == "association":
             best = self.with_names(edges.iloc[[int(edges["estimate"].abs().argmax())]]).iloc[0]
+            pair = "from {} to {}" if self.result.directed else "between {} and {}"
             sentences.append(
-                f"The strongest association is between {best['source']} and {best['target']} "
+                f"The strongest association is {pair.format(best['source'], best['target'])} "
                 f"({best['estimate']:+.2f})."
             )
         return sentences
