@@ -122,8 +122,7 @@ class FactorMethod(PreparedMethod):
     """
 
     returns: ClassVar[Returns] = "factors"
-    across_tables: ClassVar[bool] = False
-    """Whether the factors are chosen to link tables, of which there must be at least two."""
+    least_tables: ClassVar[int] = 1
 
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1, min_relative_depth=0.02)
     transform: Transform = LogRatios()
@@ -142,6 +141,11 @@ class FactorMethod(PreparedMethod):
         return values @ stored["projection"]
 
     @property
+    def links_tables(self) -> bool:
+        """Whether the factors are chosen to link tables, rather than to sum them up."""
+        return False
+
+    @property
     def most(self) -> int:
         """The number of factors beyond which there is no need to look."""
         return self.components or self.max_components
@@ -158,12 +162,12 @@ class FactorMethod(PreparedMethod):
 
     @override
     def check(self, data: Data) -> None:
-        if self.across_tables and len(data.blocks) < 2:
+        if len(data.blocks) < self.least_tables:
             raise InputError(
                 f"The method {self.tag!r} links tables, and only one was given. Add another, or "
                 "use 'pca'."
             )
-        if data.n_samples > MOST_SAMPLES and (self.across_tables or data.n_features > MOST_SAMPLES):
+        if data.n_samples > MOST_SAMPLES and data.n_features > MOST_SAMPLES:
             raise too_many_samples(data.n_samples)
 
     @override

@@ -9,7 +9,7 @@ from scipy import special
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.subsets import Units
 from syntrophy.core.method import Context
-from syntrophy.factors.preparation import Tables, least_squares
+from syntrophy.factors.preparation import Tables, adjusted, least_squares
 from syntrophy.factors.shuffling import Shuffler
 from syntrophy.prepare.adjust import centred_basis, unit_columns
 
@@ -33,16 +33,19 @@ def folds_of(tables: Tables, count: int, context: Context) -> Indices:
     return units.folds(min(count, units.count), context.rng("folds"))
 
 
-def splits(tables: Tables, folds: Indices) -> Iterator[Split]:
+def splits(tables: Tables, folds: Indices, *, rough: bool = False) -> Iterator[Split]:
     """Yield each fold, centred and adjusted anew by what the other folds alone tell."""
+    kind = np.float32 if rough else np.float64
+    values = [table.astype(kind, copy=False) for table in tables.values]
     for fold in range(folds.max() + 1):
         held = folds == fold
         regressors = tables.regressors - tables.regressors[~held].mean(axis=0)
         fitting = least_squares(regressors[~held])
         design = np.column_stack([np.ones(len(held)), regressors])
         fitting = np.vstack([np.full(fitting.shape[1], 1 / fitting.shape[1]), fitting])
+        design, fitting = design.astype(kind), fitting.astype(kind)
         train, test = [], []
-        for table in tables.values:
+        for table in values:
             rest = table[~held]
             slopes = fitting @ rest
             rest -= design[~held] @ slopes
@@ -51,49 +54,75 @@ def splits(tables: Tables, folds: Indices) -> Iterator[Split]:
         yield Split(held, train, test)
 
 
-def agreement(scores: Matrix, regressors: Matrix) -> Vector:
-    """Return each sample's part of the mean partial correlation between the columns."""
-    basis, centred = centred_basis(regressors), scores - scores.mean(axis=0)
-    unit = unit_columns(centred - basis @ (basis.T @ centred))
-    count = scores.shape[1]
+def agreement(scores: Matrix) -> Vector:
+    """Return each sample's part of the mean correlation between the columns."""
+    unit, count = unit_columns(scores - scores.mean(axis=0)), scores.shape[1]
     return (unit.sum(axis=1) ** 2 - (unit**2).sum(axis=1)) / (count * (count - 1))
 
 
 class Judge:
-    """Judges one factor after another, each on what those before it have left.
+    """Judges one factor after another.
 
-    A factor's p-value is the larger of two. The first says that the tables still share something:
-    by permutation, or else by the folds' own tests, which see a few features among thousands. The
-    second says that this factor has caught it: its held-out correlation is positive.
+    A factor's p-value is the larger of two. The first says that the tables share more than the
+    earlier factors hold: by permutation, or else by the folds' own tests, which can see a few
+    features among thousands. The second says that this factor has caught some of it: its held-out
+    correlation is positive, apart from what it repeats of the earlier ones.
+
+    Where the first table ``predicts`` the second, only the first factor is tested.
     """
 
-    def __init__(self, tables: Tables, folds: Indices, permutations: int, context: Context) -> None:
+    def __init__(
+        self,
+        tables: Tables,
+        folds: Indices,
+        permutations: int,
+        context: Context,
+        predicts: bool = False,
+    ) -> None:
         self._tables, self._folds, self._permutations = tables, folds, permutations
+        self._predicts = predicts
         self._shuffler = Shuffler(tables, context) if permutations else None
-        self._fitted = self._held_out = tables.regressors
+        self._fitted = tables.regressors
+        self._shared: list[Matrix] = []
         self._anything = 0.0
-
-    def held_out_correlation(self, held_out: Matrix) -> float:
-        """Return the correlation between tables' held-out scores, given the earlier factors."""
-        return float(agreement(held_out, self._held_out).sum())
 
     def judge(self, scores: Matrix, held_out: Matrix, tried: int = 1) -> dict[str, float]:
         """Judge the next factor by its scores in each table, the best of ``tried`` settings."""
-        parts = agreement(held_out, self._held_out)
-        verdict = {
-            "correlation": float(agreement(scores, self._tables.regressors).sum()),
-            "held_out_correlation": float(parts.sum()),
-            "p_value": self.p_value(held_out, tried),
-        }
+        regressors = self._tables.regressors
+        held_out = adjusted(held_out, regressors)
+        p_value = np.nan if self._anything > LEVEL else self._p_value(self._new(held_out), tried)
+        if p_value <= LEVEL:
+            self._shared.append(held_out)
+        if self._predicts:
+            self._anything = 1.0
         self._fitted = np.hstack([self._fitted, scores])
-        self._held_out = np.hstack([self._held_out, held_out])
-        return verdict
+        return {
+            "correlation": float(agreement(scores).sum()),
+            "held_out_correlation": float(agreement(held_out).sum()),
+            "p_value": p_value,
+        }
 
-    def p_value(self, held_out: Matrix, tried: int = 1) -> float:
-        """Return the next factor's p-value; NaN once nothing shared is left to test."""
-        if self._anything > LEVEL:
-            return np.nan
-        parts = agreement(held_out, self._held_out)
+    def _new(self, held_out: Matrix) -> Matrix:
+        """Take out of each table's scores what the other tables' earlier factors can tell of them.
+
+        An earlier score measures its factor with error, so a plain regression on it would leave
+        some of that factor behind, to be found a second time. The other tables are instruments.
+        """
+        if not self._shared:
+            return held_out
+        earlier, new = np.stack(self._shared, axis=2), held_out.copy()
+        # Each fold mixes nearly tied factors in its own way, so gets its own slopes if it can.
+        apart = np.bincount(self._folds).min() >= 3 * (len(self._shared) + 1)
+        for fold in range(self._folds.max() + 1 if apart else 1):
+            rows = self._folds * apart == fold
+            given, pooled = earlier[rows], earlier[rows].sum(axis=1)
+            for b, scores in enumerate(held_out[rows].T):
+                own, others = given[:, b], pooled - given[:, b]
+                new[rows, b] -= own @ np.linalg.lstsq(others.T @ own, others.T @ scores)[0]
+        return new
+
+    def _p_value(self, held_out: Matrix, tried: int) -> float:
+        parts = agreement(held_out)
         if self._tables.repeats is not None:
             parts = np.bincount(self._tables.repeats.codes, parts)
         caught = float(special.ndtr(-parts.sum() / max(np.linalg.norm(parts), 1e-300)))
@@ -112,7 +141,7 @@ class Judge:
         logs = []
         for fold in range(self._folds.max() + 1):
             held = self._folds == fold
-            given = self._held_out[held]
+            given = self._tables.regressors[held]
             if self._tables.strata is not None:
                 given = np.hstack([given, _indicators(self._tables.strata[held])])
             # Ranks, since one outlying sample can make a Pearson correlation on its own.
@@ -120,7 +149,7 @@ class Judge:
             dof = held.sum() - 2 - centred_basis(given).shape[1]
             if dof < 3 or any(len(np.unique(column)) < held.sum() for column in held_out[held].T):
                 return 1.0
-            r = np.clip(agreement(ranks, given).sum(), -0.999, 0.999)
+            r = np.clip(agreement(adjusted(ranks, given)).sum(), -0.999, 0.999)
             logs.append(np.log(max(special.stdtr(dof, -r * np.sqrt(dof / (1 - r * r))), 1e-300)))
         return float(np.e * np.exp(np.mean(logs)))
 

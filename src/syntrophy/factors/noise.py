@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Matrix
-from syntrophy.factors.preparation import Tables
+from syntrophy.factors.preparation import Tables, adjusted
 
 # The 95% point of the Tracy-Widom law.
 _TRACY_WIDOM = 0.98
@@ -17,9 +17,16 @@ def noise_edge(values: Matrix, tables: Tables) -> float:
     """
     variances = np.einsum("ij,ij->j", values, values) / tables.dof
     across = np.sqrt(variances.max() * tables.dof)
-    along = np.sqrt(variances.sum() * _clustering(values, tables))
+    along = np.sqrt(variances.sum() * _clustering(values, tables) * _unevenness(values, tables))
     wobble = (variances.max() * (1 / across + 1 / along) / (across + along) ** 3) ** (1 / 3)
     return (across + along) * np.sqrt(1 + _TRACY_WIDOM * wobble * variances.max() ** (1 / 3))
+
+
+def _unevenness(values: Matrix, tables: Tables) -> float:
+    """Return the variance of the samples that depth or covariates make noisiest, over the mean."""
+    squares = np.einsum("ij,ij->i", values, values)[:, None]
+    expected = squares - adjusted(squares, tables.regressors)
+    return max(float(np.quantile(expected, 0.95) / squares.mean()), 1.0)
 
 
 def _clustering(values: Matrix, tables: Tables) -> float:

@@ -15,31 +15,47 @@ from syntrophy.core.notes import note, notes_about
 from syntrophy.core.table import Table
 from syntrophy.prepare.adjust import Subjects, centred_basis
 from syntrophy.prepare.pipeline import PreparedBlock
+from syntrophy.prepare.scaling import row_quantiles
 from syntrophy.prepare.transforms import Clr, Proportions, Raw, Transformed
-from syntrophy.prepare.zeros import detected
+from syntrophy.prepare.zeros import detected, one_read
 
 # The median skewness of its features from which a table is put on the log scale.
 _SKEWED = 1.0
+# Prevalence to this power weighs a feature in the depth, so that richness is not taken for it.
+_COMMON_POWER = 4
 
 
-def _log_depth(table: Table) -> Vector | None:
-    """Proportions hide the depth, but the smallest one in a sample tells of it."""
-    if table.scale == "counts":
-        return np.log(table.depth)
-    values = detected(table)
-    if values.nnz == table.shape[0] * table.shape[1]:
+def _one_read(table: Table) -> Vector | None:
+    """Return the value of one read in each sample, or None if depth leaves no trace."""
+    if table.scale != "counts" and table.occurrences.min() == table.shape[0]:
         return None
-    return np.log(table.depth / np.minimum.reduceat(values.data, values.indptr[:-1]))
+    return np.where((unit := one_read(table)) > 0, unit, row_quantiles(detected(table), 0))
 
 
 class LogRatios(Clr):
-    """Take centred log-ratios, and remove what each sample's depth explains."""
+    """Take centred log-ratios, and remove what each sample's depth explains.
+
+    Beside the total, that is the depth of the common taxa: where one taxon takes most reads, the
+    others are seen as in a shallow sample.
+    """
 
     reference: Literal["all", "kept"] = "kept"
 
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
-        return Transformed(super().apply(table, columns, context).values, _log_depth(table))
+        return self.given(table.occurrences[columns] / table.shape[0], table, columns, context)
+
+    def given(
+        self, prevalence: Vector, table: Table, columns: Indices, context: Context
+    ) -> Transformed:
+        """Transform samples, of which others have told which features are common."""
+        values, unit = super().apply(table, columns, context).values, _one_read(table)
+        if unit is None:
+            return Transformed(values)
+        weights = prevalence**_COMMON_POWER
+        common = np.log1p(table.dense(columns) / unit[:, None]) @ weights / weights.sum()
+        # Depth acts on log-ratios along a curve, since zeros do not move with it.
+        return Transformed(values, np.c_[common, common**2, np.log(table.depth / unit)])
 
 
 class RootShares(Proportions):
@@ -50,7 +66,8 @@ class RootShares(Proportions):
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
         shares = super().apply(table, columns, context).values
-        return Transformed(np.sqrt(shares), _log_depth(table))
+        unit = _one_read(table)
+        return Transformed(np.sqrt(shares), None if unit is None else np.log(table.depth / unit))
 
 
 class Scaling(NamedTuple):
@@ -75,11 +92,6 @@ def _logged(values: Matrix, floor: Vector) -> Matrix:
     if np.isnan(floor).all():
         return values
     return np.where(np.isnan(floor), values, np.log(np.maximum(values, floor)))
-
-
-def regressors_of(size_factors: Matrix, covariates: Matrix) -> Matrix:
-    """Return what is removed from every feature. Depth acts on log-ratios along a curve."""
-    return np.hstack([size_factors, size_factors**2, covariates])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +139,7 @@ def standardised(
             with notes_about(block.name if len(data.blocks) > 1 else None):
                 floor[block.columns] = _floors(data.values[:, block.columns], block, log)
     values = _logged(data.values, floor)
-    regressors = regressors_of(data.size_factors, data.covariates)
+    regressors = np.hstack([data.size_factors, data.covariates])
     missing = np.isnan(values) if data.may_have_gaps else np.zeros((1, 1), dtype=bool)
     if n_missing := int(missing.sum()):
         note(f"Replaced {counted(n_missing, 'missing value')} by the feature's expected value.")
@@ -173,10 +185,20 @@ def standardised(
 
 def least_squares(regressors: Matrix) -> Matrix:
     """Return the matrix that turns values into their slopes on regressors, with an intercept."""
+    if not regressors.size:
+        return regressors.T
     centred = regressors - regressors.mean(axis=0)
     length = np.linalg.norm(centred, axis=0)
     length[length <= 1e-10 * np.linalg.norm(regressors, axis=0)] = np.inf
     return np.linalg.pinv(centred / length, rcond=1e-8) / length[:, None]
+
+
+def adjusted(values: Matrix, regressors: Matrix) -> Matrix:
+    """Return what an intercept and the regressors leave of each column."""
+    centred = values - values.mean(axis=0)
+    if not regressors.size:
+        return centred
+    return centred - (regressors - regressors.mean(axis=0)) @ (least_squares(regressors) @ centred)
 
 
 def _slopes(regressors: Matrix, centred: Matrix, missing: np.ndarray) -> Matrix:

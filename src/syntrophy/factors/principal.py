@@ -86,9 +86,10 @@ class PCA(Validated):
         active, weights = self.weighted(tables)
         edge = noise_edge(side_by_side(active.values), tables)
         found = self.components_of(active, edge, context)
-        loadings = np.zeros((len(weights), found.loadings.shape[1]))
-        loadings[weights[:, 0] > 0] = found.loadings
-        return replace(found, loadings=loadings, projection=loadings * weights)
+        loadings, projection = np.zeros((2, len(weights), found.loadings.shape[1]))
+        rows = np.flatnonzero(weights)
+        loadings[rows], projection[rows] = found.loadings, found.projection
+        return replace(found, loadings=loadings, projection=projection * weights)
 
     def components_of(self, tables: Tables, edge: float, context: Context) -> Found:
         """Return the components of the joined tables; those beyond ``edge`` are supported."""

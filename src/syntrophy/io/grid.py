@@ -53,7 +53,7 @@ class Grid:
     @classmethod
     def of_bytes(cls, data: bytes, options: FileOptions) -> Self:
         """Decode a text file and find its separator."""
-        text = _decode(data, options.encoding)
+        text = decoded(data, options.encoding)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if "\0" in text:  # fixed-width exports pad with these; binary files are full of them
@@ -182,7 +182,8 @@ class Grid:
         return starts_here and not words.ANY_ID.fullmatch(words.key(header[first]))
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def decoded(data: bytes, encoding: str | None) -> str:
+    """Return the text of a file, in this encoding or else in one of the usual ones."""
     if encoding is not None:
         try:
             return data.decode(encoding)

@@ -40,12 +40,14 @@ def factor_network(
     nodes = factors.loadings.drop(columns=factors.names)
     chosen = np.flatnonzero(factors.loadings[names].ne(0).any(axis=1))
     profiles = factors.details["correlations"][names].to_numpy(np.float64)[chosen]
-    if len(names) > 1:  # correlated factors must not be counted twice
-        sizes, axes = np.linalg.eigh(factors.scores[names].corr().fillna(0).to_numpy())
-        profiles = profiles @ (axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8]))
+    if "links" in factors.details:  # the model is itself one of similarities
+        profiles = factors.loadings[names].to_numpy(np.float64)[chosen]
+        links = factors.details["links"].loc[factors.factors["supported"], names].to_numpy()
+    else:  # correlated factors must not be counted twice
+        links = np.linalg.pinv(factors.scores[names].corr().fillna(0).to_numpy(), 1e-8)
     across_only = factors.across_tables if within is None else not within
     groups = pd.factorize(nodes["table"])[0][chosen] if across_only else chosen
-    source, target, estimate = _strongest(profiles, groups, threshold, top)
+    source, target, estimate = _strongest(profiles, links, groups, threshold, top)
     notes = []
     if not names:
         notes.append("No factor is supported by the data, so the network has no edge.")
@@ -64,14 +66,14 @@ def factor_network(
 
 
 def _strongest(
-    profiles: Matrix, groups: Indices, threshold: float, top: int
+    profiles: Matrix, links: Matrix, groups: Indices, threshold: float, top: int
 ) -> tuple[Indices, Indices, Vector]:
     """Return the largest inner products between groups, without holding all of them at once."""
     source = target = np.empty(0, dtype=np.int64)
     estimate = np.empty(0)
     for start in range(0, len(profiles), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        products = profiles[rows] @ profiles[start:].T
+        products = profiles[rows] @ links @ profiles[start:].T
         i, j = np.nonzero((np.abs(products) >= threshold) & (groups[rows, None] < groups[start:]))
         source, target = np.r_[source, i + start], np.r_[target, j + start]
         estimate = np.r_[estimate, products[i, j]]

@@ -1,6 +1,7 @@
 """Place new samples on the factors of an earlier fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.factors.base import FactorMethod
-from syntrophy.factors.preparation import Scaling, regressors_of
+from syntrophy.factors.preparation import LogRatios, Scaling
 from syntrophy.prepare.formula import formula_columns, model_terms
 from syntrophy.prepare.taxonomy import merged_by_rank
 from syntrophy.prepare.transforms import Transform
@@ -39,17 +40,13 @@ def project(factors: Factors, study: Study, *, training: Study | None = None) ->
     method = choose(factors.run.settings).method
     if not isinstance(method, FactorMethod):
         raise InputError(f"Only factors can take new samples, not a {type(factors).__name__}.")
-    samples, values = _standardised(factors, method, study)
+    samples, values, regressors = _standardised(factors, method, study)
     stored = {
-        name: table[factors.names].to_numpy(np.float64)
-        for name, table in {**factors.details, "loadings": factors.loadings}.items()
-        if set(factors.names) <= set(table.columns)
+        name: table.select_dtypes("float").to_numpy()
+        for name, table in {**factors.details, "loadings": factors.loadings[factors.names]}.items()
     }
-    prepared = factors.details["preparation"]
-    stored["table"], stored["spread"] = (
-        pd.factorize(prepared["table"])[0],
-        prepared["spread"].values,
-    )
+    stored["table"] = pd.factorize(factors.loadings["table"])[0]
+    stored["regressors"] = regressors
     if "dual" in stored:
         stored["training"] = _training_values(factors, method, training)
     scores = pd.DataFrame(method.place(values, stored), columns=factors.names)
@@ -64,13 +61,15 @@ def _training_values(factors: Factors, method: FactorMethod, training: Study | N
             "holds none of its input. Give that study as training=."
         )
     fitted = pd.Index(factors.scores["sample"])
-    samples, values = _standardised(factors, method, training.subset(fitted))
+    samples, values, _ = _standardised(factors, method, training.subset(fitted))
     if len(absent := fitted.difference(samples)):
         raise InputError(f"The training study lacks samples of the fit: {listing(absent)}.")
     return values[samples.get_indexer(fitted)]
 
 
-def _standardised(factors: Factors, method: FactorMethod, study: Study) -> tuple[pd.Index, Matrix]:
+def _standardised(
+    factors: Factors, method: FactorMethod, study: Study
+) -> tuple[pd.Index, Matrix, Matrix]:
     prepared = factors.details["preparation"]
     features = {
         str(k): pd.Index(ids) for k, ids in prepared.groupby("table", sort=False)["feature"]
@@ -97,19 +96,23 @@ def _standardised(factors: Factors, method: FactorMethod, study: Study) -> tuple
         table = tables[name].take(tables[name].samples.get_indexer(samples).astype(np.int64))
         table = _as_fitted(table, name, factors)
         transform = _repeatable(method.transform_for(name, table))
-        transformed = transform.apply(*_with_features(table, ids, name), Context(0))
+        apply = transform.apply
+        if isinstance(transform, LogRatios):
+            prevalence = prepared.loc[prepared["table"] == name, "prevalence"].to_numpy()
+            apply = partial(transform.given, prevalence)
+        transformed = apply(*_with_features(table, ids, name), Context(0))
         values.append(transformed.values)
         if transformed.size_factor is not None:
-            depths.append(transformed.size_factor[:, None])
-    depth, ends = np.hstack(depths), factors.details.get("log_depths", pd.DataFrame())
+            depths.append(transformed.size_factor)
+    depth, ends = np.column_stack(depths), factors.details.get("log_depths", pd.DataFrame())
     if depth.shape[1] != len(ends):
         raise InputError("The new tables tell of depth as the fitted ones did not, or the reverse.")
     if len(ends):  # a curve says nothing beyond the depths that it was fitted to
         depth = depth.clip(ends["low"].to_numpy(), ends["high"].to_numpy())
     floor, centre, spread = prepared[["floor", "centre", "spread"]].to_numpy(np.float64).T
     scaling = Scaling(floor, centre, prepared.filter(like="slope_").to_numpy(np.float64).T, spread)
-    regressors = regressors_of(depth, _covariates(factors, study, samples))
-    return samples, scaling.apply(np.hstack(values), regressors)
+    regressors = np.hstack([depth, _covariates(factors, study, samples)])
+    return samples, scaling.apply(np.hstack(values), regressors), regressors
 
 
 def _as_fitted(table: Table, name: str, factors: Factors) -> Table:

@@ -109,9 +109,9 @@ def circle(
     shown, colours = _chosen(result, factors), _table_colours(result)
     if len(shown) != 2:
         raise InputError("A correlation circle needs two factors.")
-    side, radius = 5.2 * 72, 2.2 * 72  # points, in which names are placed
-    figure = Plate(side / 72, side / 72)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, side), ylim=(0, side))
+    side, radius, margin = 350, 160, 18  # points, in which names are placed
+    figure, edge = Plate((side + margin) / 72, (side + margin) / 72), margin / (side + margin)
+    axes = figure.add_axes((edge, edge, 1 - edge, 1 - edge), xlim=(0, side), ylim=(0, side))
     axes.set_axis_off()
     middle, used = side / 2, result.loadings[shown].ne(0).any(axis=1)
     used |= ~used.groupby(result.loadings["table"]).transform("any")  # a passive table
@@ -128,8 +128,10 @@ def circle(
     axes.scatter(*xy.T, 7, names["table"].map(colours), lw=0, alpha=0.7).set_rasterized(
         len(xy) > _RASTER_FROM
     )
-    axes.text(middle, 12, f"Correlation with {heading(shown[0]).lower()}", ha="center")
-    axes.text(8, middle, f"Correlation with {heading(shown[1]).lower()}", rotation=90, va="center")
+    axes.text(middle, -9, f"Correlation with {heading(shown[0]).lower()}", ha="center")
+    axes.text(
+        -12, middle, f"Correlation with {heading(shown[1]).lower()}", rotation=90, va="center"
+    )
     reach = pd.Series(np.hypot(*found.T)).groupby(names["table"].to_numpy())
     order = np.argsort(reach.rank(ascending=False, method="first").to_numpy(), kind="stable")
     order = order[: 2 * max(top, 0)]

@@ -39,9 +39,15 @@ def label(
         **{name: samples | factor_columns(matrix) for name, matrix in found.by_sample.items()},
         **found.details,
         "preparation": ids
+        | {"prevalence": data.occurrences / data.n_samples}
         | {"floor": scaling.floor, "centre": scaling.centre, "spread": scaling.spread}
         | slopes,
     }
+    if "subjects" in details:  # a method knows a subject only by the row of its first sample
+        subjects = study.column(str(study.design.subject)).array.take(
+            details["subjects"]["subject"]
+        )
+        details["subjects"] = {**details["subjects"], "subject": subjects}
     if data.size_factors.size:
         ends = {"low": data.size_factors.min(axis=0), "high": data.size_factors.max(axis=0)}
         details["log_depths"] = ends
@@ -65,7 +71,7 @@ def label(
         loadings=pd.DataFrame(features | factor_columns(found.loadings)),
         factors=pd.DataFrame({"factor": names, "variance": variance.mean(axis=0), **found.columns}),
         taxonomy=tuple(data.features.columns[2:]),
-        across_tables=method.across_tables,
+        across_tables=method.links_tables,
         levels=text_levels(study, run.options.get("adjust")),
     )
 

@@ -1,0 +1,121 @@
+"""Non-negative factors: each sample as a mixture of a few signatures."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy._resample.engine import replicates
+from syntrophy._solvers.axes import leading_axes, side_by_side
+from syntrophy._solvers.nonnegative import Parts, factorise, first_guess, scores_for
+from syntrophy.core.data import Data
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.factors.base import FactorMethod, Found
+from syntrophy.factors.noise import noise_edge
+from syntrophy.factors.preparation import RootShares, Tables
+from syntrophy.factors.principal import Weighting, table_weight
+from syntrophy.prepare.transforms import Transform
+
+
+class NMF(FactorMethod):
+    """Write each sample as a sum of a few signatures, with no negative amount or loading.
+
+    A feature is measured from the least value that it reaches, once 1% of samples are set aside.
+
+    Parameters
+    ----------
+    weighting
+        How several tables count, as in ``PCA``.
+    penalty
+        With a penalty, each table may add amounts of its own to the shared ones (integrative
+        NMF). The larger it is, the less they do.
+    lasso
+        A penalty on the sum of the loadings, which sets more of them to zero.
+    restarts
+        Random starts to try beside the one from the singular vectors. The best fit is kept.
+    """
+
+    transform: Transform = RootShares()
+    weighting: Weighting = "none"
+    penalty: PositiveFloat | None = None
+    lasso: NonNegativeFloat = 0
+    restarts: NonNegativeInt = 0
+
+    @override
+    def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
+        widths = [table.shape[1] for table in tables.values]
+        weights = np.repeat([table_weight(t, self.weighting) for t in tables.values], widths)
+        values = side_by_side(tables.values)
+        low = tables.n_samples // 100
+        least = np.partition(values, low, axis=0)[low] if low else values.min(axis=0)
+        amounts = (values - least) * weights
+        sizes = leading_axes(amounts, self.most).sizes
+        supported = int((sizes > noise_edge(values * weights, tables)).sum())
+        parts = self._cut(np.maximum(amounts, 0), widths)
+
+        def attempt(number: int, rng: np.random.Generator) -> Parts:
+            start = first_guess(parts, self.count(supported), rng if number else None)
+            return factorise(parts, start, self.penalty, self.lasso, 1e-6)
+
+        seed, starts = context.seed_for("starts"), range(self.restarts + 1)
+        attempts = replicates(attempt, starts, seed=seed, workers=context.workers)
+        best = min(attempts, key=lambda found: found.loss)
+        if not best.converged:
+            note("The factorisation did not converge. Try fewer components.")
+        loadings = np.hstack(best.loadings).T
+        size = np.linalg.norm(loadings, axis=0)
+        order = np.argsort(-size * np.linalg.norm(best.shared, axis=1), kind="stable")
+        order = order[: max(np.count_nonzero(size), 1)]
+        loadings = loadings[:, order] / np.maximum(size[order], 1e-300)
+        placed = self._amounts(parts, loadings)
+        own = zip(tables.names, placed.own, strict=True) if self.penalty else ()
+        # One signature is there even in noise, as the samples' mean.
+        columns = {"supported": np.arange(len(order)) < supported * (supported > 1)}
+        labels = {name: data.features[name].array for name in ("feature", "table")}
+        return Found(
+            placed.shared.T,
+            loadings,
+            None,
+            columns,
+            {name: (placed.shared + apart).T for name, apart in own},
+            details={"origins": labels | {"least": least, "weight": weights}},
+        )
+
+    @override
+    def place(self, values: Matrix, stored: Mapping[str, Matrix]) -> Matrix:
+        least, weights = stored["origins"].T
+        widths = np.unique(stored["table"], return_counts=True)[1].tolist()
+        parts = self._cut(np.maximum(values - least, 0) * weights, widths)
+        return self._amounts(parts, stored["loadings"]).shared.T
+
+    def _cut(self, amounts: Matrix, widths: list[int]) -> list[Matrix]:
+        return np.split(amounts, np.cumsum(widths)[:-1], axis=1) if self.penalty else [amounts]
+
+    def _amounts(self, parts: list[Matrix], loadings: Matrix) -> Parts:
+        ends = np.cumsum([part.shape[1] for part in parts])[:-1]
+        zero = np.zeros((loadings.shape[1], len(parts[0])))
+        start = Parts(zero, [zero] * len(parts), np.split(loadings.T, ends, axis=1))
+        return scores_for(parts, start, self.penalty, 2000)
+
+
+preset(
+    "nmf",
+    NMF(),
+    "Non-negative factors: each sample as a mixture of a few signatures.",
+    "Lee and Seung (1999), Nature 401:788.",
+)
+preset(
+    "joint-nmf",
+    NMF(weighting="total"),
+    "Signatures that span several tables, each table counting alike.",
+    "Zhang et al. (2012), Nucleic Acids Res 40:9379.",
+)
+preset(
+    "inmf",
+    NMF(weighting="total", penalty=1),
+    "Integrative NMF: shared signatures, apart from what each table adds of its own.",
+    "Yang and Michailidis (2016), Bioinformatics 32:1.",
+)

@@ -1,0 +1,73 @@
+"""Small versions of benchmarks/calibration_factors.py."""
+
+import numpy as np
+import pytest
+from examples.factors import planted, study_of
+from scipy import stats
+
+import syntrophy as sy
+from syntrophy.core.method import Context
+from syntrophy.factors.preparation import Tables, adjusted
+from syntrophy.factors.shuffling import Shuffler
+
+SUBJECT = np.repeat(np.arange(12), [2, 3, 4, 5] * 3)
+
+
+def assert_rare(p_values, level=0.05):
+    count = int((np.array(p_values) <= level).sum())
+    assert stats.binom.sf(count - 1, len(p_values), level) > 0.005, count
+
+
+def unrelated(rng, subject=None):
+    tables = rng.normal(size=(2, len(SUBJECT), 60))
+    return tables if subject is None else tables + 2 * rng.normal(size=(2, 12, 60))[:, subject]
+
+
+@pytest.mark.parametrize("subject", [None, SUBJECT])
+def test_the_permutation_test_allows_for_covariates_and_subjects(subject):
+    p_values = []
+    for run in range(150):
+        rng = np.random.default_rng(run)
+        covariates = np.c_[rng.normal(size=(42, 3)), rng.normal(size=12)[SUBJECT]]
+        values = [adjusted(table, covariates) for table in unrelated(rng, subject)]
+        tables = Tables(values, ["a", "b"], covariates, subject)
+        p_values.append(Shuffler(tables, Context(run)).p_value(covariates, 99))
+    assert_rare(p_values)
+    assert 0.4 < np.mean(p_values) < 0.6
+
+
+@pytest.mark.parametrize("method", ["mfa", "pls", "sparse-cca"])
+def test_unrelated_tables_of_the_same_subjects_share_no_factor(method):
+    def first(run, **design):
+        tables = dict(zip("ab", unrelated(np.random.default_rng(run), SUBJECT), strict=True))
+        study = study_of(tables, {"subject": SUBJECT}, **design)
+        return sy.fit(study, method, settings={"components": 1}, workers=1).factors.iloc[0]
+
+    found = [first(run, subject="subject") for run in range(20)]
+    assert_rare([facts["p_value"] for facts in found])
+    assert np.mean([facts["correlation"] for facts in found]) > 0.6
+    assert np.mean([facts["held_out_correlation"] for facts in found]) < 0.2
+    assert first(0)["p_value"] < 0.05  # which is what ignoring the subjects would give
+
+
+def test_noise_predicts_no_class_and_no_feature_of_a_course():
+    factors, features = [], []
+    subject, day = np.divmod(np.arange(48), 3)
+    sheet = {"subject": subject, "day": day, "ill": subject % 2 == 0}
+    changes = {"outcome": "ill", "components": 1, "permutations": 39}
+    for run in range(25):
+        values = np.random.default_rng(run).normal(size=(48, 30))
+        study = study_of({"a": values}, sheet, subject="subject", time="day")
+        factors.append(sy.fit(study, "pls-da", settings=changes).factors["p_value"][0])
+        tests = sy.fit(study, "n-pls", settings=changes).details["feature_tests"]
+        features.append(tests["p_value"].min())
+    assert_rare(factors)
+    assert_rare(features)
+
+
+def test_the_jackknife_seldom_picks_a_feature_outside_the_factor():
+    rng = np.random.default_rng(0)
+    study = study_of({"a": planted(rng, rng.normal(size=(80, 1)), 660, 60)})
+    tests = sy.fit(study, "consensus-pca").details["jackknife"].query("factor == 'factor_1'")
+    assert_rare(tests["p_value"][60:])
+    assert (tests["q_value"][:60] < 0.05).all()
