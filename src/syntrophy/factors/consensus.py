@@ -16,6 +16,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.factors.base import Columns, Found, factor_columns, factor_names
 from syntrophy.factors.evidence import Split, folds_of, splits
+from syntrophy.factors.noise import beyond_noise, supported_axes
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.principal import PCA, Weighting
 from syntrophy.factors.shuffling import Shuffler
@@ -46,12 +47,15 @@ class ConsensusPCA(PCA):
     def components_of(self, tables: Tables, edge: float, context: Context) -> Found:
         if self.deflation == "scores" or len(tables.values) == 1:
             return super().components_of(tables, edge, context)
-        sizes = leading_axes(side_by_side(tables.values), self.most).sizes
+        count = self.count(supported_axes(side_by_side(tables.values), tables, self.most)[0])
         recipe = Recipe(_consensus, _DEFLATIONS[self.deflation])
-        steps = Stepper(tables, recipe, self, context).run(self.count(int((sizes > edge).sum())))
+        steps = Stepper(tables, recipe, self, context).run(count)
         scores = steps.scores.sum(axis=0)
         squares = (scores**2).sum(axis=0)
-        own = {"supported": squares > edge**2, "eigenvalue": squares / (len(scores) - 1)}
+        own = {
+            "supported": beyond_noise(scores, edge, tables),
+            "eigenvalue": squares / (len(scores) - 1),
+        }
         return Found(
             scores,
             np.vstack(steps.weights),

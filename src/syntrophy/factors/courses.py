@@ -16,7 +16,7 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import Columns, FactorMethod, Found, factor_columns, orientation
-from syntrophy.factors.noise import noise_edge
+from syntrophy.factors.noise import supported_axes
 from syntrophy.factors.outcome import Outcome
 from syntrophy.factors.pls import Supervised, facts
 from syntrophy.factors.preparation import Tables, adjusted
@@ -108,8 +108,7 @@ class Tucker(TimeCourses):
         ]
         weights = np.repeat(each, [table.shape[1] for table in tables.values])
         values = side_by_side(tables.values) * weights
-        _, sizes, right = leading_axes(values, self.most)
-        supported = int((sizes > noise_edge(values, tables)).sum())
+        supported, right = supported_axes(values, tables, self.most)
         count = self.count(supported)
         held = grid.tensor(values @ right[:, :count])
         ranks = [self.subject_patterns or _enough(held, 0), self.time_patterns or _enough(held, 1)]

@@ -17,7 +17,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import FactorMethod, Found
-from syntrophy.factors.noise import noise_edge
+from syntrophy.factors.noise import supported_axes
 from syntrophy.factors.preparation import Tables
 from syntrophy.prepare.adjust import Subjects, unit_columns
 
@@ -41,8 +41,7 @@ class FactorAnalysis(FactorMethod):
         if values.shape[1] < 3:
             raise InputError("Factor analysis needs at least 3 features. Use 'pca'.")
         unit = unit_columns(values)
-        _, sizes, start = leading_axes(unit, self.most)
-        supported = int((sizes > noise_edge(unit, tables)).sum())
+        supported, start = supported_axes(unit, tables, self.most)
         # A factor that only fits noise would be mixed into the others by the rotation.
         count = min(self.components or max(supported, 1), values.shape[1] - 2)
         loadings, unique, converged = factor_model(unit, start[:, :count])
@@ -99,8 +98,7 @@ class MetaPCA(FactorMethod):
             spread = values.std(axis=0, ddof=1)
             spread[spread < 1e-8] = np.inf
         values /= spread
-        sizes = leading_axes(values, self.most).sizes
-        supported = int((sizes > noise_edge(values, tables)).sum())
+        supported = supported_axes(values, tables, self.most)[0]
         count, parts = self.count(supported), []
         for code, size in enumerate(studies.sizes):
             own = values[studies.codes == code]

@@ -2,11 +2,34 @@
 
 import numpy as np
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Mask, Matrix
+from syntrophy._solvers.axes import leading_axes
 from syntrophy.factors.preparation import Tables, adjusted
 
 # The 95% point of the Tracy-Widom law.
 _TRACY_WIDOM = 0.98
+
+
+def beyond_noise(scores: Matrix, edge: float, tables: Tables) -> Mask:
+    """Say which components' scores are longer than the edge.
+
+    All of a sample's zeros have the same log-ratio, so rare taxa vary together even if they are
+    unrelated. What that common level explains of a component does not count.
+    """
+    if tables.zero_levels is not None:
+        scores = adjusted(scores, np.hstack([tables.regressors, tables.zero_levels]))
+    return np.linalg.norm(scores, axis=0) > edge
+
+
+def reach(supported: Mask) -> int:
+    """Return the number of factors up to the last that is supported."""
+    return int(np.flatnonzero(supported).max(initial=-1)) + 1
+
+
+def supported_axes(values: Matrix, tables: Tables, most: int) -> tuple[int, Matrix]:
+    """Return how many principal components stand out from noise, and the first ``most`` axes."""
+    left, sizes, right = leading_axes(values, most)
+    return reach(beyond_noise(left * sizes, noise_edge(values, tables), tables)), right
 
 
 def noise_edge(values: Matrix, tables: Tables) -> float:

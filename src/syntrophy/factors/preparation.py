@@ -17,45 +17,33 @@ from syntrophy.prepare.adjust import Subjects, centred_basis
 from syntrophy.prepare.pipeline import PreparedBlock
 from syntrophy.prepare.scaling import row_quantiles
 from syntrophy.prepare.transforms import Clr, Proportions, Raw, Transformed
-from syntrophy.prepare.zeros import detected, one_read
+from syntrophy.prepare.zeros import detected
 
 # The median skewness of its features from which a table is put on the log scale.
 _SKEWED = 1.0
-# Prevalence to this power weighs a feature in the depth, so that richness is not taken for it.
-_COMMON_POWER = 4
 
 
-def _one_read(table: Table) -> Vector | None:
-    """Return the value of one read in each sample, or None if depth leaves no trace."""
-    if table.scale != "counts" and table.occurrences.min() == table.shape[0]:
-        return None
-    return np.where((unit := one_read(table)) > 0, unit, row_quantiles(detected(table), 0))
+def _depth_terms(table: Table) -> Matrix | None:
+    """Return the log depth and its square: zeros do not move with depth, so it acts along a curve.
+
+    Proportions hide the depth, but the smallest one in a sample tells of it.
+    """
+    reads = table.depth
+    if table.scale != "counts":
+        if table.occurrences.min() == table.shape[0]:
+            return None
+        reads = reads / row_quantiles(detected(table), 0)
+    return np.log(reads)[:, None] ** np.array([1, 2])
 
 
 class LogRatios(Clr):
-    """Take centred log-ratios, and remove what each sample's depth explains.
-
-    Beside the total, that is the depth of the common taxa: where one taxon takes most reads, the
-    others are seen as in a shallow sample.
-    """
+    """Take centred log-ratios, and remove what each sample's depth explains."""
 
     reference: Literal["all", "kept"] = "kept"
 
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
-        return self.given(table.occurrences[columns] / table.shape[0], table, columns, context)
-
-    def given(
-        self, prevalence: Vector, table: Table, columns: Indices, context: Context
-    ) -> Transformed:
-        """Transform samples, of which others have told which features are common."""
-        values, unit = super().apply(table, columns, context).values, _one_read(table)
-        if unit is None:
-            return Transformed(values)
-        weights = prevalence**_COMMON_POWER
-        common = np.log1p(table.dense(columns) / unit[:, None]) @ weights / weights.sum()
-        # Depth acts on log-ratios along a curve, since zeros do not move with it.
-        return Transformed(values, np.c_[common, common**2, np.log(table.depth / unit)])
+        return Transformed(super().apply(table, columns, context).values, _depth_terms(table))
 
 
 class RootShares(Proportions):
@@ -66,8 +54,7 @@ class RootShares(Proportions):
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
         shares = super().apply(table, columns, context).values
-        unit = _one_read(table)
-        return Transformed(np.sqrt(shares), None if unit is None else np.log(table.depth / unit))
+        return Transformed(np.sqrt(shares), _depth_terms(table))
 
 
 class Scaling(NamedTuple):
@@ -104,6 +91,8 @@ class Tables:
     subjects: Indices | None = None
     strata: Indices | None = None
     times: Vector | None = None
+    zero_levels: Matrix | None = None
+    """For each table of log-ratios with zeros, the value that a zero takes in each sample."""
 
     @property
     def n_samples(self) -> int:
@@ -167,6 +156,13 @@ def standardised(
                 f"Nothing varies in the table {block.name!r} once it is normalised and adjusted. "
                 "Leave it out, or adjust for less."
             )
+    zero_levels = [
+        data.values[:, block.columns].min(axis=1)
+        for block in data.blocks
+        if isinstance(block, PreparedBlock)
+        and isinstance(block.transform, LogRatios)
+        and not data.present[:, block.columns].all()
+    ]
     tables = Tables(
         [np.ascontiguousarray(left[:, block.columns]) for block in data.blocks],
         [block.name for block in data.blocks],
@@ -174,6 +170,7 @@ def standardised(
         data.subjects,
         data.strata,
         data.times,
+        np.column_stack(zero_levels) if zero_levels else None,
     )
     if tables.dof < 3:
         raise InputError(

@@ -14,7 +14,7 @@ from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.factors.base import FactorMethod, Found, Names
 from syntrophy.factors.evidence import Judge, as_columns, folds_of, splits
-from syntrophy.factors.noise import noise_edge
+from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables
 
 Weighting = Literal["none", "total", "first"]
@@ -94,9 +94,10 @@ class PCA(Validated):
     def components_of(self, tables: Tables, edge: float, context: Context) -> Found:
         """Return the components of the joined tables; those beyond ``edge`` are supported."""
         left, sizes, right = leading_axes(side_by_side(tables.values), self.most)
-        count = self.count(int((sizes > edge).sum()))
+        supported = beyond_noise(left * sizes, edge, tables)
+        count = self.count(reach(supported))
         scores, loadings, sizes = (left * sizes)[:, :count], right[:, :count], sizes[:count]
-        columns = {"supported": sizes > edge, "eigenvalue": sizes**2 / (len(scores) - 1)}
+        columns = {"supported": supported[:count], "eigenvalue": sizes**2 / (len(scores) - 1)}
         if len(tables.values) == 1:
             return Found(scores, loadings, loadings, columns)
         # As in multiple factor analysis, a sample lies at the mean of its places by each table.

@@ -1,7 +1,6 @@
 """Place new samples on the factors of an earlier fit."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.factors.base import FactorMethod
-from syntrophy.factors.preparation import LogRatios, Scaling
+from syntrophy.factors.preparation import Scaling
 from syntrophy.prepare.formula import formula_columns, model_terms
 from syntrophy.prepare.taxonomy import merged_by_rank
 from syntrophy.prepare.transforms import Transform
@@ -96,11 +95,7 @@ def _standardised(
         table = tables[name].take(tables[name].samples.get_indexer(samples).astype(np.int64))
         table = _as_fitted(table, name, factors)
         transform = _repeatable(method.transform_for(name, table))
-        apply = transform.apply
-        if isinstance(transform, LogRatios):
-            prevalence = prepared.loc[prepared["table"] == name, "prevalence"].to_numpy()
-            apply = partial(transform.given, prevalence)
-        transformed = apply(*_with_features(table, ids, name), Context(0))
+        transformed = transform.apply(*_with_features(table, ids, name), Context(0))
         values.append(transformed.values)
         if transformed.size_factor is not None:
             depths.append(transformed.size_factor)

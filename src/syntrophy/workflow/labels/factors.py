@@ -39,7 +39,6 @@ def label(
         **{name: samples | factor_columns(matrix) for name, matrix in found.by_sample.items()},
         **found.details,
         "preparation": ids
-        | {"prevalence": data.occurrences / data.n_samples}
         | {"floor": scaling.floor, "centre": scaling.centre, "spread": scaling.spread}
         | slopes,
     }
