@@ -174,3 +174,13 @@ def test_a_table_of_several_bands_gives_one_result_on_any_number_of_workers(monk
     assert len(whole) > 10
     pd.testing.assert_frame_equal(banded, whole, rtol=1e-6)
     pd.testing.assert_frame_equal(sy.fit(study, workers=2).edges, banded, check_exact=True)
+
+
+def test_taxa_that_a_group_hardly_has_get_no_edges_there():
+    sizes = {"a": 50, "b": 50, "c": 50}
+    studies = (
+        sy.simulate(samples=sizes, features=150, graph="null", margins="rare", seed=seed).study
+        for seed in range(10)
+    )
+    with_edges = sum(sy.fit(s, by="group", workers=1).edges["group"].nunique() for s in studies)
+    assert stats.binomtest(with_edges, 30, 0.05, alternative="greater").pvalue > 0.05

@@ -103,6 +103,9 @@ class Direct(NetworkMethod):
         variance = values.var(axis=0)
         adjusted, dof = residuals(data)
         dof = max(dof, 1)
+        # In a group that hardly has a taxon, its scores mostly mirror the samples' depths.
+        too_rare = data.occurrences < max(self.filter.min_samples, 1)
+        adjusted[:, too_rare] = 0
         varies = np.abs(adjusted).max(axis=0) > 1e-9
         closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
         penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / dof), _LEAST_PENALTY)
@@ -121,6 +124,7 @@ class Direct(NetworkMethod):
             noise += (1 - rescored.trust**3) * np.maximum(zero_share - noise, 0)
             curvature *= rescored.trust
             gaps = np.isnan(data.values)
+            rescored.values[:, too_rare] = 0
             structure.observe(residuals(data, np.where(gaps, np.nan, rescored.values)).values)
             structure.settle(penalty)
             scores = structure.scores()
@@ -142,7 +146,7 @@ class Direct(NetworkMethod):
             NullShape.of(scores.T, data.size_factors, data.subjects).widened(
                 serial_profiles(scores.T, data), gap_profiles(data)
             ),
-            np.sqrt(np.clip(variance, _LEAST_POWER, 1)),
+            np.where(varies, np.sqrt(np.clip(variance, _LEAST_POWER, 1)), _LEAST_POWER),
         )
 
 

@@ -43,7 +43,7 @@ class Structure:
         self._n_closed, self._loadings, self._weights = len(closure), closure, closure
         self._lasso = Coefficients.zeros(n_features)
         self.neighbours, self.variance = Coefficients.zeros(n_features), np.ones(n_features)
-        self._spread = np.ones(n_features)
+        self._spread, self._n_varying = np.ones(n_features), int(adjusted.any(axis=0).sum())
         self._observed, self.corr = (np.empty((n_features, n_features)) for _ in range(2))
         self.observe(adjusted)
 
@@ -118,8 +118,8 @@ class Structure:
         for _ in range(_POWER_STEPS):
             direction = left @ direction
         direction /= np.linalg.norm(direction)
-        noise = (1 + np.sqrt(n_features / self._dof)) ** 2  # Marchenko and Pastur's edge
-        margin = np.interp(n_features, *_FACTOR_MARGIN)
+        noise = (1 + np.sqrt(self._n_varying / self._dof)) ** 2  # Marchenko and Pastur's edge
+        margin = np.interp(self._n_varying, *_FACTOR_MARGIN)
         if n_features < _FACTOR_WIDTH or direction @ left @ direction < noise + margin:
             return None
         loading = self.corr @ direction

@@ -15,6 +15,9 @@ from syntrophy._solvers.zero_slopes import zero_slopes
 # Zeros that are purely censored still come out as low as this, through noise in small counts.
 _AS_IF_CENSORED = 0.75
 _VARIANCE_BETWEEN_TAXA = 0.04
+# Unless two taxa of its prevalence would share this many samples, a taxon keeps its zeros: its
+# neighbours are chance, and its few other values alone would give the test long tails.
+_LEAST_SHARED = 8
 
 
 class Rescored(NamedTuple):
@@ -33,7 +36,8 @@ def discount_random_zeros(values: Matrix, zero: Mask, predicted: Matrix) -> Resc
         values, zero, predicted
     )
     slope = (among_slope * among_size + below_slope * below_size) / (among_size + below_size)
-    weight = slope / (scatter * (1 / among_size + 1 / below_size))
+    is_common = (1 - zero.mean(axis=0)) ** 2 * len(zero) >= _LEAST_SHARED
+    weight = is_common * slope / (scatter * (1 / among_size + 1 / below_size))
     if weight @ among_slope <= 0 or weight @ slope <= 1:
         return None
     usual = (weight @ below_slope) / (weight @ among_slope)
@@ -43,7 +47,7 @@ def discount_random_zeros(values: Matrix, zero: Mask, predicted: Matrix) -> Resc
     own = (weight * below_slope + usual / _VARIANCE_BETWEEN_TAXA) / (
         weight * among_slope + 1 / _VARIANCE_BETWEEN_TAXA
     )
-    trust = np.clip(own / _AS_IF_CENSORED, 0, 1)
+    trust = np.where(is_common, np.clip(own / _AS_IF_CENSORED, 0, 1), 1)
     return Rescored((values - level) * np.where(zero, trust, 1), trust)
 
 
