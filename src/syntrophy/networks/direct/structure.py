@@ -21,7 +21,7 @@ _SETTLED = 0.4
 _STRONG_EDGE = 0.35
 # Simulated sparse networks leave an eigenvalue up to about this far above the noise, by size.
 _FACTOR_MARGIN = (10, 100), (0.6, 1.5)
-_POWER_STEPS = 12
+_ROUGH_STEPS, _POWER_STEPS = 4, 8
 _HUB_EXCESS, _FACTOR_WIDTH = 1.5, 5
 
 
@@ -115,8 +115,9 @@ class Structure:
 
         by_bands(fill, n_features, self._workers)
         direction = left[np.argmax(np.einsum("ij,ij->i", left, left))]
-        for _ in range(_POWER_STEPS):
-            direction = left @ direction
+        # A factor stands out more clearly before the neighbours have absorbed part of it.
+        for matrix in [self.corr] * _ROUGH_STEPS + [left] * _POWER_STEPS:
+            direction = matrix @ direction
         direction /= np.linalg.norm(direction)
         noise = (1 + np.sqrt(self._n_varying / self._dof)) ** 2  # Marchenko and Pastur's edge
         margin = np.interp(self._n_varying, *_FACTOR_MARGIN)
