@@ -9,7 +9,7 @@ _RIDGE = 1e-3
 
 
 def refitted(
-    corr: Matrix, sizes: Vector, source: Indices, target: Indices, groups: Indices
+    corr: Matrix, sizes: Vector, source: Indices, target: Indices, groups: Indices | int = 1
 ) -> tuple[float, Vector]:
     """Regress each variable on its neighbours; return the loss and the partial correlations.
 
@@ -20,7 +20,9 @@ def refitted(
     response, predictor = np.r_[source, target], np.r_[target, source]
     order = np.argsort(response, kind="stable")
     stops = np.cumsum(np.bincount(response, minlength=corr.shape[1]))
-    member = (np.tile(groups, 2)[order] >> np.arange(len(corr))[:, None] & 1).astype(float)
+    member = (np.resize(groups, len(order))[order] >> np.arange(len(corr))[:, None] & 1).astype(
+        float
+    )
     ordered, slopes = np.empty((2, len(order)))
     loss = _regress(corr, sizes / sizes.sum(), stops, predictor[order], member, _RIDGE, ordered)
     slopes[order] = ordered

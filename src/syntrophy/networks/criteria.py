@@ -22,9 +22,15 @@ from syntrophy.prepare.adjust import residuals
 _LOOK_AHEAD = 1 / 3
 _FEWEST_IN_FOLD = 4
 
+
+def as_several(given: object) -> object:
+    """Let one value stand where several may be given."""
+    return given if isinstance(given, tuple | list) else (given,)
+
+
 Candidates = Annotated[
     tuple[Annotated[float, Field(ge=0, allow_inf_nan=False)], ...],
-    BeforeValidator(lambda given: given if isinstance(given, tuple | list) else (given,)),
+    BeforeValidator(as_several),
     Field(min_length=1),
 ]
 """A number, or several for ``best_of`` to choose from."""
@@ -145,7 +151,9 @@ def _minimise(
         far = edges[penalty] >= 1.5 * edges[best] + math.prod(whole.matrix.shape[:-1]) / 2
         if far if whole.refit and name == "ebic" else penalty <= best * _LOOK_AHEAD:
             break
-    while best == max(values) and best < whole.largest_penalty():
+    # Some paths only guess where they are empty, and the empty graph must be among those judged.
+    top = whole.largest_penalty()
+    while best == max(values) and best < top * (10 if whole.refit and edges[best] else 1):
         penalty = best / grid.ratio
         values[penalty], edges[penalty] = score(penalty)
         if values[penalty] <= values[best]:

@@ -67,8 +67,8 @@ class PenaltyPath(ABC):
     def refitted(self, graph: Graph) -> tuple[float, Graph]:
         """Return the loss and the partial correlations of the last solution, without shrinkage."""
         spread = np.sqrt(np.where(self.matrix.diagonal() > 0, self.matrix.diagonal(), 1))
-        corr, one = self.matrix / np.outer(spread, spread), np.ones(graph.n_edges, np.int64)
-        loss, partial = refitted(corr[None], np.ones(1), graph.source, graph.target, one)
+        corr = self.matrix / np.outer(spread, spread)
+        loss, partial = refitted(corr[None], np.ones(1), graph.source, graph.target)
         return loss, replace(graph, estimate=partial)
 
     def n_parameters(self, graph: Graph) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
-LOSSES = GRAM, GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL = range(5)
+LOSSES = GRAM, GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, TABULATED = range(6)
 SHAPES = LASSO, SCAD, MCP, L0, L_HALF = range(5)
 RUNNING, FULL, FAILED = range(3)
 
@@ -61,6 +61,7 @@ def _descend(
     shape: int,
     concavity: float,
     stay: float,
+    negative: bool,
     weight: Vector,
     residual: Vector,
     coef: Vector,
@@ -126,6 +127,8 @@ def _descend(
             if length > (own_cut * stay if value[first] else own_cut):
                 kept = shrunk(length, own_cut, 1 + ridge * scale[g] / bound, shape, concavity)
                 kept /= length * bound
+            if negative and scale[g] > 0 and target[first] > 0:
+                kept = 0.0
             for a in range(first, last):
                 step = kept * target[a] - value[a]
                 if step:
@@ -146,12 +149,29 @@ def _descend(
 
 @kernel
 def _linearise(
-    loss: int, y: Vector, cases: Vector, linear: Matrix, k: int, weight: Vector, residual: Vector
+    loss: int,
+    support: Matrix,
+    y: Vector,
+    cases: Vector,
+    linear: Matrix,
+    k: int,
+    weight: Vector,
+    residual: Vector,
 ) -> None:
     """Write the weights and weighted residuals of a Newton step for class ``k``."""
     for i in range(len(y)):
         if loss == POISSON:
             mean = variance = math.exp(linear[k, i])
+        elif loss == TABULATED:
+            top, total, mean, variance = -np.inf, 0.0, 0.0, 0.0
+            for s in range(len(support)):
+                top = max(top, linear[k, i] * support[s, 0] + support[s, 1])
+            for s in range(len(support)):
+                mass = math.exp(linear[k, i] * support[s, 0] + support[s, 1] - top)
+                total, mean = total + mass, mean + mass * support[s, 0]
+                variance += mass * support[s, 0] ** 2
+            mean /= total
+            variance = variance / total - mean * mean
         else:
             odds = math.exp(-linear[k, i]) if loss == BINOMIAL else 0.0
             for other in range(len(linear)):
@@ -228,6 +248,8 @@ def advance(
     probe: Matrix,
     predicted: Matrix,
     sizes: Indices,
+    support: Matrix,
+    negative: bool,
 ) -> None:
     """Take each ``live`` column of y, with the classes that follow it, down its strengths.
 
@@ -257,11 +279,13 @@ def advance(
                     for k in range(n_classes):
                         c = head + k
                         if loss > GAUSSIAN:
-                            _linearise(loss, y[c], cases[c], classes, k, weight, residual[c])
+                            _linearise(
+                                loss, support, y[c], cases[c], classes, k, weight, residual[c]
+                            )
                         column, steps, converged = _descend(
                             rows, on_gram, working[k], starts, factors[c % len(factors)], cut,
-                            ridge, shape, concavity, stay, weight if loss > GAUSSIAN else cases[c],
-                            residual[c], coef[c], tol,
+                            ridge, shape, concavity, stay, negative,
+                            weight if loss > GAUSSIAN else cases[c], residual[c], coef[c], tol,
                         )  # fmt: skip
                         solved &= converged
                         if loss > GAUSSIAN:

@@ -6,7 +6,7 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 
-Loss = Literal["gaussian", "binomial", "poisson", "multinomial"]
+Loss = Literal["gaussian", "binomial", "poisson", "multinomial", "tabulated"]
 Shape = Literal["lasso", "scad", "mcp", "l0", "l0.5"]
 
 
@@ -15,7 +15,8 @@ class Problem(NamedTuple):
 
     Each column of ``y`` is a regression of its own, and NaN leaves a sample out of it. For the
     multinomial loss, the columns are instead the 0/1 indicators of one response's classes.
-    ``offset`` has one column, or as many as ``y``.
+    ``offset`` has one column, or as many as ``y``. The tabulated loss, which only ``Walk`` takes,
+    is of any exponential family: a row of ``support`` is a value of ``y`` and its log base measure.
     """
 
     x: Matrix
@@ -23,11 +24,12 @@ class Problem(NamedTuple):
     loss: Loss = "gaussian"
     case_weights: Vector | None = None
     offset: Matrix | None = None
+    support: Matrix | None = None
 
     def take(self, rows: Indices | Mask) -> "Problem":
         """Return the problem of these samples."""
         cases, offset = (None if a is None else a[rows] for a in (self.case_weights, self.offset))
-        return Problem(self.x[rows], self.y[rows], self.loss, cases, offset)
+        return Problem(self.x[rows], self.y[rows], self.loss, cases, offset, self.support)
 
     def cases(self) -> Matrix:
         """Return the weight of each cell of ``y``: zero where it is missing."""
@@ -54,6 +56,8 @@ class Penalty(NamedTuple):
     groups
         A code for each predictor. A group is orthonormalised and enters whole, weighted by the
         root of its rank times the mean of its members' weights.
+    negative
+        Whether penalised coefficients must not be positive. Not for groups.
     """
 
     shape: Shape = "lasso"
@@ -61,6 +65,7 @@ class Penalty(NamedTuple):
     concavity: float | None = None
     weights: Matrix | None = None
     groups: Indices | None = None
+    negative: bool = False
 
 
 class Fit(NamedTuple):

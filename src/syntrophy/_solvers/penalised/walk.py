@@ -96,6 +96,7 @@ class Walk:
         self._design = design = Design(x, shared, penalty.groups)
         self._penalty, self._factors = penalty, design.factors(penalty.weights)
         self._n_classes = n_responses if loss == "multinomial" else 1
+        self._support = np.empty((0, 2)) if problem.support is None else problem.support
         self._rows = rows = design.rows(x)
         self._probe = design.rows(x[:0] if probe is None else probe)
         self._most = len(rows) if most is None else most
@@ -162,7 +163,8 @@ class Walk:
             max(float(penalty.l1_ratio), 1e-30), get_args(Shape).index(penalty.shape),
             float(penalty.concavity or _CONCAVITY.get(penalty.shape, 0.0)), self._most,
             self.tol * self._spread, self._coef, self._linear, self._residual, self._gradient,
-            self._reached, self._status, self._probe, predicted, sizes,
+            self._reached, self._status, self._probe, predicted, sizes, self._support,
+            penalty.negative,
         )  # fmt: skip
         return Steps(sizes, predicted)
 

@@ -1,6 +1,6 @@
 """What the penalised models of several groups share."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,27 +8,18 @@ from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
-from syntrophy.core.notes import note
 from syntrophy.networks.criteria import Candidates, best_of
 from syntrophy.networks.joint.stack import by_group, pooled
+from syntrophy.networks.joint.together import Together
 from syntrophy.networks.scored import OnScores
-from syntrophy.networks.tables import restricted
-
-_MOST_GROUPS = 30
 
 Groups = tuple[Matrix, Matrix | None, Vector, Mask]
 """The arguments of a ``StackedPath``."""
 
 
-def note_one_group() -> None:
-    """Say that a joint method has nothing to join."""
-    note("No groups were given, so one network was fitted. Name their column with --by.")
-
-
-class Joint(OnScores):
+class Joint(Together, OnScores):
     """A penalised method that fits all groups at once.
 
     Parameters
@@ -43,25 +34,13 @@ class Joint(OnScores):
 
     def estimate_stacked(self, data: Data, context: Context) -> NetworkEstimate:
         """Return the side-by-side networks of pooled groups."""
-        return super().estimate(data, context)
+        return OnScores.estimate(self, data, context)
 
     @override
-    def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        note_one_group()
-        return self.estimate_stacked(pooled([data]), context)
-
-    @override
-    def fitted_groups(self, parts: Mapping[str, Data], context: Context) -> list[NetworkEstimate]:
-        if len(parts) == 1:
-            return super().fitted_groups(parts, context)
-        if len(parts) > _MOST_GROUPS:
-            raise InputError(
-                f"A joint model takes at most {_MOST_GROUPS} groups, not {len(parts)}. Name fewer "
-                "with --groups, or fit each alone with the method 'direct'."
-            )
-        data = pooled(list(parts.values()))
-        estimates = by_group(self.estimate_stacked(data, context), len(parts))
-        return [restricted(estimate, data) for estimate in estimates]
+    def estimate_together(
+        self, parts: Sequence[Data], names: Sequence[str], context: Context
+    ) -> list[NetworkEstimate]:
+        return by_group(self.estimate_stacked(pooled(parts), context), len(parts))
 
     def groups(self, data: Data, context: Context, weights: Matrix | None) -> Groups:
         """Summarise each group of pooled samples. Covariates are adjusted for within each."""

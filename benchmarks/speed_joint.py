@@ -1,0 +1,142 @@
+"""The joint, conditional, mixed and latent graphical models beside their authors' programs.
+
+Both sides solve the same problem at the same penalties. Ours is timed through ``fit``.
+"""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import syntrophy as sy
+from benchmarks.harness import Case, Timed, UnavailableError, amgut1, counts, run_r, same_edges
+
+_PAIRS = "matrix(colnames(X)[which(as.matrix({}) != 0 & !diag(ncol(X)), arr.ind = TRUE)], ncol = 2)"
+_PLAIN = {"continuous": "raw", "transform": "raw", "refit": False, "filter.min_prevalence": 0}
+_PENALTY, _SIMILARITY = 0.2, 0.25
+
+
+def _log_ratios(n_taxa: int = 127) -> pd.DataFrame:
+    logs = np.log(_reads(n_taxa) + 1)
+    return _standardised(logs.sub(logs.mean(axis=1), axis=0))
+
+
+def _reads(n_taxa: int) -> pd.DataFrame:
+    frame = counts(amgut1()).iloc[:288]
+    return frame.iloc[:, np.argsort(-(frame > 0).sum().to_numpy(), kind="stable")[:n_taxa]]
+
+
+def _standardised(frame: pd.DataFrame) -> pd.DataFrame:
+    return (frame - frame.mean()) / frame.std(ddof=0)
+
+
+def _study(frame: pd.DataFrame) -> tuple[sy.Study, pd.DataFrame]:
+    halves = pd.DataFrame({"half": np.repeat(["a", "b"], len(frame) // 2)}, frame.index)
+    return sy.read(frame, metadata=halves), frame
+
+
+def _halves() -> tuple[sy.Study, pd.DataFrame]:
+    frame = _log_ratios()
+    return _study(pd.concat(map(_standardised, (frame.iloc[:144], frame.iloc[144:]))))
+
+
+def _fit(given: Any, method: str, by: str | None = None, **settings: Any) -> sy.Network:
+    network = sy.fit(given[0], method, by=by, settings=settings, workers=1)
+    return network.group("a") if by else network
+
+
+def _jgl(given: Any, link: str) -> Timed:
+    call = (
+        f"JGL(list(X[1:144, ], X[145:288, ]), '{link}', {_PENALTY}, {_PENALTY * _SIMILARITY}, "
+        "return.whole.theta = TRUE)"
+    )
+    return run_r(["JGL"], call, _PAIRS.format("fit$theta[[1]]"), X=given[1])
+
+
+def _gglasso(given: Any, link: str) -> Timed:
+    try:
+        from gglasso.solver.admm_solver import ADMM_MGL
+    except ImportError:
+        raise UnavailableError("gglasso is not installed") from None
+    frame, kind = given[1], "FGL" if link == "fused" else "GGL"
+    corr = np.array([np.corrcoef(half.T) for half in np.split(frame.to_numpy(), 2)])
+
+    def solve(matrices: Any) -> Any:
+        start = np.array([np.eye(matrices.shape[1])] * 2)
+        penalties = _PENALTY, _PENALTY * _SIMILARITY
+        return ADMM_MGL(matrices, *penalties, kind, start, tol=1e-7, rtol=1e-5)[0]["Theta"][0]
+
+    solve(corr[:, :5, :5].copy())  # compiles
+    started = time.process_time()
+    precision = solve(corr)
+    seconds = time.process_time() - started
+    return Timed(frame.columns.to_numpy()[np.argwhere(np.triu(precision, 1))], seconds, 0)
+
+
+def _joint(link: str, peer_name: str, peer: Any, jaccard: float) -> Case:
+    settings = {"link": link, "penalty": _PENALTY, "similarity": _SIMILARITY, **_PLAIN}
+    ours = partial(_fit, method="joint-glasso", by="half", **settings)
+    agree = partial(same_edges, at_least=jaccard)
+    return Case(
+        f"joint-glasso {link} {peer_name}",
+        _halves,
+        ours,
+        peer_name,
+        partial(peer, link=link),
+        agree,
+    )
+
+
+def _flare(given: Any) -> Timed:
+    call = "sugm(cor(X), lambda = 0.15, method = 'clime', perturb = FALSE, verbose = FALSE)"
+    return run_r(["flare"], call, _PAIRS.format("fit$icov[[1]]"), X=given[1])
+
+
+def _glmnet(given: Any, family: str) -> Timed:
+    """Run what XMRF and mgm run for each node, without the rest of their work."""
+    call = (
+        "sapply(seq_len(ncol(X)), function(j) append(as.numeric(glmnet(X[, -j], X[, j], "
+        f"'{family}', lambda = c(0.6, 0.3, 0.15) * sqrt(mean((X[, j] - mean(X[, j]))^2)))"
+        "$beta[, 3]), 0, j - 1))"
+    )
+    return run_r(["glmnet"], call, _PAIRS.format("fit"), X=given[1])
+
+
+def _field(method: str, family: str, values: Any) -> Case:
+    ours = partial(_fit, method=method, penalty=0.15, **_PLAIN)
+    peer = partial(_glmnet, family=family)
+    return Case(method, lambda: _study(values()), ours, "glmnet", peer, same_edges)
+
+
+def _mldm(given: Any) -> Timed:
+    call = "mLDM(X, matrix(rnorm(2 * nrow(X)), ncol = 2), model_selection_num = 2, verbose = FALSE)"
+    return run_r(["mLDM"], call, _PAIRS.format("fit$optimal[[3]]"), X=given[1])
+
+
+CASES = [
+    _joint("fused", "JGL", _jgl, 0.9),  # JGL also fuses the diagonals
+    _joint("fused", "gglasso", _gglasso, 0.98),
+    _joint("group", "JGL", _jgl, 0.98),
+    _joint("group", "gglasso", _gglasso, 0.98),
+    Case(
+        "clime",
+        lambda: _study(_log_ratios()),
+        partial(_fit, method="clime", penalty=0.15, ridge=0, **_PLAIN),
+        "flare",
+        _flare,
+        partial(same_edges, at_least=0.9),
+    ),
+    _field("mixed-graphical", "gaussian", _log_ratios),
+    _field("ising-field", "binomial", lambda: 1 * (_log_ratios() > 0)),
+    _field("poisson-field", "poisson", lambda: np.floor(np.log1p(_reads(127)))),
+    Case(  # each side tunes in its own way
+        "mldm",
+        lambda: _study(_reads(30)),
+        partial(_fit, method="mldm"),
+        "mLDM",
+        _mldm,
+        partial(same_edges, at_least=0.3),
+    ),
+]

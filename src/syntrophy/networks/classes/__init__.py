@@ -1,0 +1,1 @@
+"""Networks of classes of samples that nobody recorded."""

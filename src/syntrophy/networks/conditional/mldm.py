@@ -1,0 +1,131 @@
+"""mLDM: associations among taxa, and with their environment, from the likelihood of the counts."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import PositiveFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy._solvers.glasso import gaussian_loss
+from syntrophy._solvers.latent_counts import LatentCounts
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import Graph
+from syntrophy.core.method import Context, preset
+from syntrophy.measures.correlation import cosines
+from syntrophy.networks.criteria import CrossValidation
+from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.penalised import Penalised
+from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
+from syntrophy.networks.tuning import Penalty, Tuning
+from syntrophy.prepare import Filter, Transform
+from syntrophy.prepare.adjust import Subjects, centred_basis, residuals, unit_columns
+from syntrophy.prepare.scores import CensoredScores, normal_scores
+from syntrophy.prepare.sizes import WithSize
+
+
+class Mldm(Penalised):
+    """Link taxa to each other and to the other tables, in a lognormal Dirichlet-multinomial model.
+
+    The model proposes the graphs. Its latent values are fitted to each graph, so they cannot judge
+    it: EBIC and the refit use normal scores of the counts instead.
+
+    Parameters
+    ----------
+    effect_penalty
+        The penalty on the effects of the other tables, as a multiple of ``penalty``.
+    """
+
+    citation = "Yang, Chen and Chen (2017), Cell Syst 4:129."
+    matrices_per_path = 4
+
+    filter: Filter = COMMON_FEATURES
+    transform: Transform = WithSize()
+    continuous: Transform = CensoredScores()
+    penalty: Tuning | Penalty = STRICT_EBIC
+    refit: bool = True
+    effect_penalty: PositiveFloat = 0.5
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        reads = [block for block in data.blocks if block.compositional]
+        if (
+            len(reads) != 1
+            or (data.values[:, reads[0].columns] % 1).any()
+            or self.match != "shared"
+        ):
+            raise InputError(
+                "mLDM needs exactly one table of read counts, untransformed, and match=shared. "
+                "Otherwise use the method 'covariate-adjusted'."
+            )
+        if isinstance(self.penalty, CrossValidation):
+            raise InputError("mLDM cannot score new samples. Set 'penalty' to 'ebic' or 'stars'.")
+
+    @override
+    def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
+        block = next(block for block in data.blocks if block.compositional)
+        own, found = data.table_of == data.blocks.index(block), data.present.any(axis=0)
+        taxa, others = np.flatnonzero(own & found), np.flatnonzero(~own & found)
+        counts, scores = data.values[:, taxa], data.values * found
+        size = 0.0 if block.size_factor is None else data.size_factors[:, [block.size_factor]]
+        scores[:, taxa] = normal_scores(np.log(np.maximum(counts, 0.999)) - size, counts == 0)
+        fixed = data.covariates
+        if data.subjects is not None and (subjects := Subjects.of(data.subjects)) is not None:
+            repeated = np.flatnonzero(subjects.sizes > 1)
+            fixed = np.hstack([fixed, subjects.codes[:, None] == repeated])
+        n, bare = data.n_samples, replace(data, subjects=None)
+        model = LatentCounts(
+            counts,
+            unit_columns(residuals(bare, data.values[:, others]).values) * np.sqrt(n),
+            np.hstack([np.full((n, 1), n**-0.5), centred_basis(fixed)]),
+            None if weights is None else weights[np.ix_(taxa, taxa)],
+            np.ones((len(others), len(taxa))) if weights is None else weights[np.ix_(others, taxa)],
+        )
+        corr = cosines(residuals(data, scores).values)
+        return _MldmPath(corr, weights, model, (taxa, others), self.effect_penalty)
+
+
+class _MldmPath(PenaltyPath):
+    def __init__(
+        self,
+        corr: Matrix,
+        weights: Matrix | None,
+        model: LatentCounts,
+        columns: tuple[Indices, Indices],
+        effect_penalty: float,
+    ) -> None:
+        super().__init__(corr, weights)
+        self._model, self._effect_penalty = model, effect_penalty
+        self._taxa, self._others = columns
+        cov = np.cov(model.residuals().T)
+        self._top = float(np.abs(cov - np.diag(cov.diagonal())).max()) or 1.0
+
+    @override
+    def solve(self, penalty: float, *, precise: bool) -> Graph:
+        model = self._model
+        self.converged = model.solve(
+            penalty, penalty * self._effect_penalty, 1e-4 if precise else 1e-3
+        )
+        assert model.fit is not None
+        source, target, partial = model.fit.partial_correlations()
+        cause, taxon = np.nonzero(model.effects)
+        effect = model.effects[cause, taxon] / model.logs.std(axis=0)[taxon]
+        first = np.r_[self._taxa[source], self._others[cause]]
+        ends = np.sort([first, self._taxa[np.r_[target, taxon]]], axis=0)
+        return Graph(len(self.matrix), ends[0], ends[1], np.r_[partial, effect])
+
+    @override
+    def loss(self, matrix: Matrix) -> float:
+        model = self._model
+        assert model.fit is not None
+        latent = gaussian_loss(model.fit.to_matrix(), np.cov(model.residuals().T, ddof=0))
+        return 2 * model.count_loss(model.logs)[0] / len(model.logs) + latent
+
+    @override
+    def largest_penalty(self) -> float:
+        return self._top
+
+
+preset("mldm", Mldm(), "mLDM: taxa linked to each other and to their environment, from raw counts.")
