@@ -83,7 +83,7 @@ CASES = [
     _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=3),
     _case("spring", jacobs_250, penalties=8, min_ratio=0.2, subsamples=3),
     _case("spiec-easi-glasso", amgut1),
-    _case("spiec-easi-glasso", qiita_500, penalties=8, min_ratio=0.2, subsamples=4),
+    _case("spiec-easi-glasso", qiita_500, penalties=12, min_ratio=0.07, subsamples=4),
     _case("spiec-easi-glasso", jacobs_250, penalties=8, min_ratio=0.2, subsamples=4),
     _case("spiec-easi-slr", amgut1, penalties=10, subsamples=5),
     _case("spiec-easi-slr", qiita_500, penalties=5, min_ratio=0.1, subsamples=4),
