@@ -123,12 +123,14 @@ class Fused(Multitask):
 
     def __init__(self, x: Matrix, y: Matrix, one: Indices, other: Indices, weight: Vector) -> None:
         super().__init__(x, y)
-        links = np.tile(np.arange(len(one)), 2)
+        linked, ends = np.unique(np.r_[one, other], return_inverse=True)
+        self._linked, self._alone = linked, np.setdiff1d(np.arange(y.shape[1]), linked)
+        (one, other), links = ends.reshape(2, -1), np.tile(np.arange(len(one)), 2)
         # Scaled by the responses' numbers of links, the two terms converge at the same pace.
-        degree = np.bincount(np.r_[one, other], minlength=y.shape[1])
+        degree = np.bincount(ends)
         scale = np.sqrt(np.maximum(degree[one], degree[other]) / 2)
-        cells = np.r_[1 / scale, -np.sign(weight) / scale], (np.r_[one, other], links)
-        differences = sparse.csr_array(cells, shape=(y.shape[1], len(one)))
+        cells = np.r_[1 / scale, -np.sign(weight) / scale], (ends, links)
+        differences = sparse.csr_array(cells, shape=(len(linked), len(one)))
         self._terms = [Term(), Term(np.abs(weight) * scale, right=differences)]
         self._last: tuple[Indices, Splitting] | None = None
 
@@ -145,15 +147,23 @@ class Fused(Multitask):
 
     @override
     def _solve_rows(self, rows: Indices, gram: Matrix, strength: float, tol: float) -> bool:
-        solver = Splitting(gram, (len(rows), self.coef.shape[1]), self._terms)
+        alone = np.ix_(rows, self._alone)
+        coef = self.coef[alone]
+        gradient, none = self.target[alone] - gram @ coef, np.zeros(coef.shape, bool)
+        converged = descend_rows(gram, gradient, coef, none, strength, 0.0, tol)
+        self.coef[alone] = coef
+        if not len(self._linked):
+            return converged
+        linked = np.ix_(rows, self._linked)
+        solver = Splitting(gram, (len(rows), len(self._linked)), self._terms)
         if self._last is not None:
             earlier, last = self._last
             place, solver.step = np.searchsorted(rows, earlier), last.step
             for new, old in zip(solver.splits, last.splits, strict=True):
                 new.copy[place], new.multiplier[place] = old.copy, old.multiplier
-        converged = solver.solve(self.target[rows], strength, tol)
+        converged &= solver.solve(self.target[linked], strength, tol)
         self._last, coef = (rows, solver), solver.splits[0].copy
-        self.coef[rows] = coef * (np.abs(coef) > tol)
+        self.coef[linked] = coef * (np.abs(coef) > tol)
         return converged
 
 

@@ -13,6 +13,16 @@ from .neighborhood import Neighborhood as Neighborhood
 from .ranking import Nearest as Nearest
 from .ranking import SoftThreshold as SoftThreshold
 from .ranking import Top as Top
+from .regression.contrast import LogContrast as LogContrast
+from .regression.forest import ForestScreen as ForestScreen
+from .regression.generalised import PairwiseGlm as PairwiseGlm
+from .regression.low_rank import ReducedRank as ReducedRank
+from .regression.low_rank import SparseReducedRank as SparseReducedRank
+from .regression.pairwise import PairwiseLinear as PairwiseLinear
+from .regression.ridge import Ridge as Ridge
+from .regression.sparse import SparseRegression as SparseRegression
+from .regression.together import Gflasso as Gflasso
+from .regression.together import Remmap as Remmap
 from .samples import Samples as Samples
 from .selection import Bootstrap as Bootstrap
 from .selection import Selection as Selection

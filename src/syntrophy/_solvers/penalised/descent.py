@@ -18,6 +18,7 @@ _LEAST_VARIANCE = 1e-5
 # Where a penalty jumps, a predictor could enter and leave for ever as the curvature changes. So it
 # keeps its local minimum, which lasts down to this share of the cut.
 _STAY = 0.8
+_LEAST_CURVATURE = 0.25  # there, lest a predictor that separates classes count for nothing
 
 
 @kernel
@@ -101,7 +102,7 @@ def _descend(
             else:
                 for i in range(width):
                     block[a, i] = row[i] * weight[i]
-        bound = 1.0 if on_gram else 1e-12
+        bound = 1.0 if on_gram else _LEAST_CURVATURE if stay < 1 and scale[g] else 1e-12
         if not on_gram:  # no eigenvalue exceeds the largest absolute row sum
             for a in range(first, ends[g]):
                 total = 0.0

@@ -122,7 +122,7 @@ class LogContrast(Regression):
             estimate[:, batch.columns], slope[:, batch.columns] = fit.debiased, fit.debiased * scale
             margin[:, batch.columns] = fit.std_error * scale * special.stdtrit(fit.dof, 0.975)
         q = q_values(sides, scores, self.fdr)
-        limits = {"coefficient_lower": slope - margin, "coefficient_upper": slope + margin}
+        limits = {"coefficient_low": slope - margin, "coefficient_high": slope + margin}
         return tested_network(
             sides, estimate, scores, q, q <= self.fdr, coefficient=slope, **limits
         )

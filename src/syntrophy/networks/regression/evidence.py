@@ -21,8 +21,8 @@ _MOST_FOR_ALL_PAIRS = 6000  # features; above this, the scores of pairs without 
 def robust_scores(sides: Sides, batch: Batch, corr: Matrix, x: Matrix | None = None) -> Matrix:
     """Return standard normal scores of the correlations of a batch's responses with its ``x``.
 
-    They allow for skewness, and for variances that follow depth or subjects. For normal values
-    they come close to the t-test's.
+    They allow for skewness, for variances that follow depth or subjects, and for the links that
+    adjusting for size factors can make. For normal values they come close to the t-test's.
     """
     x, dof, data = batch.x if x is None else x, batch.dof, sides.data
     size = np.minimum(np.abs(corr), 1 - 1e-12)
@@ -31,6 +31,8 @@ def robust_scores(sides: Sides, batch: Batch, corr: Matrix, x: Matrix | None = N
     kurtosis = [len(x) * np.square(unit_columns(side) ** 2).sum(axis=0) for side in (x, batch.y)]
     normal = np.clip(4 - np.minimum.outer(*kurtosis), 0, 1)
     deviates = np.copysign(size + stretch * np.where(stretch > 0, normal, 1), corr)
+    if (doubt := sides.size_doubt[sides.responses[batch.columns]]).any():
+        deviates /= np.sqrt(1 + dof * np.outer(sides.size_doubt[sides.predictors], doubt))
     sizes, subjects = batch.frame.of(data.size_factors), batch.frame.codes(data.subjects)
     return null_scores_between(deviates, (x, batch.y), sizes, dof, subjects)
 
@@ -99,8 +101,7 @@ def tested_network(
     columns = {**found.edge_columns, "p_value": two_sided(found.edge_columns["p_value"])}
     if sides.data.n_features > _MOST_FOR_ALL_PAIRS:
         return replace(found, edge_columns=columns)
-    everything = {"association": sides.spread(estimate), "evidence": sides.spread(scores)}
-    return NetworkEstimate(found.graph, columns, **everything)
+    return NetworkEstimate(found.graph, columns, sides.spread(estimate), sides.spread(scores))
 
 
 def positions(among: Indices, wanted: Indices) -> Indices:

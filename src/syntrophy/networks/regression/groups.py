@@ -32,7 +32,7 @@ def group_codes(by: str | None, sides: Sides) -> Indices | None:
         own, name = np.flatnonzero(table == number), sides.data.blocks[number].name
         column = "family" if by == "auto" else by
         labels = features[column].to_numpy(object)[own] if column in features else own * np.nan
-        found = pd.factorize(np.where(pd.isna(labels), None, labels))[0]
+        found = pd.factorize(labels)[0]
         found[labels == ""] = -1
         if by == "correlation" or (by == "auto" and found.max() < 0):
             column, found = "correlation", _clusters(residuals(sides.data, sides.x[:, own]).values)

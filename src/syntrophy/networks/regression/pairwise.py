@@ -111,7 +111,8 @@ class PairwiseLinear(Regression):
             x = np.hstack([x, (x - x.mean(axis=0)) * (other - other.mean())])
         corr, scores, slope, error = np.zeros((4, *sides.allowed.shape))
         for part, random in self._parts(sides):
-            for batch in sides.only(part).batches(exact=True, random=random, x=x):
+            some = sides.only(part)
+            for batch in some.batches(exact=True, random=random, x=x):
                 n, columns = len(batch.x), part[batch.columns]
                 tested, unit, left = batch.x, batch.x_unit, np.ones(1)
                 if self.interaction:
@@ -126,7 +127,7 @@ class PairwiseLinear(Regression):
                 scale = left * np.outer(1 / unit, np.nan_to_num(batch.y_unit, posinf=0))
                 slope[:, columns], error[:, columns] = r * scale, spread * scale
                 if self.test == "robust":
-                    scores[:, columns] = robust_scores(sides, batch, r, tested)
+                    scores[:, columns] = robust_scores(some, batch, r, tested)
                 else:
                     scores[:, columns] = self._t_scores(r / spread, batch.dof - 1)
         if self.test == "robust" and not self.interaction:

@@ -38,9 +38,7 @@ class Task(NamedTuple):
     @property
     def n_allowed(self) -> int:
         """The number of coefficients that compete to be selected."""
-        weights = np.broadcast_to(
-            self.penalty.weights, (len(self.columns), self.problem.x.shape[1])
-        )  # type: ignore[arg-type]
+        weights = np.asarray(self.penalty.weights)  # a row for each response
         return int(np.count_nonzero((weights > 0) & np.isfinite(weights)))
 
 

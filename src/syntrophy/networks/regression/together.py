@@ -219,7 +219,7 @@ class Gflasso(Voted):
     linked_at: float = Field(default=0.7, gt=0, le=1)
     fusion: NonNegativeFloat = 0.5
 
-    def links(self, y: Matrix) -> tuple[Indices, Indices, Vector]:
+    def _linked(self, y: Matrix) -> tuple[Indices, Indices, Vector]:
         """Return the linked pairs of responses, and their correlations."""
         if y.shape[1] > _MOST_FUSED:
             raise InputError(
@@ -232,7 +232,7 @@ class Gflasso(Voted):
 
     @override
     def makers(self, sides: Sides, y: Matrix) -> dict[str, Maker]:
-        one, other, corr = self.links(y)
+        one, other, corr = self._linked(y)
         text = (
             f"The responses have {counted(len(one), 'correlation')} of {self.linked_at:g} or more."
         )

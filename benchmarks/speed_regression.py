@@ -1,0 +1,154 @@
+"""The regression solvers beside R's packages, on the genera and metabolites of kim_adenomas.
+
+Both sides get the same prepared matrices and the same folds. Peers that take one response at a
+time get a few evenly spaced metabolites, which favours them: we share work among responses.
+"""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import syntrophy as sy
+from benchmarks.harness import Case, Timed, public, run_r
+from syntrophy._solvers.forest import binned, importances
+from syntrophy._solvers.multitask import SparseLowRank, SparseRows
+from syntrophy._solvers.penalised import Penalty, Problem, cross_validated
+from syntrophy._solvers.ridge import Spectrum
+from syntrophy.core.method import Context
+from syntrophy.prepare.pipeline import prepare, usable_samples
+from syntrophy.workflow.presets import choose
+
+_FOLDS = "rep_len(1:10, nrow(X))"
+_GROUPS = "(seq_len(ncol(X)) - 1) %/% 3 + 1"
+
+
+@cache
+def _prepared() -> tuple[Any, Any]:
+    files = {"genera": "genera.counts.tsv", "metabolites": "mtb.tsv"}
+    study = sy.read({name: public(f"kim_adenomas/{file}") for name, file in files.items()})
+    method = choose("lasso").method
+    data = prepare(usable_samples(study, method), method, Context(0))
+    values = (data.values - data.values.mean(axis=0)) / data.values.std(axis=0)
+    return values[:, data.blocks[0].columns], values[:, data.blocks[1].columns]
+
+
+def _kim(count: int) -> tuple[Any, Any]:
+    x, y = _prepared()
+    return x, y[:, np.linspace(0, y.shape[1] - 1, count).astype(int)]
+
+
+def _in_r(package: str, call: str, answer: str, xy: tuple[Any, Any]) -> Timed:
+    return run_r([package], call, answer, X=pd.DataFrame(xy[0]), Y=pd.DataFrame(xy[1]))
+
+
+def _close(ours: Any, theirs: Any, at_least: float = 0.99) -> tuple[bool, str]:
+    r = np.corrcoef(np.ravel(ours), np.ravel(theirs))[0, 1]
+    return r >= at_least, f"correlation {r:.4f}"
+
+
+def _tuned(shape: Any, rule: Any, grouped: bool, xy: tuple[Any, Any]) -> Any:
+    n, p = xy[0].shape
+    penalty = Penalty(shape, groups=np.arange(p) // 3 if grouped else None)
+    return cross_validated(
+        Problem(*xy), penalty, np.arange(n) % 10, rule=rule, min_ratio=0.01
+    ).fit.coef
+
+
+def _loop(name: str, package: str, call: str, count: int, ours: Any, target: float = 2) -> Case:
+    timed = f"lapply(seq_len(ncol(Y)), function(k) {call})"
+    peer = partial(_in_r, package, timed, "t(sapply(fit, function(f) as.vector(coef(f))[-1]))")
+    return Case(
+        name, partial(_kim, count), ours, package, peer, partial(_close, at_least=0.97), target
+    )
+
+
+def _whole(
+    name: str, package: str, call: str, count: int, ours: Any, at_least: float = 0.99
+) -> Case:
+    peer = partial(_in_r, package, call, "fit")
+    return Case(name, partial(_kim, count), ours, package, peer, partial(_close, at_least=at_least))
+
+
+def _reduced_rank(xy: tuple[Any, Any]) -> Any:
+    a, v = Spectrum(xy[0]).factors(xy[1], 1.0, 5)
+    return a @ v.T
+
+
+def _sparse_reduced_rank(xy: tuple[Any, Any]) -> Any:
+    return SparseLowRank(*xy, Spectrum(xy[0]).factors(xy[1], 1.0, 3)[1]).solve(0.4, 1e-5)
+
+
+def _pairs(xy: tuple[Any, Any]) -> Any:
+    x, y = (
+        pd.DataFrame(side).rename(index=str).add_prefix(n) for n, side in zip("xy", xy, strict=True)
+    )
+    tables = {
+        n: sy.Table.of(f.to_numpy(), f.index, f.T[[]], "continuous")
+        for n, f in {"x": x, "y": y}.items()
+    }
+    settings = {"continuous": "raw", "fdr": 1, "test": "t"}
+    edges = sy.fit(
+        sy.Study(tables, pd.DataFrame()), "pairwise-linear", settings=settings, workers=1
+    ).edges
+    return edges.pivot(index="source", columns="target", values="coefficient").loc[
+        x.columns, y.columns
+    ]
+
+
+CASES = [
+    _loop(
+        "lasso",
+        "glmnet",
+        f"cv.glmnet(X, Y[, k], foldid = {_FOLDS}, lambda.min.ratio = 0.01)",
+        24,
+        partial(_tuned, "lasso", "1se", False),
+        5,
+    ),
+    _loop(
+        "mcp",
+        "ncvreg",
+        f"cv.ncvreg(X, Y[, k], fold = {_FOLDS}, lambda.min = 0.01)",
+        4,
+        partial(_tuned, "mcp", "min", False),
+    ),
+    _loop(
+        "group-lasso",
+        "grpreg",
+        f"cv.grpreg(X, Y[, k], {_GROUPS}, fold = {_FOLDS}, lambda.min = 0.01)",
+        4,
+        partial(_tuned, "lasso", "min", True),
+    ),
+    _whole(
+        "remmap",
+        "remMap",
+        "remMap(X, Y, 0.08 * nrow(X), 0.16 * nrow(X))$phi",
+        100,
+        lambda xy: SparseRows(*xy, 2.0).solve(0.08, 1e-6),
+    ),
+    _whole("reduced-rank", "rrpack", "rrs.fit(Y, X, 5, lambda = nrow(X))$coef", 462, _reduced_rank),
+    _whole(
+        "sparse-reduced-rank",
+        "rrpack",
+        "srrr(Y, X, 3, modstr = list(lamA = rep(0.4 * nrow(X), 2)))$coef",
+        100,
+        _sparse_reduced_rank,
+        0.95,
+    ),
+    _whole(
+        "forest",
+        "randomForest",
+        "c(randomForest(X, Y[, 1], ntree = 500)$importance)",
+        1,
+        lambda xy: importances(binned(xy[0]), xy[1][:, 0], 500, np.random.default_rng(0)),
+        0.9,
+    ),
+    _whole(
+        "pairwise-linear",
+        "stats",
+        "t(apply(X, 2, function(x) sapply(summary(lm(Y ~ x)), function(s) coef(s)[2, 1])))",
+        40,
+        _pairs,
+    ),
+]

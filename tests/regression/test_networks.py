@@ -1,0 +1,211 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from examples.omics import table_of, two_tables
+from scipy import stats
+
+import syntrophy as sy
+from benchmarks.calibration_regression import arcs, simulated
+from syntrophy.core.errors import InputError
+from syntrophy.core.study import Design
+
+TESTED = ["pairwise-linear", "pairwise-mixed", "pairwise-glm", "ridge", "log-contrast"]
+RAW = {"continuous": "raw", "fdr": 1}
+
+
+def measured(metadata=None, subject=None, **tables):
+    frames = {
+        name: pd.DataFrame(v).rename(index="S{}".format).add_prefix(name)
+        for name, v in tables.items()
+    }
+    index = next(iter(frames.values())).index
+    tables = {name: table_of(frame, "continuous") for name, frame in frames.items()}
+    return sy.Study(tables, pd.DataFrame(metadata, index), Design(subject=subject))
+
+
+def edge(network, source, target):
+    return network.edges.set_index(["source", "target"]).loc[source, target]
+
+
+@pytest.mark.parametrize("method", TESTED)
+def test_unrelated_tables_seldom_give_an_edge(method):
+    kinds = [{}, {"repeats": 4, "missing": 0.03}, {"sequenced": True}]
+    studies = [simulated(seed, n=60, p=16, q=4, **kinds[seed % 3])[0] for seed in range(30)]
+    assert sum(bool(arcs(study, method)) for study in studies) <= 3
+
+
+@pytest.mark.parametrize("method", TESTED[:-1])
+def test_closure_links_no_independent_taxa(method):
+    study = sy.simulate(graph="null", samples=300, features=12, seed=1).study
+    assert len(sy.fit(study, method).edges) <= 2
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "lasso",
+        "mcp",
+        "l0",
+        "ridge",
+        "subcomposition",
+        "remmap",
+        "gflasso",
+        "reduced-rank",
+        "sparse-reduced-rank",
+    ],
+)
+def test_planted_arcs_are_found_despite_repeats_and_gaps(method):
+    study, truth = simulated(1, "modules", n=160, p=24, q=10, repeats=4, missing=0.03)
+    found = arcs(study, method)
+    assert len(found & truth) >= 0.8 * len(truth)
+    assert len(found & truth) >= 0.6 * len(found)
+
+
+def test_stability_selection_keeps_its_bound():
+    study, truth = simulated(1, "scattered", n=240, p=40, q=10)
+    found = arcs(study, "stability-lasso", **{"penalty.halves": 30})
+    assert len(found & truth) >= 7
+    assert len(found - truth) <= 1
+
+
+@pytest.mark.parametrize("interaction", [None, "z"])
+def test_linear_models_agree_with_statsmodels(interaction):
+    rng = np.random.default_rng(0)
+    x, y, z = rng.normal(size=(40, 3)), rng.normal(size=(40, 2)), rng.normal(size=40)
+    y[:5, 1] = np.nan
+    settings = {**RAW, "test": "t", "interaction": interaction}
+    ours = sy.fit(measured({"z": z}, x=x, y=y), "pairwise-linear", settings=settings, adjust="z")
+    design = np.column_stack([np.ones(40), z, x[:, 2], x[:, 2] * z][: 3 + bool(interaction)])
+    peer, row = sm.OLS(y[:, 1], design, missing="drop").fit(), edge(ours, "x2", "y1")
+    expected = [peer.params[-1], peer.bse[-1], peer.pvalues[-1], 35]
+    assert row[["coefficient", "std_error", "p_value", "n"]].tolist() == pytest.approx(expected)
+
+
+def test_mixed_models_are_least_squares_at_the_variances_of_statsmodels():
+    rng, subject = np.random.default_rng(0), np.arange(60) // 4
+    x, y = rng.normal(size=(2, 60, 1)) + rng.normal(size=(2, 15, 1))[:, subject]
+    study = measured({"id": subject}, "id", x=x, y=y)
+    row = edge(sy.fit(study, "pairwise-mixed", settings={**RAW, "test": "t"}), "x0", "y0")
+    null = sm.MixedLM(y, np.ones(60), subject).fit(gtol=1e-9)
+    covariance = np.eye(60) + null.cov_re_unscaled[0, 0] * (subject[:, None] == subject)
+    peer = sm.GLS(y, sm.add_constant(x), covariance).fit()
+    assert [row.coefficient, row.p_value] == pytest.approx([peer.params[1], peer.pvalues[1]], 1e-3)
+
+
+def test_the_similarity_of_samples_absorbs_a_hidden_confounder():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 80, 40)) + rng.normal(size=(80, 1))
+    y[:, 0] += 2 * (x[:, 0] - x.mean(axis=1))
+    plain, mixed = (sy.fit(measured(x=x, y=y), m).edges for m in TESTED[:2])
+    assert len(plain) > 1000
+    assert len(mixed) <= 3
+    assert mixed.loc[0, ["source", "target"]].tolist() == ["x0", "y0"]
+
+
+@pytest.mark.parametrize("test", ["wald", "likelihood-ratio"])
+def test_logistic_models_agree_with_statsmodels(test):
+    rng = np.random.default_rng(0)
+    x, ill = rng.normal(size=(60, 2)), rng.choice(["no", "yes"], 60)
+    settings = {**RAW, "traits": "ill", "test": test}
+    row = edge(
+        sy.fit(measured({"ill": ill}, x=x), "pairwise-glm", settings=settings), "x1", "ill=yes"
+    )
+    peer = sm.Logit(ill == "yes", sm.add_constant(x[:, 1])).fit(disp=0)
+    p_value = peer.pvalues[1] if test == "wald" else stats.chi2.sf(peer.llr, 1)
+    assert [row.coefficient, row.p_value] == pytest.approx([peer.params[1], p_value], 1e-4)
+
+
+@pytest.mark.parametrize("method", ["l0", "pairwise-linear", "pairwise-glm"])
+def test_a_trait_of_the_subject_counts_once_for_each_subject(method):
+    rng, subject = np.random.default_rng(0), np.arange(240) // 6
+    x = rng.normal(size=(40, 30))[subject] + 0.3 * rng.normal(size=(240, 30))
+    ill = np.where(np.arange(40) % 2, "yes", "no")[subject]
+    x[:, 0] += 2.5 * (ill == "yes")
+    study = measured({"id": subject, "ill": ill}, "id", x=x)
+    edges = sy.fit(study, method, settings={"traits": "ill"}).edges
+    assert edges.loc[0, ["source", "target"]].tolist() == ["x0", "ill=yes"]
+    assert len(edges) <= 3
+
+
+def test_tables_get_their_own_penalties_and_products():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 120, 5))
+    y = a[:, :1] + b[:, :1] + a[:, 1:2] * b[:, 2:3] + 0.5 * rng.normal(size=(120, 1))
+    study = measured(a=a, b=b, y=y)
+    found = sy.fit(study, "block-lasso", settings={"interactions": True})
+    products = found.details["interactions"].sort_values("estimate")
+    assert products.iloc[-1, :3].tolist() == ["a1", "b2", "y0"]
+    assert {"a0", "b0"} <= set(found.edges["source"])
+    costly = sy.fit(study, "lasso", settings={"table_weights": {"b": 100}, "penalty": 0.1})
+    assert set(costly.edges["source_table"]) == {"a"}
+
+
+def test_the_forest_finds_an_effect_that_is_not_monotone():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(150, 12))
+    y = x[:, :1] + 2 * np.abs(x[:, 1:2]) + 0.3 * rng.normal(size=(150, 1))
+    found = sy.fit(measured(x=x, y=y), "forest-screen", settings={"trees": 30})
+    assert found.details["survivors"]["feature"].tolist() == ["x0", "x1"]
+
+
+def test_a_log_contrast_ignores_the_scale_of_samples_and_the_order_of_taxa():
+    study, _ = simulated(0, "scattered", n=60, p=16, q=4)
+    frame = study.tables["taxa"].to_frame() + 1
+    other = frame.iloc[:, ::-1].mul(np.arange(1, 61), axis=0)
+    settings = {"fdr": 1, "transform": {"type": "clr", "zeros": "multiplicative"}}
+    one, two = (
+        sy.fit(
+            replace(study, tables={**study.tables, "taxa": table_of(f, "counts")}),
+            "log-contrast",
+            settings=settings,
+        )
+        .edges.set_index(["source", "target"])["coefficient"]
+        .sort_index()
+        for f in (frame, other)
+    )
+    np.testing.assert_allclose(one, two, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "source", "target"),
+    [
+        ("lasso", {"responses": "taxa"}, "B", "A"),
+        ("lasso", {"responses": "taxa", "family": "poisson"}, "B", "A"),
+        ("lasso", {"traits": "crp,site"}, "B", "crp"),
+        ("lasso", {"forced_zeros": [("A", "B")]}, "C", "B"),
+        ("pairwise-glm", {"predictors": "acids", "zero_inflated": True}, "B", "A"),
+        ("pairwise-glm", {"predictors": "acids", "family": "beta-binomial"}, "B", "A"),
+    ],
+)
+def test_roles_follow_the_settings(method, settings, source, target):
+    assert edge(sy.fit(two_tables(), method, settings=settings), source, target).estimate > 0
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        ("lasso", {"responses": "acid"}, "Did you mean"),
+        ("remmap", {"responses": "acids", "predictors": "acids"}, "apart from its responses"),
+        ("log-contrast", {"responses": "taxa"}, "needs abundances"),
+        ("subcomposition", {}, "need a taxonomy"),
+        ("group-lasso", {"groups": "genus"}, "no grouping"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(method, settings, message):
+    with pytest.raises(InputError, match=message):
+        sy.fit(two_tables(), method, settings=settings)
+
+
+@pytest.mark.parametrize("method", ["l0", "pairwise-linear"])
+def test_the_other_verbs_take_a_directed_network(method, tmp_path):
+    study = two_tables()
+    compared = sy.compare(study, method, by="arm", permutations=9)
+    assert len(compared.global_tests)
+    stable = sy.bootstrap(study, method, replicates=20)
+    assert edge(stable, "A", "B").selection_frequency > 0.5
+    assert (
+        'edgedefault="directed"' in (stable.save(tmp_path / "out") / "network.graphml").read_text()
+    )
