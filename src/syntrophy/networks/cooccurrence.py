@@ -7,6 +7,7 @@ from syntrophy.measures.profiles import TaxonBrayCurtis
 from syntrophy.networks.marginal import Marginal
 from syntrophy.networks.selection import Significant
 from syntrophy.prepare.sizes import SizeScaled
+from syntrophy.prepare.transforms import Raw
 
 for _measure, _summary in (
     (Phi(), "Co-occurrence beyond what depth explains, by phi and a chi-squared test."),
@@ -17,6 +18,6 @@ for _measure, _summary in (
 ):
     preset(
         _measure.tag,
-        Marginal(transform=SizeScaled(), measure=_measure, select=Significant()),
+        Marginal(transform=SizeScaled(), continuous=Raw(), measure=_measure, select=Significant()),
         _summary,
     )

@@ -14,7 +14,7 @@ from syntrophy.measures.dissimilarity import Aitchison, BrayCurtis
 from syntrophy.networks.marginal import Marginal
 from syntrophy.networks.ranking import Nearest
 from syntrophy.networks.selection import Selection
-from syntrophy.prepare import Filter, Multiplicative, Proportions, Transform
+from syntrophy.prepare import Filter, Multiplicative, Proportions, Raw, Transform
 
 
 class Samples(Marginal):
@@ -25,6 +25,7 @@ class Samples(Marginal):
     # With its zeros replaced, a nearly empty sample is close to every other and becomes a hub.
     filter: Filter = Filter(min_relative_depth=0.1)
     transform: Transform = Proportions()
+    continuous: Transform = Raw()  # most dissimilarities need amounts, not their logs
     measure: Measure = BrayCurtis()
     select: Selection = Nearest()
 
