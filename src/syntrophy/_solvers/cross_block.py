@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.axes import compact, leading_axes, side_by_side
+from syntrophy._solvers.axes import side_by_side
 from syntrophy._solvers.kernel import kernel
 
 Rule = Literal["bound", "count", "threshold"]
 Scheme = Literal["sum", "absolute", "square"]
+_MOST_LANCZOS_STEPS = 300
 _SLOPES: dict[Scheme, Callable[[Matrix], Matrix]] = {
     "sum": np.ones_like,
     "absolute": np.sign,
@@ -30,14 +32,34 @@ def unit_rows(rows: Matrix) -> Matrix:
     return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-30)[:, None]
 
 
-def leading_pair(one: Matrix, other: Matrix) -> tuple[Vector, Vector]:
-    """Return the first singular vectors of ``one.T @ other``, without forming it if it is large."""
+def leading_pair(one: Matrix, other: Matrix, tolerance: float = 1e-16) -> tuple[Vector, Vector]:
+    """Return the first singular vectors of ``one.T @ other``, without forming it.
+
+    Lanczos steps go on until the squared relative residual is within the tolerance.
+    """
     if one.shape[1] < other.shape[1]:
-        return leading_pair(other, one)[::-1]
-    small = compact(other)
-    direction = leading_axes(compact(one).T @ small, 1).right.sum(axis=1)
-    first = small @ direction @ one
-    return unit_rows(first[None])[0], unit_rows((one @ first @ other)[None])[0]
+        return leading_pair(other, one, tolerance)[::-1]
+    most = min(*other.shape, _MOST_LANCZOS_STEPS)
+    basis, band = np.zeros((most, other.shape[1])), np.zeros((2, most))
+    # Any start will do that no table is built to be orthogonal to.
+    vector = np.cos(np.arange(len(other)) ** 2.0, dtype=other.dtype) @ other
+    size, mixture = float(np.linalg.norm(vector)), np.ones(1)
+    for step in range(most if size else 0):
+        basis[step] = vector / size
+        vector = one @ (other @ basis[step].astype(other.dtype) @ one) @ other
+        known = basis[: step + 1]
+        along = known @ vector
+        vector = vector - along @ known
+        vector -= (known @ vector) @ known
+        band[:, step] = along[-1], (size := float(np.sqrt(vector @ vector)))
+        if step % 3 == 2 or step + 1 == most or size <= 1e-5 * band[0].max():
+            values, mixtures, _ = lapack.dstev(band[0, : step + 1], band[1, : max(step, 1)])
+            mixture = mixtures[:, -1]
+            if (size * mixture[-1]) ** 2 <= tolerance * values[-1] ** 2:
+                break
+    second = mixture @ basis[: len(mixture)]
+    first = (other @ second.astype(other.dtype) @ one).astype(np.float64)
+    return unit_rows(first[None])[0], second
 
 
 def cross_weights(
@@ -47,7 +69,7 @@ def cross_weights(
     *,
     links: Matrix | None = None,
     scheme: Scheme = "sum",
-    tolerance: float = 1e-12,
+    tolerance: float = 1e-14,
     most: int = 2000,
 ) -> Weights:
     """Maximise the sum of the covariances between linked tables' scores, or of their squares.
@@ -55,8 +77,9 @@ def cross_weights(
     ``levels`` has one row for each problem and one column for each table; NaN leaves a table
     dense. All the problems advance together, so that each pass over a table serves them all.
     """
-    exact = [table.astype(np.float64, copy=False) for table in tables]
-    first, rest = leading_pair(exact[0], side_by_side(exact[1:]))
+    first, rest = leading_pair(
+        tables[0], side_by_side(tables[1:]), tolerance * 1e-2 if levels is None else 1e-3
+    )
     start = [
         first,
         *np.split(rest, np.cumsum([table.shape[1] for table in tables[1:-1]], dtype=int)),
@@ -67,7 +90,7 @@ def cross_weights(
     links = 1 - np.eye(len(tables)) if links is None else links
     rows = [np.tile(unit_rows(own[None]), (len(levels), 1)) for own in start]
     scores = np.array(
-        [np.tile(t @ own[0], (len(levels), 1)) for t, own in zip(exact, rows, strict=True)]
+        [own.astype(t.dtype) @ t.T for t, own in zip(tables, rows, strict=True)], float
     )
     moving = np.arange(len(levels))
     for _ in range(most):

@@ -1,6 +1,6 @@
 """Non-negative factorisation of tables over the same samples, by coordinate descent."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def factorise(
     further along the last step, for as long as that helps (Ang and Gillis 2019).
     """
     start = np.ascontiguousarray(start / np.linalg.norm(start, axis=1, keepdims=True))
-    rough = [table.astype(np.float32) for table in tables]
+    rough: list[Any] = [table.astype(np.float32) for table in tables]
     total = sum(float(np.vdot(table, table)) for table in tables)
     empty = [np.zeros((len(start), table.shape[1])) for table in tables]
     best = ahead = Parts(start, [np.zeros_like(start) for _ in tables], empty)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.axes import leading_axes
+from syntrophy._solvers.axes import compact, leading_axes, on_features
 
 
 def unfolded(tensor: Matrix, mode: int) -> Matrix:
@@ -14,9 +14,12 @@ def unfolded(tensor: Matrix, mode: int) -> Matrix:
 def tucker(tensor: Matrix, ranks: list[int], most: int = 500) -> tuple[Matrix, list[Matrix], bool]:
     """Return the core, each mode's orthonormal factors, and whether they converged.
 
-    Higher-order orthogonal iteration (De Lathauwer et al. 2000). The last mode should be the
-    widest: it is passed over only twice in a round.
+    Higher-order orthogonal iteration (De Lathauwer et al. 2000). The last mode may be wide: it is
+    first rotated into no more columns than the others have cells.
     """
+    wide = tensor.reshape(-1, tensor.shape[2])
+    narrow = compact(wide)
+    tensor = narrow.reshape(*tensor.shape[:2], -1)
     first, second = (leading_axes(unfolded(tensor, mode), ranks[mode]).left for mode in (0, 1))
     reached = 0.0
     for _ in range(most):
@@ -28,6 +31,6 @@ def tucker(tensor: Matrix, ranks: list[int], most: int = 500) -> tuple[Matrix, l
         second = leading_axes(unfolded(small, 1), ranks[1]).left
         core = second.T @ small
         before, reached = reached, float(np.vdot(core, core))
-        if reached - before <= 1e-10 * reached:
-            return core, [first, second, third], True
-    return core, [first, second, third], False
+        if converged := reached - before <= 1e-9 * reached:
+            break
+    return core, [first, second, on_features(wide, narrow, third)], converged

@@ -124,7 +124,9 @@ def _entry_errors(test: Matrix, loadings: Matrix) -> Matrix:
         own = loadings[:, :count]
         left = total + (own * (own @ gram[:count, :count] - 2 * cross[:, :count])).sum(axis=1)
         free = 1 - (own**2).sum(axis=1)
-        errors.append(np.where(free > 1e-6, left / np.maximum(free, 1e-6) ** 2, total))
+        errors.append(
+            np.where(free > 1e-6, np.maximum(left, 0) / np.maximum(free, 1e-6) ** 2, total)
+        )
     return np.array(errors)
 
 

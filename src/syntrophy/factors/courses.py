@@ -51,22 +51,21 @@ class Grid(NamedTuple):
         if count or len(grid) > min(2 * usual, _MOST_PLANNED_TIMES):
             count = count or min(usual, _MOST_PLANNED_TIMES)
             grid = np.unique(np.quantile(times, (np.arange(count) + 0.5) / count))
-        weights = sparse.lil_array((len(subjects.sizes) * len(grid), len(times)))
-        guessed = 0
-        for subject in range(len(subjects.sizes)):
-            rows = np.flatnonzero(subjects.codes == subject)
-            seen, visit, repeats = np.unique(times[rows], return_inverse=True, return_counts=True)
-            shares = np.array([np.interp(grid, seen, own) for own in np.eye(len(seen))])
-            at = np.arange(len(grid)) + subject * len(grid)
-            weights[at[:, None], rows] = (shares / repeats[:, None])[visit].T
-            guessed += int(np.isin(grid, seen, invert=True).sum())
+        parts, guessed = [], 0
+        order = np.argsort(subjects.codes, kind="stable")
+        for own in np.split(times[order], np.cumsum(subjects.sizes)[:-1]):
+            seen, visit, repeats = np.unique(own, return_inverse=True, return_counts=True)
+            place = np.interp(grid, seen, np.arange(len(seen)))[:, None]
+            parts.append(np.maximum(1 - np.abs(place - visit), 0) / repeats[visit])
+            guessed += len(set(grid) - set(seen))
+        weights = sparse.csr_array(sparse.block_diag(parts))[:, np.argsort(order)]
         if guessed:
             note(
                 f"Brought the subjects to {counted(len(grid), 'common time')} from {grid[0]:g} to "
                 f"{grid[-1]:g}. Of their {weights.shape[0]:,} visits, {guessed:,} were "
                 "interpolated, or took the subject's first or last sample."
             )
-        return cls(grid, weights.tocsr(), np.unique(subjects.codes, return_index=True)[1])
+        return cls(grid, weights, np.unique(subjects.codes, return_index=True)[1])
 
     def tensor(self, values: Matrix) -> Matrix:
         """Return subjects by times by columns."""
@@ -175,7 +174,7 @@ class NPLS(TimeCourses, Supervised):
             "subjects": {"subject": grid.first, **factor_columns(wide @ steps.weights[0] * flips)},
             "times": {"time": grid.times, **factor_columns(times)},
             "outcome": {"outcome": outcome.names},
-            "feature_tests": labels | self._feature_tests(pair, len(grid.times), context),
+            "feature_tests": {**labels, **self._feature_tests(pair, len(grid.times), context)},
         }
         columns, projection = facts(steps, outcome, spread), loadings * weights[:, None]
         return Found(joined @ features, loadings, projection, columns, details=details)
@@ -228,11 +227,12 @@ def _rank_one(remainder: Remainder, n_times: int) -> Weights:
     """Alternate between the outcome's weights and the product of a course and features."""
     wide, target = (table.astype(np.float64, copy=False) for table in remainder.train)
     outcome = leading_pair(wide, target)[1]
-    for _ in range(500 if remainder.is_whole else 20):
+    tolerance, most = remainder.precision
+    for _ in range(most):
         left, _, right = leading_axes((target @ outcome @ wide).reshape(n_times, -1), 1)
         plane = (left @ right.T).ravel()
         before, outcome = outcome, unit_rows((wide @ plane @ target)[None])[0]
-        if converged := bool(np.abs(outcome - before).max() < 1e-7):
+        if converged := bool(np.sum((outcome - before) ** 2) <= tolerance):
             break
     return Weights([plane[None], outcome[None]], converged)
 

@@ -114,7 +114,7 @@ class Judge:
         # Each fold mixes nearly tied factors in its own way, so gets its own slopes if it can.
         apart = np.bincount(self._folds).min() >= 3 * (len(self._shared) + 1)
         for fold in range(self._folds.max() + 1 if apart else 1):
-            rows = self._folds * apart == fold
+            rows = (self._folds == fold) | (not apart)
             given, pooled = earlier[rows], earlier[rows].sum(axis=1)
             for b, scores in enumerate(held_out[rows].T):
                 own, others = given[:, b], pooled - given[:, b]
@@ -145,7 +145,7 @@ class Judge:
             if self._tables.strata is not None:
                 given = np.hstack([given, _indicators(self._tables.strata[held])])
             # Ranks, since one outlying sample can make a Pearson correlation on its own.
-            ranks = held_out[held].argsort(axis=0).argsort(axis=0) * 1.0
+            ranks = held_out[held].argsort(axis=0).argsort(axis=0).astype(np.float64)
             dof = held.sum() - 2 - centred_basis(given).shape[1]
             if dof < 3 or any(len(np.unique(column)) < held.sum() for column in held_out[held].T):
                 return 1.0

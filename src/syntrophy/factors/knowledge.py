@@ -1,6 +1,7 @@
 """Factors that start from known sets of features, such as pathways or families."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -159,8 +160,10 @@ def _fitted(
     affinity = similar @ given.astype(np.float32) / sizes
     cohesion = np.minimum(_LEEWAY * (affinity * given).sum(axis=0) / (sizes - 1), 1)
     most = np.maximum(given, np.minimum(_LEEWAY**2 * affinity / np.maximum(cohesion, 1e-9), 1))
-    bounds = Bounds(0, np.r_[most.ravel(), (np.sqrt(np.outer(cohesion, cohesion)) / units).ravel()])
-    options = {"maxiter": 1000, "ftol": 1e-6}
+    bounds: Any = Bounds(
+        0.0, np.r_[most.ravel(), (np.sqrt(np.outer(cohesion, cohesion)) / units).ravel()]
+    )
+    options: Any = {"maxiter": 1000, "ftol": 1e-6}
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return *unpacked(found.x), found.status != 1
 

@@ -134,6 +134,7 @@ def ridge_recipe(levels: Matrix, rank: int) -> Recipe:
         ]
 
     def solve(remainder: Remainder, levels: Matrix) -> Weights:
+        tolerance, most = remainder.precision
         bases = [axes for axes, _ in variances(remainder, levels[0])]
         turned = [table @ axes for table, axes in zip(remainder.train, bases, strict=True)]
         rows = [np.zeros((len(levels), len(axes))) for axes in bases]
@@ -141,7 +142,8 @@ def ridge_recipe(levels: Matrix, rank: int) -> Recipe:
             return Weights(rows)
         for k, level in enumerate(levels):
             roots = [np.sqrt(own) for _, own in variances(remainder, level)]
-            found = cross_weights([table / root for table, root in zip(turned, roots, strict=True)])
+            whitened = [table / root for table, root in zip(turned, roots, strict=True)]
+            found = cross_weights(whitened, tolerance=tolerance, most=most)
             for b, axes in enumerate(bases):
                 rows[b][k] = axes @ (found.rows[b][0] / roots[b])
         return Weights(rows)

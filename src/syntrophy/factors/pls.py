@@ -143,7 +143,7 @@ class PLS(Supervised):
         if self.orthogonal:
             found = _orthogonal(found, steps, target, np.hstack(tables.values), self.components)
         found = found.oriented()
-        slopes = np.linalg.lstsq(found.scores, target * spread)[0].T
+        slopes = np.linalg.lstsq(found.scores, target * spread)[0].T.astype(np.float64)
         centres = {"outcome": outcome.names, "centre": outcome.values.mean(axis=0)}
         return replace(
             found, details={**steps.details, "outcome": centres | factor_columns(slopes)}

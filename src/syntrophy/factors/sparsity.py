@@ -74,7 +74,7 @@ def covariance_recipe(
     """Return the recipe for weights of unit length whose scores covary most."""
 
     def solve(remainder: Remainder, levels: Matrix) -> Weights:
-        tolerance, most = (1e-12, 2000) if remainder.is_whole else (1e-4, 25)
+        tolerance, most = remainder.precision
         return cross_weights(
             remainder.train,
             levels if sparsity else None,

@@ -35,9 +35,9 @@ class Remainder:
         self.loadings: list[list[Vector]] = [[] for _ in self.train]
 
     @property
-    def is_whole(self) -> bool:
-        """Whether this is the fit to all samples, which must be precise."""
-        return not self.held.any()
+    def precision(self) -> tuple[float, int]:
+        """A tolerance and the most rounds. Only the fit to all samples must be precise."""
+        return (1e-3, 20) if self.held.any() else (1e-14, 2000)
 
     @cached_property
     def axes(self) -> list[Axes]:
@@ -58,9 +58,9 @@ class Remainder:
         for b, own in enumerate(weights):
             fitted, held_out = scores[0 if how == "regression" else b]
             if how == "weights":
-                loading = along[b] / max(along[b] @ own, 1e-30)
+                loading = along[b] / max(float(along[b] @ own), 1e-30)
             else:
-                loading = fitted @ self.train[b] / max(fitted @ fitted, 1e-30)
+                loading = fitted @ self.train[b] / max(float(fitted @ fitted), 1e-30)
             self.train[b] -= np.outer(fitted, loading)
             self.test[b] -= np.outer(held_out, loading)
             self.weights[b].append(own)
@@ -133,9 +133,13 @@ class Stepper:
 
     def run(self, count: int | None = None) -> Steps:
         """Find ``count`` factors, or else all that are supported."""
-        count, verdicts = count or self._method.components, []
-        scores, held_out, merits = [], [], []
-        while len(verdicts) < (count or self._method.most) and not self._whole.is_spent():
+        count = count or self._method.components
+        verdicts: list[dict[str, float]] = []
+        scores: list[Matrix] = []
+        held_out: list[Matrix] = []
+        merits: list[Vector] = []
+        most = min(count or self._method.most, self._tables.dof)
+        while len(verdicts) < most and not self._whole.is_spent():
             fitted, held, merit, verdict = self._step()
             if fitted is None:
                 break

@@ -1,6 +1,7 @@
 """Place new samples on the factors of an earlier fit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def project(factors: Factors, study: Study, *, training: Study | None = None) ->
     if not isinstance(method, FactorMethod):
         raise InputError(f"Only factors can take new samples, not a {type(factors).__name__}.")
     samples, values, regressors = _standardised(factors, method, study)
-    stored = {
+    stored: dict[str, Any] = {
         name: table.select_dtypes("float").to_numpy()
         for name, table in {**factors.details, "loadings": factors.loadings[factors.names]}.items()
     }

@@ -125,9 +125,9 @@ def circle(
             middle + radius * share + 2, middle - 7, f"{share:g}", size=SMALL, c=palette.MUTED
         )
     axes.plot(ends, [middle] * 2, [middle] * 2, ends, color=palette.RULE, lw=0.5, zorder=0)
-    axes.scatter(*xy.T, 7, names["table"].map(colours), lw=0, alpha=0.7).set_rasterized(
-        len(xy) > _RASTER_FROM
-    )
+    axes.scatter(
+        xy[:, 0], xy[:, 1], 7, names["table"].map(colours).tolist(), lw=0, alpha=0.7
+    ).set_rasterized(len(xy) > _RASTER_FROM)
     axes.text(middle, -9, f"Correlation with {heading(shown[0]).lower()}", ha="center")
     axes.text(
         -12, middle, f"Correlation with {heading(shown[1]).lower()}", rotation=90, va="center"
@@ -148,7 +148,7 @@ def by_metadata(result: Factors, /, *, top: int = 12) -> Plate:
     shares = shares.loc[shares.max(axis=1).nlargest(_at_least_one(top)).index] * 100
     figure, (axes,) = grid(1, 1, 2.3 + 0.36 * shares.shape[1], 0.8 + 0.19 * len(shares))
     shades = LinearSegmentedColormap.from_list("", ["#f7f8f9", palette.ACCENT])
-    highest = max(shares.max(axis=None), 25)
+    highest = max(shares.to_numpy().max(), 25)
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=highest, edgecolors="white", lw=0.6)
     for (i, j), share in np.ndenumerate(shares.to_numpy()):
         ink = "white" if share > 0.7 * highest else palette.INK
@@ -171,7 +171,7 @@ def stability(result: Factors, /) -> Plate:
     axes.add_collection(
         LineCollection(lines, colors=palette.OTHER, lw=0.4, rasterized=len(lines) > _RASTER_FROM)
     )
-    _points(axes, *result.scores[names].to_numpy().T, None)
+    _points(axes, result.scores[names[0]], result.scores[names[1]], None)
     axes.set(xlabel=_axis_title(result, names[0]), ylabel=_axis_title(result, names[1]))
     return figure
 

@@ -65,7 +65,7 @@ def label(
         details["metadata_variance"] = {"column": list(related), **factor_columns(shares)}
     return Factors(
         run=run,
-        details={name: pd.DataFrame(dict(table)) for name, table in details.items()},
+        details={name: pd.DataFrame(dict(table), copy=False) for name, table in details.items()},
         scores=pd.DataFrame(samples | factor_columns(found.scores)),
         loadings=pd.DataFrame(features | factor_columns(found.loadings)),
         factors=pd.DataFrame({"factor": names, "variance": variance.mean(axis=0), **found.columns}),
