@@ -1,6 +1,7 @@
 """The joint, conditional, mixed and latent graphical models beside their authors' programs.
 
-Both sides solve the same problem at the same penalties. Ours is timed through ``fit``.
+Unless a case is tuned, both sides solve the same problem at the same penalties.
+Ours is timed through ``fit``.
 """
 
 import time
@@ -115,6 +116,19 @@ def _mldm(given: Any) -> Timed:
     return run_r(["mLDM"], call, _PAIRS.format("fit$optimal[[3]]"), X=given[1])
 
 
+def _xmrf(given: Any) -> Timed:
+    call = "XMRF(t(X), 'LPGM', 'star', N = 20, beta = 0.05, nlams = 20, parallel = FALSE)"
+    return run_r(["XMRF"], call, _PAIRS.format("fit$network[[fit$opt.index]]"), X=given[1])
+
+
+def _mgm(given: Any) -> Timed:
+    call = (
+        "mgm(X, rep('g', ncol(X)), rep(1, ncol(X)), lambdaSel = 'EBIC', lambdaGam = 1, "
+        "ruleReg = 'OR', pbar = FALSE, signInfo = FALSE)"
+    )
+    return run_r(["mgm"], call, _PAIRS.format("fit$pairwise$wadj"), X=given[1])
+
+
 CASES = [
     _joint("fused", "JGL", _jgl, 0.9),  # JGL also fuses the diagonals
     _joint("fused", "gglasso", _gglasso, 0.98),
@@ -131,7 +145,24 @@ CASES = [
     _field("mixed-graphical", "gaussian", _log_ratios),
     _field("ising-field", "binomial", lambda: 1 * (_log_ratios() > 0)),
     _field("poisson-field", "poisson", lambda: np.floor(np.log1p(_reads(127)))),
-    Case(  # each side tunes in its own way
+    # From here on each side tunes in its own way, so the edges only overlap.
+    Case(
+        "poisson-field tuned",
+        lambda: _study(np.floor(np.log1p(_reads(50)))),
+        partial(_fit, method="poisson-field", penalty="stars", **_PLAIN),
+        "XMRF",
+        _xmrf,
+        partial(same_edges, at_least=0.3),
+    ),
+    Case(
+        "mixed-graphical tuned",
+        lambda: _study(_log_ratios()),
+        partial(_fit, method="mixed-graphical"),
+        "mgm",
+        _mgm,
+        partial(same_edges, at_least=0.3),
+    ),
+    Case(
         "mldm",
         lambda: _study(_reads(30)),
         partial(_fit, method="mldm"),

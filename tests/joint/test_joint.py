@@ -82,6 +82,20 @@ def test_compare_fits_observed_and_permuted_groups_jointly():
     assert tied.differential_edges.empty
 
 
+@pytest.mark.parametrize("name", ["joint-glasso", "prior-glasso"])
+def test_bootstrap_resamples_each_group(name):
+    study = groups_of([chain(0, 5), [*chain(0, 5), (6, 7)]], 400, p=8)
+
+    network = sy.bootstrap(study, name, by="g", replicates=20)
+
+    assert network.edges.iloc[:, :6].equals(sy.fit(study, name, by="g").edges.iloc[:, :6])
+    own = network.group("b").edges.set_index("source").loc["y6"]
+    assert own["selection_frequency"] > 0.5
+    assert 0 < own["estimate_low"] < 0.4 < own["estimate_high"]
+    degrees = network.nodes.query("feature == 'y6'").set_index("group")["degree_high"]
+    assert degrees["b"] > 0
+
+
 @pytest.mark.parametrize("name", JOINT)
 def test_depth_covariates_and_subjects_make_no_edges(name):
     rng = np.random.default_rng(1)

@@ -8,9 +8,12 @@ from cyclopts import Parameter
 import syntrophy as sy
 from syntrophy.cli.options import (
     DEFAULT_MODEL,
+    INPUT,
     METHOD,
     NO_INPUTS,
     Analysis,
+    Column,
+    Groups,
     Inputs,
     Model,
     Output,
@@ -22,6 +25,8 @@ from syntrophy.cli.steps import analysis_settings, resumable, run_on_study
 def bootstrap(
     *tables: Tables,
     inputs: Inputs = NO_INPUTS,
+    by: Annotated[Column, Parameter(group=INPUT)] = None,
+    groups: Groups = (),
     model: Model = DEFAULT_MODEL,
     analysis: Analysis = (),
     replicates: Annotated[int, Parameter(metavar="N", group=METHOD)] = 200,
@@ -35,6 +40,8 @@ def bootstrap(
 
     Parameters
     ----------
+    by
+        Fit one network for each value of this metadata column.
     replicates
         The number of times to refit on half of the samples.
     level
@@ -44,7 +51,7 @@ def bootstrap(
     """
     keywords = model.keywords()
     keywords.update(replicates=replicates, level=level, analysis=analysis_settings(analysis))
-    keywords.update(correct_selection=correct_selection)
+    keywords.update(correct_selection=correct_selection, by=by, groups=groups or None)
     with resumable(output.folder) as checkpoint:
         verb = partial(sy.bootstrap, checkpoint=checkpoint, **keywords)
         run_on_study(verb, sy.Network, tables, inputs, output)

@@ -158,6 +158,10 @@ def _minimise(
         values[penalty], edges[penalty] = score(penalty)
         if values[penalty] <= values[best]:
             best = penalty
+    if whole.refit and name == "ebic":
+        # Several penalties may give the best graph. The middle one holds it on similar data too.
+        alike = sorted(k for k, value in values.items() if math.isclose(value, values[best]))
+        best = alike[(len(alike) - 1) // 2] if edges[best] else best
     if best == grid.penalties[-1]:
         note(
             f"The fit still improved at penalty {best:.3g}, where the search ended, so tuning has "

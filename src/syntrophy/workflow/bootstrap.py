@@ -1,7 +1,7 @@
 """Say how far a network's edges, centralities and hubs depend on which samples were taken."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -16,13 +16,15 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context
-from syntrophy.core.network import Network
+from syntrophy.core.network import Network, stack_groups
 from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
+from syntrophy.networks.joint.together import Together
 from syntrophy.prepare.pipeline import MIN_SAMPLES, prepare, usable_samples
 from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
+from syntrophy.workflow.groups import group_codes, only_groups
 from syntrophy.workflow.intervals import Outcome, Totals
 from syntrophy.workflow.labels.network import label
 from syntrophy.workflow.memory import check_fits
@@ -45,6 +47,8 @@ def bootstrap(
     settings: Mapping[str, Any] | None = None,
     analysis: Mapping[str, Any] | Topology | None = None,
     adjust: str | None = None,
+    by: str | None = None,
+    groups: Sequence[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
@@ -54,7 +58,7 @@ def bootstrap(
     Edges gain ``selection_frequency``, ``estimate_low`` and ``estimate_high``. Nodes gain
     ``hub_frequency``, and ``_low`` and ``_high`` for each centrality. No sample is drawn twice,
     because tests and tuning rules take a repeated row for new evidence. ``method``, ``settings``,
-    ``adjust``, ``seed`` and ``workers`` are as in ``fit``.
+    ``adjust``, ``by``, ``groups``, ``seed`` and ``workers`` are as in ``fit``.
 
     Parameters
     ----------
@@ -73,26 +77,49 @@ def bootstrap(
     choice, context = choose_network(method, settings), context_of(seed, workers)
     method, topology = choice.method, Topology(**dict(analysis or {}))
     _check(method, replicates, level)
-    options = {"adjust": adjust, "replicates": replicates, "level": level}
+    if groups is not None and by is None:
+        raise InputError("Groups were named without their column. Give it with --by.")
+    options: dict[str, Any] = {"adjust": adjust, "replicates": replicates, "level": level}
     options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas():
-        used = usable_samples(study, method, adjust=adjust)
+        used = study if by is None else only_groups(study, by, groups)
+        used = usable_samples(used, method, adjust=adjust, by=by)
         workers = check_fits(used, method, context.workers, shared=2, each=2)
         data = prepare(used, method, context, adjust=adjust)
-        halves = _halves(data)
-        estimate = method.fitted(data, context)
+        parts = {"": data}
+        if by is not None:
+            groups, codes = group_codes(used, by, groups)
+            parts = {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(groups)}
+            options |= {"by": by, "groups": list(groups)}
+        halves = [_halves(part) for part in parts.values()]
+        estimates = method.fitted_groups(parts, context)
+        graphs = [estimate.graph for estimate in estimates]
         quick = topology.changed({"connectivity": False, "graphlets": False, "modules": "greedy"})
-        refit = _Refit(data, halves, _at_chosen_penalty(method, estimate), estimate.graph, quick)
-        totals, saved = Totals(estimate.graph, replicates), None
+        tuned = [_at_chosen_penalty(method, estimate) for estimate in estimates]
+        refit = _Refit(parts, halves, tuned, graphs, quick)
+        totals, saved = [Totals(graph, replicates) for graph in graphs], None
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
-            observed = vars(estimate.graph), quick.describe(estimate.graph).nodes
+            observed = [(vars(graph), quick.describe(graph).nodes) for graph in graphs]
             choices = method.describe(), topology.describe(), replicates, context.seed
-            saved = Checkpoint.of(checkpoint, "bootstrap", contents(data), observed, choices)
+            inputs = [contents(part) for part in parts.values()]
+            saved = Checkpoint.of(checkpoint, "bootstrap", inputs, observed, choices)
+        state = {f"{key}_{k}": own.state[key] for k, own in enumerate(totals) for key in own.state}
+
+        def current() -> list[Totals]:
+            """Point the totals at ``state``, whose arrays a checkpoint may have replaced."""
+            for k, own in enumerate(totals):
+                own.state = {key: state[f"{key}_{k}"] for key in own.state}
+            return totals
+
+        def add(number: int, outcomes: list[Outcome]) -> None:
+            for own, outcome in zip(current(), outcomes, strict=True):
+                own.add(number, outcome)
+
         tally = accumulate(
             refit,
-            totals.add,
-            totals.state,
+            add,
+            state,
             replicates,
             seed=context.seed_for("bootstrap"),
             workers=workers,
@@ -105,32 +132,49 @@ def bootstrap(
 
     run = record("bootstrap", study, choice, context, options | {"failed": tally.failed}, notes)
     run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
-    risk = (1 - level) * (_share_selected(estimate.graph, data) if correct_selection else 1)
-    columns = {**estimate.edge_columns, **totals.edge_columns(risk, halves.n_units)}
-    network = label(replace(estimate, edge_columns=columns), method, data, used, run)
-    network = analyze(network, **dict(topology))
-    centralities = network.nodes[list(CENTRALITIES)].to_numpy(np.float64).T
-    return replace(network, nodes=network.nodes.assign(**totals.node_columns(level, centralities)))
+    networks = {}
+    for (name, part), estimate, half, own in zip(
+        parts.items(), estimates, halves, current(), strict=True
+    ):
+        risk = (1 - level) * (_share_selected(estimate.graph, part) if correct_selection else 1)
+        columns = {**estimate.edge_columns, **own.edge_columns(risk, half.n_units)}
+        networks[name] = label(replace(estimate, edge_columns=columns), method, part, used, run)
+    network = analyze(networks[""] if by is None else stack_groups(networks), **dict(topology))
+    centralities = np.split(network.nodes[list(CENTRALITIES)].to_numpy(np.float64), len(parts))
+    each = [own.node_columns(level, seen.T) for own, seen in zip(totals, centralities, strict=True)]
+    columns = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+    return replace(network, nodes=network.nodes.assign(**columns))
 
 
 @dataclass(frozen=True, eq=False)
 class _Refit:
-    data: Data
-    halves: Halves
-    method: NetworkMethod
-    observed: Graph
+    """Refits every group; each has its own halves, tuned method and observed graph."""
+
+    parts: Mapping[str, Data]
+    halves: Sequence[Halves]
+    methods: Sequence[NetworkMethod]
+    observed: Sequence[Graph]
     topology: Topology
 
-    def __call__(self, _: int, rng: np.random.Generator) -> Outcome:
-        half = self.method.fitted(self.data.take(self.halves.draw(rng)), Context.within(rng))
-        estimates = half.all_pairs().take(self.observed.keys)
+    def __call__(self, _: int, rng: np.random.Generator) -> list[Outcome]:
+        drawn = zip(self.parts.items(), self.halves, strict=True)
+        parts = {name: part.take(halves.draw(rng)) for (name, part), halves in drawn}
+        context, first = Context.within(rng), self.methods[0]
+        if isinstance(first, Together):  # its groups were tuned as one
+            fits = first.fitted_groups(parts, context)
+        else:
+            fits = [m.fitted(p, context) for m, p in zip(self.methods, parts.values(), strict=True)]
+        return list(map(self._outcome, fits, self.observed))
+
+    def _outcome(self, half: NetworkEstimate, observed: Graph) -> Outcome:
+        estimates = half.all_pairs().take(observed.keys)
         # A selection may put its edges on a scale of its own, as a soft threshold does.
-        _keys, old, new = np.intersect1d(self.observed.keys, half.graph.keys, return_indices=True)
+        _keys, old, new = np.intersect1d(observed.keys, half.graph.keys, return_indices=True)
         estimates[old] = half.graph.estimate[new]
-        graph = _strongest(half, self.observed.n_edges)
+        graph = _strongest(half, observed.n_edges)
         nodes = self.topology.describe(graph).nodes
         centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)
-        selected = np.isin(self.observed.keys, graph.keys)
+        selected = np.isin(observed.keys, graph.keys)
         return Outcome(selected, estimates, centralities, nodes["hub"])
 
 
