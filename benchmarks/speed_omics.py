@@ -1,5 +1,6 @@
 """Networks between tables, mixed-model residuals and modules, beside the R that does each job."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import syntrophy as sy
 from benchmarks.harness import Case, Timed, run_r, same_edges
 from benchmarks.omics_studies import table_of, with_modules
 from syntrophy._solvers.mixed import Grouping, fit_mixed
+from syntrophy.core.study import Design
 from syntrophy.workflow.comparison.agreement import adjusted_rand
 
 _LME4 = """sapply(seq_len(ncol(Y)), function(j) {
@@ -32,6 +34,16 @@ for (z in seq_len(ncol(R))) {
   r <- R[, z]; r[abs(r) >= 0.9] <- NA
   best <- pmax(best, abs(R - tcrossprod(r)) / tcrossprod(sqrt(1 - r^2)), na.rm=TRUE)}
 max(best[upper.tri(best)])"""
+_LOCAL = """n <- nrow(X); pair <- which(upper.tri(diag(ncol(X))), arr.ind=TRUE)
+score <- function(Z) {
+  a <- t(Z)[pair[, 1], ]; b <- t(Z)[pair[, 2], ]; best <- 0
+  for (d in -1:1) {
+    up <- down <- 0
+    for (t in max(1, 1 - d):min(n, n - d)) {
+      x <- a[, t] * b[, t + d]; up <- pmax(up + x, 0); down <- pmax(down - x, 0)
+      best <- pmax(best, up, down)}}
+  best / (n - 1)}
+Z <- scale(X); null <- replicate(100, score(apply(Z, 2, sample))); max(score(Z))"""
 PLAIN = {"continuous": "raw", "min_membership": -1}
 
 
@@ -60,6 +72,13 @@ def one_table(samples: int, features: int, modules: int) -> sy.Study:
     return sy.Study({"X": table_of(with_modules(samples, features, modules), "x")})
 
 
+def time_series(samples: int, features: int) -> sy.Study:
+    """Return a simulated table whose samples are one series."""
+    study = one_table(samples, features, 12)
+    days = pd.DataFrame({"day": range(samples)}, study.samples)
+    return replace(study, metadata=days, design=Design(time="day"))
+
+
 def two_tables(samples: int, narrow: int, wide: int) -> sy.Study:
     """Return two simulated tables that share some modules."""
     values = with_modules(samples, narrow + wide, 200)
@@ -76,6 +95,10 @@ def _same_modules(network: sy.Network, labels: Any) -> tuple[bool, str]:
     ours, theirs = network.nodes["module"].to_numpy(), np.array(labels, np.int64)
     index = adjusted_rand(ours, theirs)
     return index > 0.95, f"{ours.max()} and {len(set(labels) - {0})} modules, Rand {index:.3f}"
+
+
+def _same_largest(network: sy.Network, largest: float) -> tuple[bool, str]:
+    return _close(network.edges["estimate"].abs().max(), largest)
 
 
 def _fit(method: str, **settings: Any) -> Any:
@@ -115,11 +138,19 @@ CASES = [
         for narrow, wide in ((300, 500), (1000, 20_000))
     ),
     Case(
+        "local-similarity, 60 x 100",
+        partial(time_series, 60, 100),
+        _fit("local-similarity", continuous="raw"),
+        "stats",
+        partial(_in_r, "stats", _LOCAL),
+        _same_largest,
+    ),
+    Case(
         "mf-pccor, 100 x 500",
         partial(one_table, 100, 500, 12),
         _fit("mf-pccor"),
         "stats",
         partial(_in_r, "stats", _FIRST_ORDER),
-        lambda network, largest: _close(network.edges["estimate"].abs().max(), largest),
+        _same_largest,
     ),
 ]

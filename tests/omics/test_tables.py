@@ -89,3 +89,13 @@ def test_a_comparison_tests_only_the_chosen_pairs():
     changed = result.differential_edges
     assert len(changed) == 16 * 12 + 16 + 12
     assert (changed["source_table"] != changed["target_table"]).all()
+
+
+def test_tables_without_shared_samples_get_no_edges_between_them():
+    study = without(without(STUDY, "taxa", range(40)), "acids", range(40, 80))
+    network = sy.fit(study, "spearman", settings={"traits": "crp"})
+    assert kinds(network) >= {("taxa", "traits"), ("acids", "traits")}
+    assert ("taxa", "acids") not in kinds(network)
+    assert any("Only 0 samples" in text for text in network.run.notes)
+    assert network.nodes.set_index("feature").loc["B", "prevalence"] == 1
+    assert sy.fit(study, "bipartite").edges.empty

@@ -220,6 +220,9 @@ def _module_tables(
     sides = slice(0, len(numbers)), slice(len(numbers), None)
     corr = adjusted.correlations(*sides)
     p_values, others = adjusted.p_values(corr, *sides).ravel(), np.flatnonzero(outside)
+    q_values, table_of = np.empty(len(p_values)), np.tile(data.table_of[others], len(numbers))
+    for table in np.unique(table_of):
+        q_values[table_of == table] = benjamini_hochberg(p_values[table_of == table])
     links = {
         "module": numbers.repeat(len(others)),
         **{
@@ -228,7 +231,7 @@ def _module_tables(
         },
         "estimate": corr.ravel(),
         "p_value": p_values,
-        "q_value": benjamini_hochberg(p_values),
+        "q_value": q_values,
     }
     order = np.argsort(p_values, kind="stable")
     return tables | {"module_links": {name: column[order] for name, column in links.items()}}

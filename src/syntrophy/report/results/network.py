@@ -19,7 +19,7 @@ from syntrophy.report.wording import group_title, heading, joined, number
 
 N = TypeVar("N", bound=Network)
 DENSE = 0.15  # the share of pairs from which a network says little
-_OPEN = ("variants", "agreement")
+_OPEN = ("variants", "agreement", "module_links")
 _UNTESTED = "These networks were not tested against each other; `syntrophy compare` does that."
 
 
