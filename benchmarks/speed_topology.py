@@ -13,7 +13,9 @@ from syntrophy.topology import CENTRALITIES, Description, Topology
 from syntrophy.topology.igraph_bridge import to_igraph
 from syntrophy.topology.ties import distances
 
-LIKE_NETCOMI = Topology(netcomi_conventions=True, degree="share")
+LIKE_NETCOMI = Topology(
+    netcomi_conventions=True, degree="share", scope="largest", hubs="eigenvector"
+)
 
 
 def amgut2(n_edges: int) -> Graph:

@@ -42,6 +42,7 @@ def compared(edge_test, permutations):
     study = study_of(counts.iloc[order], metadata={"group": group.iloc[order].to_numpy()})
     as_netcomi = {"match_depth": False, "match_abundance": False, "centre": False}
     analysis = {"netcomi_conventions": True, "degree": "share"}
+    analysis |= {"scope": "largest", "hubs": "eigenvector"}
     options = {"permutations": permutations, "edge_test": edge_test, "fdr": 1, "workers": 1}
     return sy.compare(study, "clr-pearson", by="group", analysis=analysis, **as_netcomi, **options)
 

@@ -60,7 +60,7 @@ def test_paths_match_igraph(shape, lengths):
 @pytest.mark.parametrize("shape", [*SHAPES, "chain"])
 def test_spectra_match_lapack(shape, distance):
     graph = with_lengths(SHAPES.get(shape, nx.path_graph(900)))
-    found = Topology(normalize=False, distance=distance).describe(graph)
+    found = Topology(normalize=False, distance=distance, scope="largest").describe(graph)
     matrix = graph.to_matrix(1 - graph.estimate * (distance == "signed"))
     inside = found.nodes["component"] == 1
     values, vectors = np.linalg.eigh(matrix[np.ix_(inside, inside)])

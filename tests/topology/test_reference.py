@@ -12,8 +12,8 @@ from syntrophy.topology.ties import distances
 pytestmark = needs_shared
 
 CONFIGURATIONS = {
-    "default": {},
-    "unweighted": {"distance": "unweighted"},
+    "default": {"scope": "largest", "hubs": "eigenvector"},
+    "unweighted": {"scope": "largest", "hubs": "eigenvector", "distance": "unweighted"},
     "all_components_lognormal": {
         "scope": "all",
         "hub_rule": "log-normal",

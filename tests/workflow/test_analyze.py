@@ -90,7 +90,7 @@ def test_an_empty_network_is_analysed_with_a_note(network):
 def test_a_fragmented_network_warns_that_its_hubs_come_from_one_piece(network):
     ids = network.nodes["feature"].to_numpy()
     pairs = replace(network, edges=network.edges[:5].assign(source=ids[:5], target=ids[5:10]))
-    warned = sy.analyze(pairs)
+    warned = sy.analyze(pairs, scope="largest", hubs="eigenvector")
     assert any("only 2 of the 10 linked nodes" in text for text in warned.notes)
     assert sy.analyze(warned, scope="all").notes == network.notes
 
@@ -102,3 +102,15 @@ def test_a_misspelt_setting_is_named(network, study):
         sy.analyze(network, distance="signd")
     with pytest.raises(sy.InputError, match="Call fit first"):
         sy.analyze(study)
+
+
+def test_by_default_hubs_are_sought_in_every_component_and_have_several_edges(network):
+    ids = network.nodes["feature"].to_numpy()
+    chain_and_star = {"source": ids[[0, 1, 2, 3, 5, 5, 5]], "target": ids[[1, 2, 3, 4, 6, 7, 8]]}
+    both = replace(network, edges=network.edges[:7].assign(**chain_and_star))
+
+    nodes = sy.analyze(both).nodes
+
+    assert list(nodes["feature"][nodes["hub"]]) == [ids[5]]
+    assert nodes["betweenness"][5] > 0
+    assert not sy.analyze(replace(both, edges=both.edges[:2])).nodes["hub"].any()

@@ -27,7 +27,9 @@ def test_the_consensus_is_the_majority_and_agreement_is_the_jaccard_index(truth)
     expected = [len(x & y) / len(x | y) for x, y in [(a, b), (a, c), (b, c)]]
     assert list(consensus.details["agreement"]["edge_jaccard"]) == pytest.approx(expected)
     assert list(consensus.details["variants"]["edges"]) == [len(a), len(b), len(c)]
-    assert consensus.nodes["hub_support"].sum() == pytest.approx(2)
+    hubs = [sy.analyze(sy.fit(truth.study, method)).nodes["hub"].sum() for method in methods]
+    assert consensus.nodes["hub_support"].sum() == pytest.approx(sum(hubs) / 3)
+    assert sum(hubs) > 0
     assert consensus.nodes["degree"].sum() == 2 * len(consensus.edges)
 
 

@@ -34,7 +34,7 @@ def demo(*, output: OutputFolder = Path("syntrophy-demo")) -> list[str]:
     for option in ("metadata", "taxonomy"):
         words += [f"--{option}", str(study / f"{option}.tsv")]
     words += ["--by", "group", "--groups", *simulation.by_group, "--adjust", "age"]
-    words += ["--analysis", "hubs=degree", "-o", str(results)]
+    words += ["-o", str(results)]
     n_samples, n_taxa = simulation.study.tables["taxa"].shape
     say(
         wrapped(

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy._solvers.adjacency import numbered_by_size
@@ -80,6 +80,8 @@ class Topology(Settings):
     hubs, hub_rule, hub_quantile
         A hub is above this quantile in each of these centralities. The quantile is of all nodes'
         values, or of a log-normal distribution fitted to the positive ones.
+    hub_edges
+        The fewest edges of a hub, since in a sparse network the quantile may be 0.
     modules
         The algorithm that finds modules. Under the default, a method that finds modules itself,
         as "wgcna" does, keeps them.
@@ -96,15 +98,16 @@ class Topology(Settings):
     """
 
     distance: Distance = "signed"
-    scope: Literal["largest", "all"] = "largest"
+    scope: Literal["largest", "all"] = "all"
     degree: Literal["count", "share", "strength"] = "count"
     normalize: bool = True
     scale_paths: bool = True
     mean_over: Literal["pairs", "edges"] = "pairs"
     clustering: Literal["local", "global"] = "local"
-    hubs: tuple[Centrality, ...] = Field(default=("eigenvector",), min_length=1)
+    hubs: tuple[Centrality, ...] = Field(default=("degree",), min_length=1)
     hub_rule: HubRule = "quantile"
     hub_quantile: float = Field(default=0.95, gt=0, lt=1)
+    hub_edges: NonNegativeInt = 3
     modules: Algorithm = "greedy"
     resolution: PositiveFloat = 1.0
     n_modules: PositiveInt = 3
@@ -162,7 +165,7 @@ class Topology(Settings):
         unit = (inner if self.scope == "largest" else outer)["mean_dissimilarity"]
         nodes = self._centralities(survey, unit)
         central = [stands_out(nodes[name], self.hub_quantile, self.hub_rule) for name in self.hubs]
-        nodes["hub"] = np.logical_and.reduce(central)
+        nodes["hub"] = np.logical_and.reduce([*central, survey.degree >= self.hub_edges])
         nodes["module"] = numbered_by_size(module, everywhere)
         nodes["component"] = survey.component
         if lengths.directed:
@@ -178,7 +181,7 @@ class Topology(Settings):
         of = "all nodes" if self.hub_rule == "quantile" else "a fitted log-normal distribution"
         return (
             f"Hubs are the nodes above the {self.hub_quantile:g} quantile of {of} in "
-            f"{' and '.join(self.hubs)} centrality."
+            f"{' and '.join(self.hubs)} centrality, with at least {self.hub_edges} edges."
         )
 
     def _modules(self, ties: Ties, nodes: Mask, seed: int) -> Indices:
