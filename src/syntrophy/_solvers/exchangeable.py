@@ -54,7 +54,7 @@ class _Products:
     def __init__(self, columns: Matrix, used: Mask, groups: Grouping | None) -> None:
         self.columns, self.used, self.groups = columns, used, groups
         self.plain = columns.mT @ columns
-        self.sums, self.sizes = group_sums(columns, groups), group_sums(1.0 * used, groups)
+        self.sums, self.sizes = group_sums(columns, groups), group_sums(used.astype(float), groups)
 
     def _shares(self, correlation: Vector) -> Matrix:
         return correlation[:, None] / (1 + (self.sizes - 1) * correlation[:, None])

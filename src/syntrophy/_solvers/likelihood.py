@@ -4,9 +4,9 @@ One engine covers family x zero handling x offset x case weights x random interc
 model is two fits: the binomial of the zeros, and the truncated family of the rest.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy import special
@@ -20,6 +20,8 @@ MEAN, ZERO, DISPERSION, SUBJECT = range(4)
 
 # A predictor that is uncertain by this much runs off to infinity, or is not determined at all.
 _WIDEST_ERROR = 50.0
+# Structural zeros that add this much log-likelihood have no rival explanation worth a search.
+_CLEAR_GAIN = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +72,42 @@ class Likelihood:
         """For each parameter: MEAN, ZERO, DISPERSION or SUBJECT."""
         return np.repeat(np.arange(4), [design.shape[1] for design in self.designs])
 
-    def fit(self, values: Matrix, start: Matrix | None = None, *, thorough: bool = False) -> "Fit":
-        """Fit each column of ``values``, from ``start`` (features by parameters) if given.
+    def fit(
+        self,
+        values: Matrix,
+        start: Matrix | None = None,
+        *,
+        thorough: bool = False,
+        rough: bool = False,
+    ) -> "Fit":
+        """Fit each column of ``values``, from ``start`` (features by parameters) unless NaN.
 
-        ``thorough`` tries further starts where the likelihood can have several maxima.
+        ``thorough`` tries further starts where the likelihood can have several maxima. ``rough``
+        stops about 1e-4 short of the maximum: enough for scores, but it gives no covariance
+        and no likelihood.
         """
         problem = _Problem(self, values)
-        usual = problem.start() if start is None or thorough else start
-        best = problem.solve(usual if start is None else start)
-        for other in problem.other_starts(usual, best) if thorough else ():
-            best = best.or_better(problem.solve(other))
-        return best
+        if start is None:
+            start = problem.start()
+        elif np.isnan(start).any():
+            start = np.where(np.isnan(start).any(axis=1, keepdims=True), problem.start(), start)
+        if (thorough and self.zeros == "inflated") or (self.groups is not None and not rough):
+            start = (problem.search(start) if thorough else problem.climb(start)).estimates
+        return problem.solve(start, exact=not rough)
+
+
+class _Peaks(NamedTuple):
+    estimates: Matrix
+    heights: Vector
+    converged: Mask
+
+    def or_better(self, other: "_Peaks") -> "_Peaks":
+        """Return, for each feature, the peak that converged or else is higher."""
+        higher = other.heights > np.nan_to_num(self.heights, nan=-np.inf) + 1e-6
+        better = np.where(self.converged == other.converged, higher, other.converged)
+        return _Peaks(
+            *(np.where(better, new.T, old.T).T for old, new in zip(self, other, strict=True))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,15 +139,6 @@ class Fit:
     scores: Matrix
     curvatures: Matrix
     pointwise: Matrix
-
-    def or_better(self, other: "Fit") -> "Fit":
-        """Return, for each feature, the fit that converged or else climbed higher."""
-        higher = other.log_likelihood > np.nan_to_num(self.log_likelihood, nan=-np.inf) + 1e-7
-        better = np.where(self.converged == other.converged, higher, other.converged)
-        merged = {field.name: getattr(self, field.name).copy() for field in fields(self)}
-        for name, array in merged.items():
-            array[better] = getattr(other, name)[better]
-        return Fit(**merged)
 
 
 class _Problem:
@@ -197,10 +215,10 @@ class _Problem:
         """Return constant predictors that match the data roughly, or the fit without groups."""
         model, (y, trials, offset, weights) = self.model, self.given
         if model.groups is not None:
-            fixed = replace(model, groups=None).fit(self.values)
-            sound = fixed.finite.all(axis=1, keepdims=True)
-            rough = _Problem(replace(model, groups=None), self.values).start()
-            return np.hstack([np.where(sound, fixed.estimates, rough), 0.7 * self.unit])
+            fixed = _Problem(replace(model, groups=None), self.values)
+            fit = fixed.solve(flat := fixed.start(), exact=True)
+            sound = fit.finite.all(axis=1, keepdims=True)
+            return np.hstack([np.where(sound, fit.estimates, flat), 0.7 * self.unit])
         start = self.shifts.copy()
         if model.family == "gaussian":
             return start
@@ -218,34 +236,51 @@ class _Problem:
             start[:, np.argmax(model.parts == ZERO)] = special.logit(share.clip(0.02, 0.98))
         return start
 
-    def other_starts(self, usual: Matrix, best: Fit) -> list[Matrix]:
-        """Return starts that share the zeros, or the spread, differently between their sources."""
-        model, starts = self.model, []
+    def search(self, usual: Matrix) -> _Peaks:
+        """Climb from starts that share the zeros, or the spread, differently between sources."""
+        model, best = self.model, self.climb(usual)
+        zero, subject = model.parts == ZERO, model.parts == SUBJECT
         if model.zeros == "inflated":
-            few = usual.copy()
-            plain = replace(model, zeros="plain").fit(self.values)
-            sound = plain.finite.all(axis=1)
-            few[np.ix_(sound, model.parts != ZERO)] = plain.estimates[sound]
-            few[:, model.parts == ZERO] = 0
-            few[:, np.argmax(model.parts == ZERO)] = -3
-            starts.append(few)
-        if model.groups is not None:
-            starts.append(usual * np.where(model.parts == SUBJECT, 4, 1))
-        return starts
+            simpler = _Problem(replace(model, zeros="plain"), self.values)
+            plain = simpler.climb(simpler.start())
+            doubtful = ~best.converged | (best.heights < plain.heights + _CLEAR_GAIN)
+            for logit in (-1.5, -3, 0)[: 2 + subject.any()]:
+                start = np.zeros_like(usual)
+                start[:, ~zero], start[:, zero.argmax()] = plain.estimates, logit
+                start[:, subject] = np.abs(start[:, subject]).clip(0.3)
+                best = best.or_better(self.climb(np.where(doubtful[:, None], start, np.nan)))
+        if subject.any():
+            between = usual * np.where(subject, 2.5, 1)
+            between[:, np.flatnonzero(model.parts == DISPERSION)[:1]] += 1.5
+            best = best.or_better(self.climb(between))
+            start = np.where(best.converged[:, None], np.nan, usual * np.where(subject, 0.2, 1))
+            best = best.or_better(self.climb(start))
+        return best
 
-    def solve(self, start: Matrix) -> Fit:
-        """Climb from a start, and return the fit in the user's units and order."""
+    def _maximise(self, start: Matrix, rows: int, exact: bool) -> tuple[_Peaks, Matrix, Matrix]:
         at = np.ascontiguousarray(((start - self.shifts) / self.units) @ np.linalg.inv(self.back).T)
         (count, size), n = at.shape, len(self.values)
-        information, d = np.zeros((count, size, size)), np.zeros((count, kernels.EEE, n))
-        reached, converged = kernels.maximise(self.compiled, self.given, at, information, d)
+        information, d = np.zeros((count, size, size)), np.zeros((count, rows, n))
+        found = kernels.maximise(self.compiled, self.given, at, information, d, exact)
+        return _Peaks(at @ self.back.T * self.units + self.shifts, *found), information, d
+
+    def climb(self, start: Matrix) -> _Peaks:
+        """Climb roughly from each start that is not NaN."""
+        return self._maximise(start, 0, False)[0]
+
+    def solve(self, start: Matrix, exact: bool) -> Fit:
+        """Climb from a start, and return the fit in the user's units and order."""
+        (estimates, reached, converged), information, d = self._maximise(start, kernels.EEE, exact)
         converged &= np.isfinite(information).all(axis=(1, 2)) & (self.total > 1e-300)
         information[~converged], d[~converged] = 0, 0
-        roots, vectors = np.linalg.eigh(information)
-        vectors = self.back @ vectors / np.sqrt(np.maximum(roots, 1e-9))[:, None, :]
-        covariance = vectors @ vectors.transpose(0, 2, 1)
+        covariance = np.full_like(information, np.nan)
+        if exact:
+            roots, vectors = np.linalg.eigh(information)
+            vectors = self.back @ vectors / np.sqrt(np.maximum(roots, 1e-9))[:, None, :]
+            covariance = vectors @ vectors.mT
         errors = np.sqrt(np.einsum("jaa->ja", covariance)) / self.back.diagonal()
-        d[:, kernels.VALUE] += self.constants
+        constants = self.constants if exact else np.full((len(d), 1), np.nan)
+        d[:, kernels.VALUE] += constants
         d[:, kernels.EE :] *= -1
         if self.model.family == "gaussian":
             d[:, [kernels.E, kernels.SD, kernels.ES, kernels.EE]] /= self.unit[:, :, None]
@@ -253,10 +288,10 @@ class _Problem:
         if not isinstance(self.order, slice):
             d = d[:, :, np.argsort(self.order)]
         return Fit(
-            estimates=at @ self.back.T * self.units + self.shifts,
+            estimates=estimates,
             covariance=covariance * self.units[:, :, None] * self.units[:, None, :],
             finite=errors < _WIDEST_ERROR,
-            log_likelihood=reached + self.constants.sum(axis=1),
+            log_likelihood=reached + constants.sum(axis=1),
             converged=converged,
             scores=d[:, : kernels.VALUE],
             curvatures=d[:, kernels.EE :],

@@ -22,6 +22,7 @@ _TOLERANCE = 1e-8  # on twice the gain that Newton's step promises
 _ROUNDING = 1e-4  # a gain that may be lost in the rounding of a sum over large counts
 _LONGEST_STEP = 5.0
 _MOST_STEPS = 200
+_FLATTEST = 0.05  # where an inflated model's mode flattens, Laplace's value soars without meaning
 
 Eight = tuple[float, float, float, float, float, float, float, float]
 # Family, zero handling, design (parameters by samples), each parameter's predictor, the bounds
@@ -51,7 +52,8 @@ def _rising(a: float, count: float) -> tuple[float, float, float, float]:
     d1, p2, p3 = start * p1 * inverse, start**2 * p2 * inverse, start**3 * p3 * inverse
     d2, d3 = p2 - d1 * d1, p3 - 3 * p2 * d1 + 2 * d1**3
     if count > 0.5:  # Stirling's series, as differences that stay exact for a huge a
-        ratio, u, v = math.log1p(count / a), 1 / a, 1 / (a + count)
+        u, v = 1 / a, 1 / (a + count)
+        ratio = math.log(1 + count * u) if count > 0.01 * a else math.log1p(count * u)
         value += (a - 0.5) * ratio + count * (math.log(a + count) - 1)
         gap, t0, t1, t2, t3 = count * u * v, 0.0, 0.0, 0.0, 0.0
         for x, sign in ((v, 1.0), (u, -1.0)):
@@ -177,19 +179,19 @@ def _integrate(model: Model, feature: Feature, sd: float) -> float:
     for group in range(len(bounds) - 1):
         first, last, u = bounds[group], bounds[group + 1], modes[group]
         peak, step, e, ee, eee = -math.inf, u, 0.0, 0.0, 0.0
-        for _ in range(100):
+        for _ in range(25):
             value, e, ee, eee = _at(model, feature, first, last, sd, u)
             if not value >= peak - 1e-9 * (1 + abs(peak)):
                 step /= 2
                 u -= step
                 continue
-            peak, step = value, (sd * e - u) / max(1 - sd * sd * ee, 0.01)
+            peak, step = value, (sd * e - u) / max(1 - sd * sd * ee, _FLATTEST)
             if abs(step) * (1 + abs(sd)) < 1e-10:
                 break
             step /= max(1.0, abs(step * sd) / 3)
             u += step
         curvature = 1 - sd * sd * ee
-        if not (curvature > 0 and math.isfinite(peak)):
+        if not (curvature > _FLATTEST and math.isfinite(peak)):
             modes[group] = 0.0
             return -math.inf
         modes[group], width = u, 1 / math.sqrt(curvature)
@@ -238,7 +240,7 @@ def _evaluate(model: Model, feature: Feature, at: Vector, gradient: Vector) -> f
     if len(model[4]):
         total = _integrate(model, feature, at[-1])
     else:
-        total = _at(model, feature, np.int64(0), n, np.float64(0), np.float64(0))[0]
+        total = _at(model, feature, n - n, n, 0.0, 0.0)[0]  # a literal 0 would compile twice
     for a in range(len(at)):
         row, value = d[part[a]], 0.0
         for i in range(n):
@@ -250,20 +252,23 @@ def _evaluate(model: Model, feature: Feature, at: Vector, gradient: Vector) -> f
 
 
 @kernel
-def _information(model: Model, feature: Feature, at: Vector, out: Matrix) -> None:
+def _information(
+    model: Model, feature: Feature, at: Vector, gradient: Vector, out: Matrix, exact: bool
+) -> None:
     """Fill in minus the Hessian at the point that was evaluated last."""
     design, part, d = model[2], model[3], feature[6]
-    if len(model[4]):  # by differences of the exact gradient
-        up, down = np.empty(len(at)), np.empty(len(at))
+    if len(model[4]):  # by differences of the gradient
+        up, down = np.empty(len(at)), gradient.copy()
         for a in range(len(at)):
             middle = at[a]
             at[a] = middle + 1e-4
             _evaluate(model, feature, at, up)
-            at[a] = middle - 1e-4
-            _evaluate(model, feature, at, down)
+            if exact:
+                at[a] = middle - 1e-4
+                _evaluate(model, feature, at, down)
             at[a] = middle
             for b in range(a + 1):
-                out[a, b] = out[b, a] = (down[b] - up[b]) / 2e-4
+                out[a, b] = out[b, a] = (down[b] - up[b]) / (2e-4 if exact else 1e-4)
         _evaluate(model, feature, at, up)
         return
     for a in range(len(at)):
@@ -320,33 +325,36 @@ def _secant(information: Matrix, moved: Vector, before: Vector, after: Vector) -
 
 
 @kernel
-def _climb(model: Model, feature: Feature, at: Vector, information: Matrix) -> tuple[float, bool]:
+def _climb(
+    model: Model, feature: Feature, at: Vector, information: Matrix, exact: bool
+) -> tuple[float, bool]:
     """Move ``at`` to a maximum; return the log-likelihood there, and whether it is one."""
-    size = len(at)
+    size, tolerance = len(at), _TOLERANCE if exact else _ROUNDING
     gradient, ahead, step, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     root = np.empty((size, size))
-    value, age, stuck = _evaluate(model, feature, at, gradient), 0, False
+    value, age, stuck, retreats = _evaluate(model, feature, at, gradient), 0, False, 0
     for _ in range(_MOST_STEPS if math.isfinite(value) else 0):
-        if age == 0:  # the steps since the information was exact
-            _information(model, feature, at, information)
+        if len(model[4]) and retreats > 20:  # at a cliff, where a group's mode jumps
+            break
+        if age == 0:  # the steps since the information was worked out
+            _information(model, feature, at, gradient, information, exact)
         promise = _direction(information, gradient, step, root)
-        if stuck or not promise > _TOLERANCE:
-            if age == 0:
+        if stuck or not promise > tolerance:
+            if age == 0 or not (exact or stuck):
                 return value, promise < _ROUNDING
             age, stuck = 0, False
             continue
-        length, reached = 1.0, value
+        length, reached, stuck = 1.0, value, True
         for a in range(size):
             length = min(length, (_LONGEST_STEP + abs(at[a]) / 2) / abs(step[a]))
-        stuck = True
-        for _ in range(25 if promise > _ROUNDING else 4):
+        for _ in range(12 if promise > _ROUNDING else 4):
             for a in range(size):
                 trial[a] = at[a] + length * step[a]
             reached = _evaluate(model, feature, trial, ahead)
             if reached > value + 1e-4 * length * promise:
                 stuck = False
                 break
-            length /= 3
+            length, retreats = length / 4, retreats + 1
         if stuck:
             _evaluate(model, feature, at, gradient)
             continue
@@ -354,6 +362,7 @@ def _climb(model: Model, feature: Feature, at: Vector, information: Matrix) -> t
             step[a], at[a] = trial[a] - at[a], trial[a]
         cheap = len(model[4]) > 0 and age < 2 * size and _secant(information, step, gradient, ahead)
         value, gradient, ahead, age = reached, ahead, gradient, (age + 1) * cheap
+
     return value, False
 
 
@@ -364,19 +373,22 @@ def maximise(
     estimates: Matrix,
     information: Matrix,
     derivatives: Matrix,
+    exact: bool,
 ) -> tuple[Vector, Mask]:
-    """Fit every feature from the start in ``estimates``; return log-likelihoods and successes.
+    """Fit each feature from its ``estimates``, unless NaN; return log-likelihoods and successes.
 
-    ``derivatives`` must be zero, and gets as many leading rows of each feature's table as it has.
+    ``derivatives`` gets as many leading rows of each feature's table as it has.
     """
     values, trials, offsets, weights = given
     count, n = values.shape
-    reached, converged = np.empty(count), np.zeros(count, np.bool_)
+    reached, converged = np.full(count, -math.inf), np.zeros(count, np.bool_)
     predictors = np.zeros((4, n))
     for j in range(count):
+        if math.isnan(estimates[j, 0]):
+            continue
         d = np.zeros((ROWS, n))
         feature = (values[j], trials[j], offsets[j], weights[j], predictors, np.zeros(n), d)
-        reached[j], converged[j] = _climb(model, feature, estimates[j], information[j])
+        reached[j], converged[j] = _climb(model, feature, estimates[j], information[j], exact)
         for k in range(derivatives.shape[1]):
             for i in range(n):
                 derivatives[j, k, i] = d[k, i]

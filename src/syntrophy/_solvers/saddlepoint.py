@@ -34,7 +34,7 @@ def _cumulants(
         if step == 0:
             continue
         rising = t * step > 0  # powers count down from the end that weighs most, and never overflow
-        z, m0, m1, m2 = math.exp(-abs(t * step)), 0.0, 0.0, 0.0
+        z, m0, m1, m2 = math.exp(-abs(t * step)) if t else 1.0, 0.0, 0.0, 0.0
         for k in range(top + 1):
             mass = masses[kinds[i], k if rising else top - k]
             m0, m1, m2 = m0 * z + mass, m1 * z + m0, m2 * z + m1
@@ -53,7 +53,7 @@ def _cumulants(
 def _two_sided(observed: Vector, steps: Matrix, masses: Matrix, kinds: Indices) -> Vector:
     p_values = np.empty(len(observed))
     for j in range(len(observed)):
-        _, mean, variance = _cumulants(np.float64(0), steps[j], masses[j], kinds)
+        _, mean, variance = _cumulants(0.0, steps[j], masses[j], kinds)
         side, target = math.copysign(1.0, observed[j]), mean + observed[j]
         z = abs(observed[j]) / math.sqrt(variance)
         if not z > 0.01:
@@ -68,13 +68,14 @@ def _two_sided(observed: Vector, steps: Matrix, masses: Matrix, kinds: Indices) 
         for _ in range(100):
             value, slope, curvature = _cumulants(side * t, steps[j], masses[j], kinds)
             gap = side * (target - slope)
-            if gap * gap < 1e-12 * curvature:
+            if gap * gap < 1e-8 * curvature:
                 break
             low, high = (t, high) if gap > 0 else (low, t)
             ahead = t + gap / curvature
             t = ahead if low < ahead < min(high, 4 * t) else min((low + high) / 2, 4 * t)
         w = math.sqrt(max(2 * (side * t * target - value), 1e-12))
-        root = w + math.log(t * math.sqrt(max(curvature, 1e-300)) / w) / w
+        # A rare and huge term would make the correction, which should be small, run away.
+        root = w + min(math.log(t * math.sqrt(max(curvature, 1e-300)) / w) / w, 0.4)
         # Barndorff-Nielsen's formula fails at the edge, just where Chernoff's bound is exact.
         p_values[j] = min(math.erfc(root / math.sqrt(2)), 2 * math.exp(-w * w / 2), 1.0)
     return p_values

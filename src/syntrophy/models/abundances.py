@@ -16,8 +16,8 @@ from syntrophy.prepare.transforms import Transform, Transformed
 
 Offset = Literal["robust", "depth", "none"]
 
-_REFERENCE_FEATURES = 300
-_ROUNDS = 4
+_REFERENCE_FEATURES = 100
+_ROUNDS = 3
 _RELIABLE_READS = 10
 _CHUNK_CELLS = 2**16
 
@@ -44,7 +44,7 @@ def _log_sizes(values: Matrix, depth: Vector, unit: Matrix | float) -> Vector:
     found, size = values > 0, np.log(depth)
     logs, occurrences = np.log(np.where(found, values, 1)), found.sum(axis=0)
     for _ in range(_ROUNDS):
-        typical = _medians((logs - size[:, None]).T, 1.0 * found.T)
+        typical = _medians((logs - size[:, None]).T, found.T.astype(float))
         ratios = logs - typical
         spread = ((ratios - size[:, None]) ** 2 * found).sum(axis=0) / occurrences
         usual = _medians(spread[None], 1.0 * occurrences[None] ** 2) + 1e-9

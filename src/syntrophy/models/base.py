@@ -1,5 +1,6 @@
 """What the models of single features share: their settings, and how their tables are finished."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -27,6 +28,7 @@ from syntrophy.prepare.transforms import Transform
 _MARKS = {
     "failed": "could not be fitted",
     "undetermined": "have a coefficient that the data do not determine",
+    "untested": "have an estimate but no test, since the fit without the term is unsound",
     "separated": "have an infinite estimate, as when a group has only zeros",
 }
 
@@ -71,10 +73,14 @@ class FeatureModel(PreparedMethod):
         return (self.formula,)
 
     @override
+    def metadata_columns(self) -> tuple[str, ...]:
+        return tuple(name for formula in self.formulas() for name in formula_columns(formula))
+
+    @override
     def references(self, study: Study) -> dict[str, str]:
-        columns = [name for formula in self.formulas() for name in formula_columns(formula)]
+        columns = self.metadata_columns()
         if not isinstance(self.reference, str):
-            for name in (self.reference or {}).keys() - columns:
+            for name in (self.reference or {}).keys() - set(columns):
                 raise unknown("column", name, columns, "the formula")
             return self.reference or {}
         levels = {
@@ -94,10 +100,15 @@ class FeatureModel(PreparedMethod):
 
     @override
     def check(self, data: Data) -> None:
-        formula = self.formulas()[0]
-        terms = data.formulas[formula]
-        if not terms.names and formula.strip() != "1":
-            raise InputError(f"The formula {formula!r} has one value in all the samples used.")
+        for formula in self.formulas():
+            if re.search(r"-\s*1\b|(^|\+)\s*0\s*($|\+)", re.sub(r"`.*?`|\(.*?\)", "x", formula)):
+                raise InputError(f"Every model has an intercept, so {formula!r} cannot remove it.")
+            for name in formula_columns(formula):
+                if len(pd.unique(data.metadata[name])) < 2:
+                    raise InputError(
+                        f"The column {name!r} has one value in all the samples used. Leave it out "
+                        "of the formula."
+                    )
 
     def thins(self) -> bool:
         """Return whether to thin the reads where samples' sizes follow the terms."""

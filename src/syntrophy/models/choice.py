@@ -1,7 +1,7 @@
 """Fit several count models to each taxon, and keep the one that fits best."""
 
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from syntrophy.models.base import FeatureModel, rows
 from syntrophy.models.inference import Inference, Test
 from syntrophy.models.regression import Regression, measures_of_fit
 
-_MODELS = {
+_MODELS: dict[str, tuple[Any, Any]] = {
     "poisson": ("poisson", "none"),
     "nb": ("nb", "none"),
     "zip": ("poisson", "inflated"),
@@ -90,7 +90,10 @@ def _vuong_tests(some: Abundances, fits: dict[str, list[Inference]]) -> pd.DataF
     for name, own in fits.items():
         sizes[name] = sum(fit.full.n_parameters for fit in own)
         pointwise[name] = np.sum(
-            [np.where(fit.full.converged[:, None], fit.full.pointwise, np.nan) for fit in own],
+            [
+                np.where(fit.full.converged[:, None], np.asarray(fit.full.pointwise), np.nan)
+                for fit in own
+            ],
             axis=0,
         )
     blocks = []

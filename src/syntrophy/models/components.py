@@ -56,7 +56,7 @@ class Component(ABC):
 
     @abstractmethod
     def fit(self, columns: list[Matrix], start: Matrix | None = None, *, thorough: bool) -> Fitted:
-        """Fit with these columns in each part."""
+        """Fit with these columns in each part; unless ``thorough``, just well enough to score."""
 
     def fit_all(self) -> Fitted:
         """Fit with all the columns."""
@@ -81,9 +81,9 @@ class Counts(Component):
     @override
     def fit(self, columns: list[Matrix], start: Matrix | None = None, *, thorough: bool) -> Fitted:
         model = replace(self.model, design=columns[0], zero_design=columns[-1])
-        fit = model.fit(self.values, start, thorough=thorough)
+        fit = model.fit(self.values, start, thorough=thorough, rough=not thorough)
         facts, shared = {}, np.zeros(len(fit.estimates))
-        boundary = ~fit.finite[:, np.isin(model.parts, [ZERO, DISPERSION])].all(axis=1)
+        boundary = (~fit.finite & np.isin(model.parts, [ZERO, DISPERSION])).sum(axis=1) > 0
         if model.family == "nb":
             facts["theta"] = np.exp(fit.estimates[:, model.parts == DISPERSION][:, 0].clip(-99, 99))
         if model.groups is not None:
@@ -95,7 +95,10 @@ class Counts(Component):
             weights = weights * used
             # Counts that vary as little as a Poisson's are rare.
             spreads = weights * (1 + weights) if model.family == "poisson" and not k else weights
-            residuals.append(Residuals(fit.scores[:, k], weights, spreads, used, shared * (k == 0)))
+            scores = fit.scores[:, k]
+            if k == ZERO:  # less than one structural zero's worth of information is a boundary
+                scores = scores * (weights.sum(axis=1, keepdims=True) > 1)
+            residuals.append(Residuals(scores, weights, spreads, used, shared * (k != ZERO)))
         return Fitted(
             fit.estimates,
             fit.covariance,

@@ -26,6 +26,13 @@ class Design:
         """Return the columns of a term."""
         return [k for k, own in enumerate(self.terms, start=1) if own == term]
 
+    def levels(self, term: str) -> Matrix | None:
+        """Return the indicator of each level, the reference first, if the term is a factor."""
+        columns = self.values[:, self.places(term)]
+        columns = (columns - columns.min(axis=0)) / np.ptp(columns, axis=0)
+        levels = np.column_stack([1 - columns.sum(axis=1), columns])
+        return levels if ":" not in term and np.isin(levels, (0, 1)).all() else None
+
     def adjusted_for(self, covariates: Matrix | None) -> "Design":
         """Return the design with those of the covariates that add something to it."""
         values = self.values

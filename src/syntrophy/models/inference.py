@@ -9,7 +9,7 @@ from scipy import special
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.exchangeable import group_sums, inverse
-from syntrophy.models.components import Component, Fitted
+from syntrophy.models.components import Component, Counts, Fitted, Linear
 from syntrophy.models.randomisation import score_test, varies_within
 
 Test = Literal["score", "lr", "wald", "sandwich"]
@@ -17,6 +17,7 @@ Dropped = dict[str, list[int]]  # columns by part
 
 # An estimate that runs off has moved its predictor at least this far when the climb stops.
 _RUN_OFF = 8.0
+_NEAR = 25.0  # Wald's statistic
 
 
 class Tested(NamedTuple):
@@ -53,6 +54,8 @@ class Inference:
                 estimate, sound = full.estimates[:, place], full.converged & full.finite[:, place]
                 far = np.abs(estimate) * np.ptp(design.values[:, k]) > _RUN_OFF
                 separated = full.converged & ~sound & far & (not self.component.is_gaussian)
+                if self.kind == "score":  # else both sides are at the boundary
+                    separated &= ~np.isnan(p_value)
                 yield {
                     "part": part,
                     "term": name,
@@ -63,8 +66,8 @@ class Inference:
                     "p_value": np.where(sound | separated, p_value, np.nan),
                     "converged": sound,
                     "status": np.select(
-                        [~full.converged, separated, ~sound, full.boundary],
-                        ["failed", "separated", "undetermined", "boundary"],
+                        [~full.converged, separated, ~sound, np.isnan(p_value), full.boundary],
+                        ["failed", "separated", "undetermined", "untested", "boundary"],
                         "ok",
                     ),
                     "family": term,
@@ -117,10 +120,10 @@ class Inference:
         return np.where(self.full.finite[:, places].all(axis=1), p_value, np.nan)
 
     def _dof(self, places: list[int]) -> Vector:
-        """Return the error's degrees of freedom, between or within groups as nlme counts them."""
-        groups, used = self.component.groups, 1.0 * self.full.residuals[0].used
+        """Return the error's degrees of freedom, as nlme's gls and lme count them."""
+        groups, used = self.component.groups, self.full.residuals[0].used.astype(float)
         columns = self.component.designs["count"].values
-        if groups is None:
+        if groups is None or (isinstance(self.component, Linear) and not self.component.random):
             return (used.sum(axis=1) - columns.shape[1]).clip(1)
         inner, count = varies_within(columns, groups), (group_sums(used, groups) > 0).sum(axis=1)
         if inner[places].any():
@@ -132,7 +135,18 @@ class Inference:
             np.delete(design.values, dropped.get(part, []), axis=1)
             for part, design in self.component.designs.items()
         ]
-        return self.component.fit(columns, thorough=self.kind == "lr")
+        if self.kind == "lr" or not isinstance(self.component, Counts):
+            return self.component.fit(columns, thorough=True)
+        # Start where the full fit's quadratic has its maximum, as far as that can be trusted.
+        full = self.full
+        pull = inverse(full.covariance[:, places][:, :, places]) @ full.estimates[:, places, None]
+        start = full.estimates - (full.covariance[:, :, places] @ pull)[..., 0]
+        distance = (pull[..., 0] * full.estimates[:, places]).sum(axis=1)
+        sound = full.finite.all(axis=1) & (distance < _NEAR)
+        start = np.where(sound[:, None], np.delete(start, places, axis=1), np.nan)
+        if self.component.groups is not None:  # a deviation of zero is always stationary
+            start[:, -1] = np.abs(start[:, -1]).clip(0.2)
+        return self.component.fit(columns, start, thorough=False)
 
     def _score(self, null: Fitted, dropped: Dropped) -> Vector:
         """Test each column against the null fit, and combine them by Simes' rule."""
@@ -140,15 +154,15 @@ class Inference:
         for k, (part, design) in enumerate(self.component.designs.items()):
             if part not in dropped:
                 continue
-            tested = design.values[:, dropped[part]]
-            product = ":" in design.terms[dropped[part][0] - 1]
-            rest = 1 - tested.sum(axis=1)
-            if tested.shape[1] > 1 and np.isin([*tested.T, rest], (0, 1)).all():
-                tested = np.column_stack([tested, rest])  # so that no level is special
+            term, residuals = design.terms[dropped[part][0] - 1], null.residuals[k]
+            tested, levels = design.values[:, dropped[part]], design.levels(term)
+            if levels is not None and tested.shape[1] > 1:
+                tested = levels  # each against the rest, so that no level is special
+            elif levels is not None and levels.shape[1] > 2:
+                residuals = residuals.among(levels[:, 0] + tested[:, 0] > 0)
+            groups = self.component.groups
             p_values += [
-                score_test(
-                    null.residuals[k], x, null.columns[k], self.component.groups, product=product
-                )
+                score_test(residuals, x, null.columns[k], groups, product=":" in term)
                 for x in tested.T
             ]
         ascending = np.sort(p_values, axis=0)

@@ -41,5 +41,5 @@ def matched(table: Abundances, terms: Terms, rng: np.random.Generator) -> Abunda
     )
     reach = table.reach - excess
     return replace(
-        table, values=1.0 * values, offset=table.offset - excess, reach=reach - reach.mean()
+        table, values=values.astype(float), offset=table.offset - excess, reach=reach - reach.mean()
     )

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.exchangeable import group_sums, inverse
 from syntrophy._solvers.mixed import Grouping
 from syntrophy._solvers.saddlepoint import two_sided
 
 _GRID = 24
+_LEAST_CHANCE = 1e-3
 _LEAST_SIGNAL = 1e-6
 
 
@@ -31,6 +32,11 @@ class Residuals(NamedTuple):
     spreads: Matrix
     used: Mask
     shared: Vector
+
+    def among(self, samples: Mask) -> "Residuals":
+        """Return the residuals with the other samples left out."""
+        scores, weights, spreads = (array * samples for array in self[:3])
+        return Residuals(scores, weights, spreads, self.used & samples, self.shared)
 
 
 def score_test(
@@ -62,7 +68,7 @@ def varies_within(columns: Matrix, groups: Grouping) -> Mask:
 
 
 def _by_group(null: Residuals, groups: Grouping) -> Residuals:
-    scores, weights, spreads, used = (group_sums(1.0 * array, groups) for array in null[:4])
+    scores, weights, spreads, used = (group_sums(array.astype(float), groups) for array in null[:4])
     kept = 1 / np.maximum(1 + null.shared[:, None] * weights, 0.05)
     spreads = kept**2 * (spreads - weights) + kept * weights
     return Residuals(scores, kept * weights, spreads, used > 0, null.shared)
@@ -78,7 +84,7 @@ def _left(x: Vector, others: Matrix, weights: Matrix) -> Matrix:
 
 def _plain_left(x: Vector, others: Matrix, used: Mask) -> tuple[Matrix, Matrix]:
     """Return the samples used and x's residuals in them, in one row if all features agree."""
-    mask = 1.0 * (used[:1] if used.all() else used)
+    mask = (used[:1] if used.all() else used).astype(float)
     return mask, _left(x, others, mask) * mask
 
 
@@ -87,7 +93,7 @@ def _of_independent(null: Residuals, x: Vector, others: Matrix, binary: bool) ->
     used, n = null.used, null.used.sum(axis=1, keepdims=True)
     left = _left(x, others, null.weights) * used
     if binary:
-        chance = (x - left).clip(1e-9, 1 - 1e-9)
+        chance = (x - left).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         masses, kinds = np.stack([1 - chance, chance], axis=2), np.arange(len(x))
         variance, step = chance * (1 - chance) * used, np.ones_like(n)
     else:
@@ -109,9 +115,9 @@ def _on_grid(values: Matrix, used: Matrix) -> tuple[Matrix, Matrix]:
     step = (values.max(axis=1, keepdims=True) - low) / (_GRID - 1) + 1e-150
     place = ((values - low) / step).clip(0, _GRID - 1 - 1e-9)
     cells = (place.astype(np.int64) + _GRID * np.arange(len(place))[:, None]).ravel()
-    masses = np.bincount(cells, ((1 - place % 1) * used).ravel(), _GRID * len(place))
-    masses += np.bincount(cells + 1, (place % 1 * used).ravel(), _GRID * len(place))
-    masses = masses.reshape(-1, _GRID) + 1e-12
+    lower = np.bincount(cells, ((1 - place % 1) * used).ravel(), _GRID * len(place))
+    upper = np.bincount(cells + 1, (place % 1 * used).ravel(), _GRID * len(place))
+    masses = (lower + upper).reshape(-1, _GRID) + 1e-12
     return masses / masses.sum(axis=1, keepdims=True), step
 
 
@@ -124,7 +130,7 @@ def _of_shuffles(null: Residuals, x: Vector, others: Matrix, groups: Grouping) -
     squares = group_sums(inside**2, groups)
     spread = np.sqrt(squares / np.maximum(sizes, 1))[:, groups.codes]
     within, fine = _on_grid(inside / (spread + 1e-12), used * (spread > 1e-9))
-    seen = 1.0 * (sizes > 0)
+    seen = (sizes > 0).astype(float)
     middle = means.sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     between, coarse = _on_grid(means - middle, seen)
     centred = (null.scores - (totals / np.maximum(sizes, 1))[:, groups.codes]) * used
@@ -146,6 +152,6 @@ def _of_flips(null: Residuals, x: Vector, others: Matrix, groups: Grouping) -> V
     return _tail(scores, 2 * scores, np.full((1, 1, 2), 0.5), np.zeros(scores.shape[1], np.int64))
 
 
-def _tail(terms: Matrix, steps: Matrix, masses: Matrix, kinds: Matrix) -> Vector:
+def _tail(terms: Matrix, steps: Matrix, masses: Matrix, kinds: Indices) -> Vector:
     p_values = two_sided(terms.sum(axis=1), steps, masses, kinds)
     return np.where((terms**2).sum(axis=1) > _LEAST_SIGNAL, p_values, np.nan)

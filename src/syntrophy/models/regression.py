@@ -88,8 +88,10 @@ class Regression(FeatureModel):
         for table in abundances(data, "none"):
             block, values = table.block, table.values
             counts = table.as_read and block.scale == "counts" and not (values % 1).any()
-            held = block.scale if table.as_read or not block.holds_abundances else "transformed"
-            held = {"counts": "fractional counts", "proportions": held}.get(held, f"{held} values")
+            scale = block.scale if table.as_read or not block.holds_abundances else "transformed"
+            held = {"counts": "fractional counts", "proportions": scale}.get(
+                scale, f"{scale} values"
+            )
             fitting = (
                 "two-part" if table.as_read else "logistic" if block.scale == "binary" else "linear"
             )
@@ -113,7 +115,7 @@ class Regression(FeatureModel):
 
     @override
     def thins(self) -> bool:
-        mean_only = self.family in ("poisson", "nb") and self.zeros == "none"
+        mean_only = (self.family, self.zeros) == ("nb", "none")
         return super().thins() and not (mean_only and self.match_depth is None)
 
     def groups(self, data: Data) -> Grouping | None:

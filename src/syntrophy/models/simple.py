@@ -43,16 +43,15 @@ class GroupTest(FeatureModel):
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        terms = data.formulas[self.formulas()[0]]
-        one_factor = len(set(terms.terms)) == 1 and _levels(terms.values) is not None
-        if not one_factor:
+        design = design_of(data, self.formulas()[0])
+        if len(set(design.terms)) != 1 or design.levels(design.terms[0]) is None:
             raise InputError(
                 f"This test compares the groups of one column, and {self.formula!r} is not one. "
                 "Use --method linear, or write C(column) for groups that are numbered."
             )
-        if len(terms.names) > 1 and not self.several:
+        if len(design.names) > 1 and not self.several:
             raise InputError(
-                f"This test compares two groups, but {self.formula!r} has {len(terms.names) + 1}. "
+                f"This test compares two groups, but {self.formula!r} has {len(design.names) + 1}. "
                 f"Use --method {'kruskal' if self.ranks else 'anova'}."
             )
         if self.test == "classic" and not self._is_plain(data):
@@ -67,15 +66,9 @@ class GroupTest(FeatureModel):
     @override
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
         design, values = design_of(data, self.formulas()[0]), some.logs()
-        levels = _levels(design.values[:, 1 : len(design.names) + 1])
+        levels = design.levels(design.terms[0])
         assert levels is not None
-        design = Design(
-            np.hstack(
-                [design.values[:, :1], levels[:, 1:], design.values[:, len(design.names) + 1 :]]
-            ),
-            design.names,
-            design.terms,
-        )
+        design.values[:, 1 : levels.shape[1]] = levels[:, 1:]  # groups may be numbered 1 and 5
         plain = self._is_plain(data) and some.reach is None and not some.as_read
         classic = self.test == "classic" or (self.test == "auto" and plain)
         if not classic:
@@ -108,13 +101,6 @@ class GroupTest(FeatureModel):
             options |= {} if self.ranks else {"equal_var": False}
         with warnings.catch_warnings(action="ignore"):  # a feature too sparse to test gets NaN
             return test(*groups, **options).pvalue
-
-
-def _levels(columns: Matrix) -> Matrix | None:
-    """Return the indicator of every level, the reference first, if the columns code a factor."""
-    columns = (columns - columns.min(axis=0)) / np.maximum(np.ptp(columns, axis=0), 1e-300)
-    levels = np.column_stack([1 - columns.sum(axis=1), columns])
-    return levels if np.isin(levels, (0, 1)).all() else None
 
 
 def _of_all_levels(inference: Inference, component: Linear, design: Design) -> dict[str, Any]:

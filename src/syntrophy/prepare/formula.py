@@ -104,7 +104,7 @@ def levels_of(column: pd.Series) -> "pd.Series[str]":
     return column.map("{:g}".format if pd.api.types.is_float_dtype(column) else str).astype(str)
 
 
-def _with_first(level: str, column: pd.Series) -> pd.Categorical:
+def _with_first(level: str, column: pd.Series) -> "pd.Categorical[str]":
     texts = levels_of(column)
     levels = sorted(
         set(texts), key=lambda text: (text != level, text.lower() != level.lower(), text)
