@@ -17,6 +17,7 @@ from .function import Function as Function
 from .information import Mic as Mic
 from .information import MutualInformation as MutualInformation
 from .latent import LatentRank as LatentRank
+from .mixture_distance import PoissonGamma as PoissonGamma
 from .occurrence import Fisher as Fisher
 from .occurrence import Phi as Phi
 from .prevalence import PowerLaw as PowerLaw

@@ -25,7 +25,7 @@ class Dissimilarity(Measure):
     """
 
     kind = "dissimilarity"
-    takes: ClassVar[Literal["any", "non-negative", "positive"]] = "any"
+    takes: ClassVar[Literal["any", "non-negative", "positive", "counts"]] = "any"
 
     rescale: bool = False
 

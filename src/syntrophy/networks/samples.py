@@ -41,14 +41,14 @@ class Samples(Marginal):
                 "The settings 'samples' and 'testable_only' are for pairs of features. Leave them "
                 "out, or use the method 'spearman'."
             )
-        super().check(_transposed(data))
+        super().check(transposed(data))
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        return super().estimate(_transposed(data), context)
+        return super().estimate(transposed(data), context)
 
 
-def _transposed(data: Data) -> Data:
+def transposed(data: Data) -> Data:
     """Return the data with the samples as its columns. Subjects' differences are of interest."""
     values, n_rows = adjusted_values(replace(data, subjects=None)), data.n_features
     block = Block("samples", slice(0, data.n_samples), "continuous", False, False)
