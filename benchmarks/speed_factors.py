@@ -182,7 +182,9 @@ _JOBS = [
         "PMA CCA.permute",
         in_r(
             ["PMA"],
-            "p <- CCA.permute(a, b, trace = FALSE); CCA(a, b, penaltyx = p$bestpenaltyx, penaltyz = p$bestpenaltyz, K = 4, trace = FALSE)",
+            "p <- CCA.permute(a, b, trace = FALSE);"
+            "CCA(a, b, penaltyx = p$bestpenaltyx,"
+            "penaltyz = p$bestpenaltyz, K = 4, trace = FALSE)",
             "a %*% fit$u",
         ),
     ),
@@ -205,7 +207,8 @@ _JOBS = [
         "mixOmics tune.splsda",
         in_r(
             ["mixOmics"],
-            f"ill <- factor(y > 0); t <- tune.splsda(a, ill, 2, {_KEEP}, folds = 5, progressBar = FALSE); splsda(a, ill, 2, keepX = t$choice.keepX)",
+            f"ill <- factor(y > 0); t <- tune.splsda(a, ill, 2, {_KEEP}, folds = 5,"
+            "progressBar = FALSE); splsda(a, ill, 2, keepX = t$choice.keepX)",
             "fit$variates$X",
         ),
     ),
@@ -229,7 +232,8 @@ _JOBS = [
             ["mixOmics"],
             _FOLDS.format(
                 levels=5,
-                fit="rcc(a[rows, ], b[rows, ], 4, lambda1 = 10^(2 - level), lambda2 = 10^(2 - level))",
+                fit="rcc(a[rows, ], b[rows, ], 4, "
+                "lambda1 = 10^(2 - level), lambda2 = 10^(2 - level))",
             )
             + "rcc(a, b, 4, lambda1 = 10, lambda2 = 10)",
             "fit$variates$X",

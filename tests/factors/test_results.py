@@ -72,6 +72,16 @@ def test_the_network_holds_the_correlations_that_all_factors_reproduce():
     assert sy.analyze(network).nodes["degree"].sum() == 100
 
 
+def test_edges_across_tables_are_no_stronger_than_the_correlations():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(200, 6))
+    values[:, 3] += 0.6 * values[:, 0]
+    study = study_of({"a": values[:, :3], "b": values[:, 3:]})
+    edges = sy.fit(study, "sparse-pls", settings={"sparsity.level": 1}).network().edges
+    assert edges[["source", "target"]].to_numpy().tolist() == [["a0", "b0"]]
+    assert edges["estimate"][0] == pytest.approx(np.corrcoef(values.T)[0, 3])
+
+
 @pytest.mark.parametrize(
     ("method", "changes", "message"),
     [

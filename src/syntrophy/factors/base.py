@@ -188,6 +188,10 @@ class FactorMethod(PreparedMethod):
             along, squares = basis.T @ table, np.einsum("ij,ij->j", table, table)
             correlations.append((triangle.T @ along / np.sqrt(np.maximum(squares, 1e-300))).T)
             variance.append(adds * (along**2).sum(axis=1) / squares.sum())
+        if self.links_tables and list(found.by_table) == tables.names:
+            pairs = zip(tables.values, found.by_table.values(), strict=True)
+            own = np.vstack([unit_columns(table).T @ unit_columns(own) for table, own in pairs])
+            found = replace(found, by_feature={**found.by_feature, "own_correlations": own})
         return FactorEstimate(found, scaling, np.vstack(correlations), np.array(variance))
 
 

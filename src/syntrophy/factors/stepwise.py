@@ -21,7 +21,8 @@ from syntrophy.factors.principal import Validated
 
 Deflation = Literal["scores", "weights", "regression"]
 
-# A further factor must explain this much more of a held-out outcome's variance.
+# A further factor must explain this much more of a held-out outcome's variance, and its gain must
+# exceed its standard error.
 _LEAST_GAIN = 0.01
 
 
@@ -239,7 +240,11 @@ class Stepper:
         if earlier and not earlier[-1]["supported"]:
             return False
         if earlier and self._predicts:
-            return verdict["held_out_r2"] >= earlier[-1]["held_out_r2"] + _LEAST_GAIN
+            before, after = (np.sum(left**2, axis=1) for left in self._residuals[-2:])
+            gains = (before - after) / np.vdot(self._residuals[0], self._residuals[0])
+            if self._tables.repeats is not None:
+                gains = np.bincount(self._tables.repeats.codes, gains)
+            return bool(gains.sum() >= max(_LEAST_GAIN, gains.std() * np.sqrt(len(gains))))
         return bool(verdict["p_value"] <= LEVEL)
 
     def _held_out_outcome(self) -> Matrix:

@@ -39,15 +39,10 @@ def factor_network(
     names = factors.factors.loc[factors.factors["supported"], "factor"].tolist()
     nodes = factors.loadings.drop(columns=factors.names)
     chosen = np.flatnonzero(factors.loadings[names].ne(0).any(axis=1))
-    profiles = factors.details["correlations"][names].to_numpy(np.float64)[chosen]
-    if "links" in factors.details:  # the model is itself one of similarities
-        profiles = factors.loadings[names].to_numpy(np.float64)[chosen]
-        links = factors.details["links"].loc[factors.factors["supported"], names].to_numpy()
-    else:  # correlated factors must not be counted twice
-        links = np.linalg.pinv(factors.scores[names].corr().fillna(0).to_numpy(), 1e-8)
+    profiles, links = _model(factors, names)
     across_only = factors.across_tables if within is None else not within
     groups = pd.factorize(nodes["table"])[0][chosen] if across_only else chosen
-    source, target, estimate = _strongest(profiles, links, groups, threshold, top)
+    source, target, estimate = _strongest(profiles[chosen], links, groups, threshold, top)
     notes = []
     if not names:
         notes.append("No factor is supported by the data, so the network has no edge.")
@@ -63,6 +58,25 @@ def factor_network(
     edges = pair_labels(nodes, chosen[source], chosen[target])
     edges |= {"estimate": estimate, "n": np.full(len(estimate), len(factors.scores))}
     return Network(run=run, edges=pd.DataFrame(edges), nodes=nodes, taxonomy=factors.taxonomy)
+
+
+def _model(factors: Factors, names: list[str]) -> tuple[Matrix, Matrix]:
+    """Return P and L such that PLP' holds the correlations between features."""
+    details = factors.details
+    if "links" in details:  # the model is itself one of similarities
+        links = details["links"].loc[factors.factors["supported"], names]
+        return factors.loadings[names].to_numpy(), links.to_numpy()
+    if "own_correlations" not in details or not names:
+        among = factors.scores[names].corr().fillna(0).to_numpy()
+        return details["correlations"][names].to_numpy(), np.linalg.pinv(among, 1e-8)
+    # Each feature is fitted by its own table's scores, so an edge is as weak as the link between
+    # the tables. The mean of the tables' scores would make it look stronger.
+    table, tables = pd.factorize(factors.loadings["table"])
+    scores = np.hstack(np.split(details["table_scores"][names].to_numpy(), len(tables)))
+    owner, among = np.arange(len(tables)).repeat(len(names)), np.corrcoef(scores.T)
+    apart = np.linalg.pinv(among * (owner[:, None] == owner), 1e-8)
+    profiles = np.tile(details["own_correlations"][names].to_numpy(), len(tables))
+    return profiles * (table[:, None] == owner), apart @ among @ apart
 
 
 def _strongest(

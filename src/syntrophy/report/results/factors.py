@@ -39,10 +39,15 @@ _TABLES = {
         "rv": ("Similarity of the tables", "The adjusted RV coefficient is near 0 by chance."),
         "validation": ("Cross-validated error", "Each value is predicted without using it."),
         "tuning": ("Tuning", "The held-out fit at each setting that was tried."),
+        "core": ("Core", "How strongly each subject pattern, time pattern and factor combine."),
+        "kernel_weights": ("Weights of the kernels", ""),
         "sets": ("Links between sets", ""),
     },
     "Samples": {"subjects": ("Scores of subjects", "")},
-    "Features": {"jackknife": ("Jackknife tests of the loadings", "")},
+    "Features": {
+        "jackknife": ("Jackknife tests of the loadings", ""),
+        "feature_tests": ("Tests of the features", "The p-values allow for their number."),
+    },
 }
 
 
@@ -123,6 +128,9 @@ class FactorsPresenter(Presenter[Factors]):
         ranked = self.names.loc[size[size > 0].sort_values(ascending=False, kind="stable").index]
         each = 3 if ranked["table"].nunique() == 1 else 2
         leaders = joined(ranked.groupby("table").head(each)["name"], 6)
+        if "set" in self.result.factors:
+            known = self.result.factors.set_index("factor")["set"][factor]
+            return f"{heading(factor)} is the set {known}, and rests most on {leaders}."
         if (size == 0).any():
             kept = counted(len(ranked), "feature")
             return f"{heading(factor)} rests on {kept}, above all {leaders}."
