@@ -4,6 +4,7 @@ Both sides get the same prepared matrices and the same folds. Peers that take on
 time get a few evenly spaced metabolites, which favours them: we share work among responses.
 """
 
+import time
 from functools import cache, partial
 from typing import Any
 
@@ -12,8 +13,9 @@ import pandas as pd
 
 import syntrophy as sy
 from benchmarks.harness import Case, Timed, public, run_r
+from syntrophy._solvers.contrasts import constrained_lasso
 from syntrophy._solvers.forest import binned, importances
-from syntrophy._solvers.multitask import SparseLowRank, SparseRows
+from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows
 from syntrophy._solvers.penalised import Penalty, Problem, cross_validated
 from syntrophy._solvers.ridge import Spectrum
 from syntrophy.core.method import Context
@@ -97,7 +99,46 @@ def _pairs(xy: tuple[Any, Any]) -> Any:
     ]
 
 
+def _links(y: Any) -> tuple[Any, Any, Any]:
+    corr = y.T @ y / len(y)
+    one, other = np.nonzero(np.triu(np.abs(corr) >= 0.4, 1))
+    return one, other, corr[one, other] / 2
+
+
+def _log_contrast(xy: tuple[Any, Any]) -> Any:
+    """Fit without the approximate inverse for intervals, which the peer is not asked for."""
+    sums = np.ones((xy[0].shape[1], 1))
+    return constrained_lasso(*xy, sums, np.eye(len(sums)), len(xy[0]) - 1, 0.1).coef
+
+
+def _in_cvxpy(fused: bool, xy: tuple[Any, Any]) -> Timed:
+    import cvxpy as cp
+
+    (x, y), started = xy, time.process_time()
+    coef, (one, other, weight) = cp.Variable((x.shape[1], y.shape[1])), _links(y)
+    penalty, constraints = cp.norm1(coef), [] if fused else [cp.sum(coef, axis=0) == 0]
+    if fused:
+        penalty += cp.norm1(
+            coef[:, one] @ np.diag(np.abs(weight)) - coef[:, other] @ np.diag(weight)
+        )
+    cp.Problem(
+        cp.Minimize(cp.sum_squares(y - x @ coef) / (2 * len(x)) + 0.1 * penalty), constraints
+    ).solve()
+    return Timed(coef.value, time.process_time() - started, np.nan)
+
+
 CASES = [
+    Case(
+        "gflasso",
+        partial(_kim, 8),
+        lambda xy: Fused(*xy, *_links(xy[1])).solve(0.1, 1e-6),
+        "cvxpy",
+        partial(_in_cvxpy, True),
+        _close,
+    ),
+    Case(
+        "log-contrast", partial(_kim, 8), _log_contrast, "cvxpy", partial(_in_cvxpy, False), _close
+    ),
     _loop(
         "lasso",
         "glmnet",
@@ -131,7 +172,9 @@ CASES = [
     _whole(
         "sparse-reduced-rank",
         "rrpack",
-        "srrr(Y, X, 3, modstr = list(lamA = rep(0.4 * nrow(X), 2)))$coef",
+        "B <- rrs.fit(Y, X, 3, lambda = nrow(X))$coef; V <- svd(B)$v[, 1:3]; "
+        "srrr(Y, X, 3, A0 = B %*% V, V0 = V, "
+        "modstr = list(nlam = 2, lamA = rep(0.4 * nrow(X), 2)))$coef",
         100,
         _sparse_reduced_rank,
         0.95,

@@ -143,6 +143,17 @@ def test_tables_get_their_own_penalties_and_products():
     assert set(costly.edges["source_table"]) == {"a"}
 
 
+def test_tables_keep_their_roles_when_matched_pair_by_pair():
+    study = two_tables()
+    fewer = replace(
+        study, tables={**study.tables, "acids": study.tables["acids"].take(np.arange(60))}
+    )
+    edges = sy.fit(fewer, "pairwise-linear", settings={"match": "pairwise"}).edges
+    assert edges[["source_table", "target_table", "n"]].drop_duplicates().to_numpy().tolist() == [
+        ["taxa", "acids", 60]
+    ]
+
+
 def test_the_forest_finds_an_effect_that_is_not_monotone():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(150, 12))
@@ -190,6 +201,7 @@ def test_roles_follow_the_settings(method, settings, source, target):
         ("lasso", {"responses": "acid"}, "Did you mean"),
         ("remmap", {"responses": "acids", "predictors": "acids"}, "apart from its responses"),
         ("log-contrast", {"responses": "taxa"}, "needs abundances"),
+        ("remmap", {"match": "pairwise"}, "all tables share"),
         ("subcomposition", {}, "need a taxonomy"),
         ("group-lasso", {"groups": "genus"}, "no grouping"),
     ],

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix
@@ -48,6 +48,15 @@ class Regression(NetworkMethod):
     predictors: Names = ()
     responses: Names = ()
 
+    @model_validator(mode="after")
+    def _can_match_pairwise(self) -> Self:
+        if self.match == "pairwise" and (self.needs_two_sides or self.predictors or self.responses):
+            raise InputError(
+                f"With these settings {self.tag!r} needs the samples that all tables share. Leave "
+                "out match=pairwise, or use 'lasso' with the table of responses given last."
+            )
+        return self
+
     @abstractmethod
     def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
         """Fit the method. There are predictors and responses, and every one varies."""
@@ -83,7 +92,8 @@ class Regression(NetworkMethod):
                 f"{predicts.sum():,} predictors and {responds.sum():,} responses make more than "
                 f"{MAX_PAIRS:,} pairs. Keep fewer features with filter.top."
             )
-        if len(data.blocks) > 1 and not (self.predictors or self.responses):
+        named = self.predictors or self.responses
+        if len(data.blocks) > 1 and self.match == "shared" and not named:
             first, second = (
                 listing(data.features["table"][r].unique()) for r in (predicts, responds)
             )
