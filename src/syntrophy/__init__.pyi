@@ -1,3 +1,4 @@
+from . import clusters as clusters
 from . import factors as factors
 from . import measures as measures
 from . import models as models
@@ -6,6 +7,7 @@ from . import prepare as prepare
 from . import simulation as simulation
 from . import topology as topology
 from ._version import __version__ as __version__
+from .core.clusters import Clusters as Clusters
 from .core.comparison import Comparison as Comparison
 from .core.effects import Effects as Effects
 from .core.errors import InputError as InputError

@@ -57,7 +57,7 @@ def _saved(folder: Path, reading: dict[str, Any], settings: dict[str, Any]) -> "
     for name in reading:
         raise InputError(f"--{name} is for a network file, such as {folder / 'network.graphml'}.")
     result = sy.load(folder)
-    if isinstance(result, sy.Factors):
+    if isinstance(result, sy.Factors | sy.Clusters):
         return result.network()
     if not isinstance(result, sy.Network):
         raise InputError(f"{folder} holds no network, but a result of {result.run.verb}.")

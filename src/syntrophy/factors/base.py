@@ -102,15 +102,11 @@ class FactorEstimate(NamedTuple):
     variance: Matrix
 
 
-class FactorMethod(PreparedMethod):
-    """A method that sums up the samples in a few factors.
+class StandardisedMethod(PreparedMethod):
+    """A method that puts all tables on one footing, free of depth and covariates.
 
     Parameters
     ----------
-    components
-        The number of factors. By default, as many as the data support, and at least two.
-    max_components
-        The most that are chosen by default.
     scale
         Whether to give every feature the same variance.
     log
@@ -121,16 +117,35 @@ class FactorMethod(PreparedMethod):
         the figures.
     """
 
-    returns: ClassVar[Returns] = "factors"
-    least_tables: ClassVar[int] = 1
-
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1, min_relative_depth=0.02)
     transform: Transform = LogRatios()
-    components: int | None = Field(default=None, ge=1, le=100)
-    max_components: int = Field(default=10, ge=1, le=100)
     scale: bool = True
     log: bool | None = None
     supplementary: Names = ()
+
+    @override
+    def transform_for(self, name: str, table: Table) -> Transform:
+        chosen = super().transform_for(name, table)
+        relative = isinstance(chosen, LogRatios | RootShares) and name not in self.per_table
+        return Raw() if relative and not table.compositional else chosen
+
+
+class FactorMethod(StandardisedMethod):
+    """A method that sums up the samples in a few factors.
+
+    Parameters
+    ----------
+    components
+        The number of factors. By default, as many as the data support, and at least two.
+    max_components
+        The most that are chosen by default.
+    """
+
+    returns: ClassVar[Returns] = "factors"
+    least_tables: ClassVar[int] = 1
+
+    components: int | None = Field(default=None, ge=1, le=100)
+    max_components: int = Field(default=10, ge=1, le=100)
 
     @abstractmethod
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
@@ -153,12 +168,6 @@ class FactorMethod(PreparedMethod):
     def count(self, supported: int) -> int:
         """Return the number of factors to keep, if this many are supported."""
         return self.components or min(max(supported, LEAST_FACTORS), self.max_components)
-
-    @override
-    def transform_for(self, name: str, table: Table) -> Transform:
-        chosen = super().transform_for(name, table)
-        relative = isinstance(chosen, LogRatios | RootShares) and name not in self.per_table
-        return Raw() if relative and not table.compositional else chosen
 
     @override
     def check(self, data: Data) -> None:

@@ -13,7 +13,7 @@ MethodLike = str | PreparedMethod | Mapping[str, Any]
 M_co = TypeVar("M_co", bound=PreparedMethod, covariant=True)
 
 _PARTS = ("prepare", "measures")
-_FAMILIES = ("networks", "factors", "models")
+_FAMILIES = ("networks", "factors", "clusters", "models")
 
 
 class Choice(NamedTuple, Generic[M_co]):

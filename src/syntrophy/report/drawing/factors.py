@@ -1,6 +1,6 @@
 """Figures of factors: where samples lie, which features matter, and how much is explained."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,10 @@ def scores(
     factors: Sequence[int] = (1, 2),
 ) -> Plate:
     """Draw the samples on two factors, coloured by a column of the metadata."""
-    names, colours = _chosen(result, factors), _colour_columns(result, color, metadata)
+    names, colours = (
+        _chosen(result, factors),
+        colour_columns(result.scores, result.details, color, metadata),
+    )
     views = {"": result.scores}
     if "held_out_scores" in result.details:
         views = {"As fitted": result.scores, "Held out": result.details["held_out_scores"]}
@@ -41,7 +44,7 @@ def scores(
     for axes, (title, view, column) in zip(cells, panels, strict=True):
         across = view[names[0]].to_numpy()
         up = view[names[1]].to_numpy() if len(names) > 1 else np.arange(len(view)) + 1.0
-        _points(axes, across, up, column)
+        points(axes, across, up, column)
         axes.set(title=title, xlabel=_axis_title(result, names[0]))
         axes.set_ylabel(_axis_title(result, names[1]) if len(names) > 1 else "Sample number")
     return figure
@@ -51,11 +54,11 @@ def tables(result: Factors, /, *, top: int = 3) -> Plate:
     """Draw each factor's scores in the first table against those in the second."""
     by_table = list(result.details["table_scores"].groupby("table", sort=False))
     (first, one), (second, other) = by_table[:2]
-    facts = result.factors.head(_at_least_one(top))
+    facts = result.factors.head(at_least_one(top))
     figure, cells = grid(len(facts), 3, 2.6, 2.5)
     for axes, (_, row) in zip(cells, facts.iterrows(), strict=True):
         name = row["factor"]
-        _points(axes, one[name].to_numpy(), other[name].to_numpy(), None)
+        points(axes, one[name].to_numpy(), other[name].to_numpy(), None)
         title = f"{heading(name)}: r = {row['correlation']:.2f}"
         axes.set(title=f"{title}, held out {row['held_out_correlation']:.2f}")
         axes.set(xlabel=clipped(str(first)), ylabel=clipped(str(second)))
@@ -67,7 +70,7 @@ def loadings(
 ) -> Plate:
     """Draw the largest loadings of each table."""
     shown, colours = _chosen(result, factors), _table_colours(result)
-    each = max(_at_least_one(top) // len(colours), 1)
+    each = max(at_least_one(top) // len(colours), 1)
     figure, cells = grid(len(shown), 2, PAGE / 2, 0.135 * each * len(colours) + 0.9)
     for axes, factor in zip(cells, shown, strict=True):
         rows = names.assign(loading=result.loadings[factor].to_numpy()).query("loading != 0")
@@ -145,7 +148,7 @@ def circle(
 def by_metadata(result: Factors, /, *, top: int = 12) -> Plate:
     """Draw the share of each factor's variance that the most telling metadata columns explain."""
     shares = result.details["metadata_variance"].set_index("column")
-    shares = shares.loc[shares.max(axis=1).nlargest(_at_least_one(top)).index] * 100
+    shares = shares.loc[shares.max(axis=1).nlargest(at_least_one(top)).index] * 100
     figure, (axes,) = grid(1, 1, 2.3 + 0.36 * shares.shape[1], 0.8 + 0.19 * len(shares))
     shades = LinearSegmentedColormap.from_list("", ["#f7f8f9", palette.ACCENT])
     highest = max(shares.to_numpy().max(), 25)
@@ -171,7 +174,7 @@ def stability(result: Factors, /) -> Plate:
     axes.add_collection(
         LineCollection(lines, colors=palette.OTHER, lw=0.4, rasterized=len(lines) > _RASTER_FROM)
     )
-    _points(axes, result.scores[names[0]], result.scores[names[1]], None)
+    points(axes, result.scores[names[0]], result.scores[names[1]], None)
     axes.set(xlabel=_axis_title(result, names[0]), ylabel=_axis_title(result, names[1]))
     return figure
 
@@ -188,7 +191,8 @@ def times(result: Factors, /) -> Plate:
     return figure
 
 
-def _points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
+def points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
+    """Draw the samples, coloured by a column if one is given."""
     style: dict[str, Any] = {"s": np.clip(2500 / len(up), 3, 16), "lw": 0, "alpha": 0.85}
     style["rasterized"] = len(up) > _RASTER_FROM
     if column is None:
@@ -219,13 +223,17 @@ def _points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
         axis.set_major_locator(round_ticks(6))
 
 
-def _colour_columns(
-    result: Factors, color: str | None, metadata: Metadata | None
+def colour_columns(
+    scores: pd.DataFrame,
+    details: Mapping[str, pd.DataFrame],
+    color: str | None,
+    metadata: Metadata | None,
 ) -> list[pd.Series | None]:
+    """Return the metadata columns to colour the samples by, or one None."""
     if metadata is None:
-        sheet = result.details.get("supplementary", result.scores[["sample"]]).set_index("sample")
+        sheet = details.get("supplementary", scores[["sample"]]).set_index("sample")
     else:
-        sheet = sample_rows(metadata, result.scores["sample"])
+        sheet = sample_rows(metadata, scores["sample"])
     if color is not None and color not in sheet:
         if metadata is not None:
             raise unknown("column", color, sheet.columns, "the metadata")
@@ -233,7 +241,7 @@ def _colour_columns(
             f"The result does not hold {color!r}. Give the study as metadata=, or fit with the "
             f"setting supplementary={color}."
         )
-    sheet = sheet.reindex(result.scores["sample"])
+    sheet = sheet.reindex(scores["sample"])
     return [sheet[name] for name in ([color] if color else sheet.columns[:4])] or [None]
 
 
@@ -245,7 +253,8 @@ def _chosen(result: Factors, numbers: Sequence[int]) -> list[str]:
     return [result.names[number - 1] for number in numbers]
 
 
-def _at_least_one(top: int) -> int:
+def at_least_one(top: int) -> int:
+    """Return the option top, if it can be met."""
     if top < 1:
         raise InputError(f"The option top must be 1 or more, not {top}.")
     return top

@@ -11,7 +11,13 @@ from syntrophy.core.data import Data
 from syntrophy.core.factors import Factors
 from syntrophy.core.result import Run
 from syntrophy.core.study import Study
-from syntrophy.factors.base import FactorEstimate, FactorMethod, factor_columns, factor_names
+from syntrophy.factors.base import (
+    FactorEstimate,
+    FactorMethod,
+    StandardisedMethod,
+    factor_columns,
+    factor_names,
+)
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.formula import formula_columns
 
@@ -56,11 +62,10 @@ def label(
             "table": np.repeat(list(found.by_table), data.n_samples),
             **factor_columns(np.vstack(list(found.by_table.values()))),
         }
-    if shown := list(dict.fromkeys([*method.supplementary, *method.metadata_columns()])):
-        details["supplementary"] = samples | {
-            name if name != "sample" else "sample_": study.column(name).array for name in shown
-        }
-    if related := _metadata_shares(found.scores, study, method.metadata_columns()):
+    if shown := supplementary_columns(method, study):
+        details["supplementary"] = samples | shown
+    sheet = study.metadata.reindex(study.samples)
+    if related := metadata_shares(found.scores, sheet, method.metadata_columns()):
         shares = np.array(list(related.values()))
         details["metadata_variance"] = {"column": list(related), **factor_columns(shares)}
     return Factors(
@@ -75,6 +80,12 @@ def label(
     )
 
 
+def supplementary_columns(method: StandardisedMethod, study: Study) -> dict[str, Any]:
+    """Return the metadata columns that are saved beside the samples."""
+    shown = dict.fromkeys([*method.supplementary, *method.metadata_columns()])
+    return {name if name != "sample" else "sample_": study.column(name).array for name in shown}
+
+
 def text_levels(study: Study, formula: str | None) -> dict[str, list[str]]:
     """Return the values of each text column in a formula."""
     columns = {name: study.column(name) for name in (formula_columns(formula) if formula else [])}
@@ -85,10 +96,12 @@ def text_levels(study: Study, formula: str | None) -> dict[str, list[str]]:
     }
 
 
-def _metadata_shares(scores: Matrix, study: Study, fitted: tuple[str, ...]) -> dict[str, Matrix]:
+def metadata_shares(
+    scores: Matrix, sheet: pd.DataFrame, fitted: tuple[str, ...]
+) -> dict[str, Matrix]:
     """Return the share of each factor's variance that each column explains: an adjusted R²."""
     shares = {}
-    for name, column in study.metadata.reindex(study.samples).items():
+    for name, column in sheet.items():
         codes, levels = pd.factorize(column)
         known = codes >= 0
         n = int(known.sum())

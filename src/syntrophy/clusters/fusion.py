@@ -1,0 +1,195 @@
+"""Similarity network fusion, with or without weights, and spectral clusters of the result."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.axes import leading_eigenvectors, side_by_side
+from syntrophy._solvers.fusion import affinity, fuse
+from syntrophy._solvers.kmeans import kmeans, squared_distances
+from syntrophy.clusters.base import ClusterMethod, Partition, Space, principal_scores
+from syntrophy.clusters.layers import Networks, distances_in, principal_coordinates
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.graph import Graph
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.factors.preparation import Tables, adjusted
+from syntrophy.prepare.adjust import unit_columns
+
+_COORDINATES = 4
+
+
+class SNF(ClusterMethod):
+    """Fuse each table's network of similar samples, and cut the result by spectral clustering.
+
+    Parameters
+    ----------
+    neighbours
+        How many each sample passes its similarities to. By default a fifth of them, up to 20.
+    width
+        Of the kernel, as a share of the distance to the neighbours.
+    rounds
+        Of diffusion.
+    networks
+        Networks of samples to fuse with the tables: results, their folders, or files.
+    weights
+        By name of table or network, where 1 is usual and 0 leaves it out; or "structure", to
+        weigh each by how far its samples are from being all equally alike.
+    feature_weights
+        Factors on the squared differences in some features, by their names.
+    """
+
+    most_samples: ClassVar[int] = 5000
+
+    neighbours: int | None = Field(default=None, ge=2)
+    width: PositiveFloat = 0.5
+    rounds: int = Field(default=20, ge=1, le=1000)
+    networks: Networks = Field(default_factory=dict)
+    weights: Literal["structure"] | dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    feature_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+
+    @override
+    def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
+        tables = self._weighted(space.tables, data)
+        distances = {
+            name: np.sqrt(squared_distances(table))
+            for name, table in zip(tables.names, tables.values, strict=True)
+        }
+        for name, source in self.networks.items():
+            if name in distances:
+                raise InputError(f"A table and a network are both called {name!r}. Rename one.")
+            distances[name] = _adjusted(distances_in(name, source, data.samples), data.covariates)
+        neighbours = min(self.neighbours or int(np.clip(data.n_samples // 5, 3, 20)), tables.dof)
+        # A subject's own samples would be all its neighbours, and make it a cluster.
+        apart = np.where(space.units[:, None] == space.units, np.inf, 0)
+        layers = {n: affinity(d + apart, neighbours, self.width) for n, d in distances.items()}
+        shares = self._shares(layers)
+        used = [layers[name] for name in shares]
+        weights = np.array(list(shares.values()))
+
+        def refit(count: int, rows: Indices, rng: np.random.Generator) -> Indices:
+            fewer = max(round(neighbours * len(rows) / data.n_samples), 2)
+            fused = fuse([own[rows][:, rows] for own in used], weights, fewer, self.rounds)
+            return _cut(_spectrum(fused, count)[1], count, rng)
+
+        fused = fuse(used, weights, neighbours, self.rounds)
+        values, vectors = _spectrum(fused, space.counts[-1] + 1)
+        rng, graph = context.rng("starts"), _strongest(fused, neighbours)
+        points = self._points(space, tables, distances, shares)
+        flat = unit_columns(np.column_stack([_centred(own).ravel() for own in [fused, *used]]))
+        facts = {"layer": list(shares), "weight": weights, "agreement": flat[:, 0] @ flat[:, 1:]}
+        return [
+            Partition(
+                _cut(vectors, count, rng),
+                partial(refit, count),
+                points,
+                {"eigengap": values[count - 1] - values[count]},
+                details={"layers": facts},
+                graph=graph,
+            )
+            for count in space.counts
+        ]
+
+    def _weighted(self, tables: Tables, data: Data) -> Tables:
+        if not self.feature_weights:
+            return tables
+        names = data.features["feature"]
+        for name in self.feature_weights.keys() - set(names):
+            raise unknown("feature", name, names, "those that passed the filter")
+        roots = tables.split(np.sqrt([self.feature_weights.get(name, 1.0) for name in names]))
+        if not all(root.any() for root in roots):
+            raise InputError("All features of a table weigh 0. Give that table a weight of 0.")
+        return tables.holding([t * root for t, root in zip(tables.values, roots, strict=True)])
+
+    def _shares(self, layers: dict[str, Matrix]) -> dict[str, float]:
+        if isinstance(self.weights, dict):
+            for name in self.weights.keys() - layers.keys():
+                raise unknown("table or network", name, layers, "the study")
+            given = {name: self.weights.get(name, 1.0) for name in layers}
+        else:  # the leading eigenvalues of a walk among equally alike samples are near 0
+            given = {n: (_spectrum(own, 4)[0][1:] ** 2).sum() for n, own in layers.items()}
+        if not (total := sum(given.values())):
+            raise InputError("Every table and network has a weight of 0. Give one more than that.")
+        return {name: weight / total for name, weight in given.items() if weight}
+
+    def _points(
+        self, space: Space, tables: Tables, distances: dict[str, Matrix], shares: dict[str, float]
+    ) -> Matrix:
+        """Return where to look for valleys. A sparse network has gaps even in a gradient."""
+        used = [b for b, name in enumerate(tables.names) if name in shares]
+        parts = []
+        if len(used) == len(tables.names) and not self.feature_weights:
+            parts.append(space.scores)
+        elif used:
+            parts.append(
+                replace(space, tables=tables.holding([tables.values[b] for b in used])).scores
+            )
+        given = [distances[name] for name in self.networks if name in shares]
+        whole = [own for own in given if np.isfinite(own).all()]
+        if not parts and not whole:
+            note("Only sparse networks were fused. Their missing edges can look like valleys.")
+        parts += [
+            principal_coordinates(own, _COORDINATES) for own in whole or ([] if parts else given)
+        ]
+        return parts[0] if len(parts) == 1 else principal_scores(side_by_side(parts), tables)
+
+
+def _adjusted(distances: Matrix, covariates: Matrix) -> Matrix:
+    """Remove from a network's distances what the covariates explain (McArdle and Anderson 2001)."""
+    if not covariates.size:
+        return distances
+    points = principal_coordinates(distances, len(distances))
+    left = np.sqrt(squared_distances(adjusted(points, covariates)))
+    if not np.isfinite(distances).all():
+        note("A sparse network was completed by its shortest paths, so as to be adjusted.")
+    return left
+
+
+def _centred(similarity: Matrix) -> Matrix:
+    """Return each row's shares, less what they would be if all were equal."""
+    others = 1 - np.eye(len(similarity))
+    shares = similarity * others
+    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) - others / len(others)
+
+
+def _spectrum(similarity: Matrix, count: int) -> tuple[Vector, Matrix]:
+    """Return the leading eigenvalues and vectors of the normalised adjacency."""
+    walk = similarity.copy()
+    np.fill_diagonal(walk, 0)
+    root = np.sqrt(np.maximum(walk.sum(axis=1), 1e-300))
+    walk /= np.outer(root, root)
+    np.fill_diagonal(walk, 2)  # so that none is dropped as negative
+    values, vectors = leading_eigenvectors(walk, count)
+    return values - 2, vectors
+
+
+def _cut(vectors: Matrix, count: int, rng: np.random.Generator) -> Indices:
+    """Cluster the directions of the samples among the first vectors (Ng et al. 2002)."""
+    return kmeans(unit_columns(vectors[:, :count].T).T, count, rng)
+
+
+def _strongest(fused: Matrix, neighbours: int) -> Graph:
+    """Return the graph of each sample's nearest, with the strongest tie of all as 1."""
+    ties = fused - np.diag(np.diag(fused))
+    near = (ties >= np.partition(ties, -neighbours, axis=0)[-neighbours]) & (ties > 0)
+    return Graph.from_matrix(ties / max(ties.max(), 1e-300), near | near.T)
+
+
+preset(
+    "snf",
+    SNF(),
+    "Similarity network fusion: clusters of samples that several tables or networks agree on.",
+    "Wang et al. (2014), Nat Methods 11:333.",
+)
+preset(
+    "weighted-snf",
+    SNF(weights="structure"),
+    "Multiplex fusion, in which tables with more structure, or those you choose, weigh more.",
+    "After Angione, Conway and Lió (2016), BMC Bioinformatics 17(Suppl 4):83.",
+)
