@@ -125,3 +125,11 @@ def stack_groups(networks: Mapping[str, Network]) -> Network:
         nodes=stack(lambda network: network.nodes),
         properties=stack(lambda network: network.properties),
     )
+
+
+def each_once(edges: pd.DataFrame) -> pd.DataFrame:
+    """Drop the second row of each edge that a directed network lists both ways, as not oriented."""
+    if "oriented" not in edges:
+        return edges
+    source, target = (edges[f"{end}_table"] + ":" + edges[end] for end in ("source", "target"))
+    return edges[edges["oriented"].isin([True]) | (source < target)]

@@ -1,4 +1,7 @@
 from .base import NetworkMethod as NetworkMethod
+from .bayesian.constraints import Iamb as Iamb
+from .bayesian.constraints import Pc as Pc
+from .bayesian.hill_climb import HillClimb as HillClimb
 from .bipartite import Bipartite as Bipartite
 from .criteria import CrossValidation as CrossValidation
 from .criteria import Ebic as Ebic

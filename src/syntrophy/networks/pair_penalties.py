@@ -17,9 +17,12 @@ from syntrophy.core.notes import note
 
 
 def plain_pairs(
-    given: Any, weighted: bool, setting: str = "", column: str = "weight"
+    given: Any, weighted: bool, setting: str = "", column: str = "weight", directed: bool = False
 ) -> tuple[tuple[Any, ...], ...]:
-    """Return the pairs of a file, table or list, sorted; if weighted, those not at 1."""
+    """Return the pairs of a file, table or list, sorted; if weighted, those not at 1.
+
+    Pairs that are ``directed`` keep their order, and are all kept.
+    """
     where = setting or ("penalty_weights" if weighted else "forced_zeros")
     if isinstance(given, str | PathLike):
         where = str(given)
@@ -35,7 +38,7 @@ def plain_pairs(
         if not isinstance(row, tuple | list) or len(row) != 2 + weighted:
             form = f"(source, target, {column})" if weighted else "(source, target)"
             raise InputError(f"{where}: each entry must be {form}, not {row!r}.")
-        a, b = sorted(map(str, row[:2]))
+        a, b = (list if directed else sorted)(map(str, row[:2]))
         weight = _weight(row[2], f"{where}, pair {a} and {b}") if weighted else 0.0
         if a != b and pairs.setdefault((a, b), weight) != weight:
             raise InputError(
@@ -44,7 +47,9 @@ def plain_pairs(
             )
     if not weighted:
         return tuple(sorted(pairs))
-    return tuple((*pair, weight) for pair, weight in sorted(pairs.items()) if weight != 1)
+    return tuple(
+        (*pair, weight) for pair, weight in sorted(pairs.items()) if directed or weight != 1
+    )
 
 
 PenaltyWeights = Annotated[
@@ -164,7 +169,7 @@ class PairPenalties:
 
     def matrix(self, data: Data, rows: slice = slice(None), columns: slice = slice(None)) -> Matrix:
         """Return the symmetric matrix of weights, or a part, with infinity for a forced zero."""
-        a, b = self._positions(data)[self._ends].T
+        a, b = self.ends(data).T
         used = (a >= 0) & (b >= 0) & (a != b)
         down, across = range(data.n_features)[rows], range(data.n_features)[columns]
         weights = np.ones((len(down), len(across)))
@@ -177,6 +182,10 @@ class PairPenalties:
                 at = part & (row >= 0) & (row < len(down)) & (column >= 0) & (column < len(across))
                 weights[row[at], column[at]] = self._weights[at]
         return weights
+
+    def ends(self, data: Data) -> Indices:
+        """Return the columns of each pair's two features, with -1 for an unknown one."""
+        return self._positions(data)[self._ends]
 
     def _positions(self, data: Data) -> Indices:
         ids, tables = data.features["feature"].tolist(), data.features["table"].tolist()

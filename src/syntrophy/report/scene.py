@@ -11,7 +11,7 @@ import pandas as pd
 from syntrophy._arrays import Indices, Mask, Vector
 from syntrophy.core.comparison import OVERALL, Comparison, contrast_name
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.core.network import Network
+from syntrophy.core.network import Network, each_once
 from syntrophy.report import palette
 from syntrophy.report.names import short_names
 from syntrophy.report.wording import group_title
@@ -90,6 +90,7 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
     """Lay out a network, with one panel for each group."""
     names = short_names(network.nodes, network.taxonomy) if names is None else names
     nodes = positions(network, seed=seed).merge(names, how="left", on=["feature", "table"])
+    network = replace(network, edges=each_once(network.edges))
     i, j = edge_ends(nodes, network.edges)
     changed = _changed_pairs(network, nodes)
     nodes["linked"] = np.isin(np.arange(len(nodes)), np.concatenate([i, j, changed.ravel()]))
@@ -103,6 +104,7 @@ def scene_of(network: Network, *, seed: int = 0, names: pd.DataFrame | None = No
         stroke, meaning = np.zeros(len(estimate), int), ""
         strokes = (Stroke("Similar (wider is closer)", palette.POSITIVE),)
     edges = network.edges.assign(i=i, j=j, stroke=stroke, strength=strength)
+    edges["arrow"] = edges.get("oriented", network.directed)
 
     def panel(name: str, title: str, rows: pd.DataFrame, links: pd.DataFrame) -> Panel:
         aligned = nodes[["feature", "table"]].merge(rows, how="left", on=["feature", "table"])

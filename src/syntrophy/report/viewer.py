@@ -63,6 +63,7 @@ def _scene(scene: Scene) -> dict[str, Any]:
 def _panel(panel: Panel) -> dict[str, Any]:
     edges = panel.edges.sort_values("strength", ascending=False, kind="stable").head(MOST_EDGES)
     columns = ["i", "j", "stroke", "strength", *(name for name in _EDGE_FACTS if name in edges)]
+    columns += ["oriented"] * ("oriented" in edges)
     return {
         "name": panel.name,
         "title": panel.title,

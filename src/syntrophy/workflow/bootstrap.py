@@ -175,7 +175,8 @@ class _Refit:
         nodes = self.topology.describe(graph).nodes
         centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)
         selected = np.isin(observed.keys, graph.keys)
-        return Outcome(selected, estimates, centralities, nodes["hub"])
+        linked = selected | np.isin(observed.keys, graph.target * graph.n_nodes + graph.source)
+        return Outcome(selected, estimates, centralities, nodes["hub"], linked)
 
 
 def _at_chosen_penalty(method: NetworkMethod, estimate: NetworkEstimate) -> NetworkMethod:

@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     estimate: Vector
     centralities: Matrix
     hub: Mask
+    linked: Mask
 
 
 class Totals:
@@ -30,7 +31,7 @@ class Totals:
         kept = min(replicates, _KEPT_FOR_QUANTILES), len(CENTRALITIES), observed.n_nodes
         self.state: State = {
             "count": np.zeros((), np.int64),
-            "edges": np.zeros((4, observed.n_edges)),
+            "edges": np.zeros((5, observed.n_edges)),
             "hubs": np.zeros(observed.n_nodes),
             "centralities": np.zeros(kept, np.float32),
         }
@@ -40,7 +41,7 @@ class Totals:
         state, shift = self.state, outcome.estimate - self.observed.estimate
         known = np.isfinite(shift)  # a rare feature may be absent from a whole half
         shift = np.where(known, shift, 0)
-        state["edges"] += [outcome.selected, known, shift, shift * shift]
+        state["edges"] += [outcome.selected, outcome.linked, known, shift, shift * shift]
         state["hubs"] += outcome.hub
         if state["count"] < len(state["centralities"]):
             state["centralities"][state["count"]] = outcome.centralities
@@ -48,7 +49,8 @@ class Totals:
 
     def edge_columns(self, risk: float, n_units: int) -> dict[str, Vector]:
         """Return the frequencies, and intervals that each miss with this ``risk``."""
-        estimate, (selected, known, total, squares) = self.observed.estimate, self.state["edges"]
+        estimate = self.observed.estimate
+        selected, linked, known, total, squares = self.state["edges"]
         count = np.where(known > 1, known, np.nan)
         error = np.sqrt(np.maximum(squares - total * total / count, 0) / (count - 1))
         # The error is itself uncertain, from both the few units and the few replicates.
@@ -63,6 +65,7 @@ class Totals:
             low, high = estimate + reach
         return {
             "selection_frequency": selected / self.state["count"],
+            **({"link_frequency": linked / self.state["count"]} if self.observed.directed else {}),
             "estimate_low": np.minimum(low, estimate),
             "estimate_high": np.maximum(high, estimate),
         }

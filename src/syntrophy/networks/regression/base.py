@@ -63,7 +63,7 @@ class Regression(NetworkMethod):
 
     def roles(self, data: Data) -> tuple[Mask, Mask]:
         """Return which features predict, and which respond."""
-        predicts, responds = _named(data, self.predictors), _named(data, self.responses)
+        predicts, responds = named(data, self.predictors), named(data, self.responses)
         one_side = len(data.blocks) == 1 or data.pairs == "within"
         if not self.responses:
             last = data.table_of == len(data.blocks) - 1
@@ -78,7 +78,7 @@ class Regression(NetworkMethod):
     def check(self, data: Data) -> None:
         known = [*(block.name for block in data.blocks), *data.features["feature"]]
         for name in (*self.predictors, *self.responses):
-            if not _named(data, (name,)).any():
+            if not named(data, (name,)).any():
                 where = "the data analysed (name metadata columns in the setting traits)"
                 raise unknown("table or feature", name, known, where)
         predicts, responds = self.roles(data)
@@ -207,7 +207,7 @@ def no_edges(sides: Sides) -> NetworkEstimate:
     return sides.network(np.zeros(sides.allowed.shape), np.zeros(sides.allowed.shape, bool))
 
 
-def _named(data: Data, names: tuple[str, ...]) -> Mask:
+def named(data: Data, names: tuple[str, ...]) -> Mask:
     """Return the features with these ids, as ``table:id`` too, or of these tables or traits."""
     if not names:
         return np.zeros(data.n_features, bool)

@@ -88,7 +88,7 @@ class NetworkCanvas {
         x: x[i], y: y[i], x1: x[j], y1: y[j], width: widest * (0.2 + 0.8 * share), alpha,
       }));
     });
-    fill(this.arrows, this.scene.directed ? edges : [], ({ i, j, stroke, alpha }) => ({
+    fill(this.arrows, edges.filter(({ open }) => this.scene.directed && !open), ({ i, j, stroke, alpha }) => ({
       x: 0.35 * x[i] + 0.65 * x[j], y: 0.35 * y[i] + 0.65 * y[j], alpha,
       angle: Math.atan2(y[j] - y[i], x[j] - x[i]) - Math.PI / 2, color: this.scene.strokes[stroke].color,
     }));

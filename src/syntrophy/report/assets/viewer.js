@@ -147,7 +147,7 @@ class Viewer {
         };
       });
       this.canvases[position].draw(nodes, rows.map((row) => ({
-        i: edges.i[row], j: edges.j[row], stroke: edges.stroke[row],
+        i: edges.i[row], j: edges.j[row], stroke: edges.stroke[row], open: edges.oriented?.[row] === 0,
         share: edges.strength[row] / scene.strongest,
         alpha: lit.has(row) ? opacity : Math.min(0.1, 2 / Math.sqrt(rows.length)),
       })));

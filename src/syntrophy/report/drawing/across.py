@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 
 from syntrophy._arrays import Indices
 from syntrophy.core.errors import InputError
-from syntrophy.core.network import Network
+from syntrophy.core.network import Network, each_once
 from syntrophy.report import palette
 from syntrophy.report.drawing.charts import by_group
 from syntrophy.report.drawing.style import SMALL, Plate, grid
@@ -21,7 +21,7 @@ _WIDEST = 2.4  # points
 
 def crossing(network: Network) -> pd.DataFrame:
     """Return the edges between different tables, the strongest first."""
-    edges = network.edges[network.edges["source_table"] != network.edges["target_table"]]
+    edges = each_once(network.edges.query("source_table != target_table"))
     return edges.iloc[np.argsort(-edges["estimate"].abs().to_numpy(), kind="stable")]
 
 
@@ -34,7 +34,8 @@ def across(result: Network, names: pd.DataFrame, /, *, top: int = 40) -> Plate:
     figure, cells = grid(len(panels), 2, 4.8, 0.115 * rows + 0.9)
     strongest = float(crossing(result)["estimate"].abs().max()) or 1.0
     for axes, (title, edges) in zip(cells, panels.items(), strict=True):
-        _panel(axes, names, edges.head(top), strongest, result.directed)
+        directed = result.directed and all(edges.get("oriented", ()))
+        _panel(axes, names, edges.head(top), strongest, directed)
         count = f"{min(top, len(edges)):,} of {len(edges):,} edges between tables"
         axes.set_title(f"{title}\n{count}".strip(), loc="center", pad=14)
     levels = [float(f"{strongest * share:.1g}") for share in (0.3, 0.9)]

@@ -233,7 +233,7 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         )
         drawn.set_linestyle(_DASH if stroke.dashed else "solid")
         axes.add_collection(drawn, autolim=False)
-        if scene.directed:
+        if (own := own & edges["arrow"].to_numpy(bool)).any():
             start, way = lines[own, 0], lines[own, 1] - lines[own, 0]
             heads = np.hstack([start + 0.6 * way, 6.5 * way / np.hypot(*way.T)[:, None]]).T
             arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 6}

@@ -9,7 +9,7 @@ from typing_extensions import override
 
 import syntrophy
 from syntrophy.core.errors import counted
-from syntrophy.core.network import Network
+from syntrophy.core.network import Network, each_once
 from syntrophy.core.result import Result
 from syntrophy.report import blocks, trust
 from syntrophy.report.blocks import Block, Section
@@ -139,7 +139,7 @@ class NetworkPresenter(Presenter[N]):
         return table
 
     def _size(self, network: Network, subject: str) -> str:
-        nodes, edges = network.nodes, network.edges
+        nodes, edges = network.nodes, each_once(network.edges)
         among = counted(len(nodes), *self.nouns)
         if edges.empty:
             return f"{subject} has no edge among its {among}."
@@ -151,7 +151,7 @@ class NetworkPresenter(Presenter[N]):
         return f"{sentence}: {len(edges) - negative:,} positive and {negative:,} negative."
 
     def _structure(self) -> list[str]:
-        nodes, edges = self.with_names(self.analyzed.nodes), self.result.edges
+        nodes, edges = self.with_names(self.analyzed.nodes), each_once(self.result.edges)
         if edges.empty:
             return []
         sentences = []
@@ -169,7 +169,11 @@ class NetworkPresenter(Presenter[N]):
             sentences.append(f"The {'hubs are' if len(hubs) > 1 else 'hub is'} {joined(hubs, 4)}.")
         if self.result.kind == "association":
             best = self.with_names(edges.iloc[[int(edges["estimate"].abs().argmax())]]).iloc[0]
-            pair = "from {} to {}" if self.result.directed else "between {} and {}"
+            pair = (
+                "from {} to {}"
+                if best.get("oriented", self.result.directed)
+                else "between {} and {}"
+            )
             sentences.append(
                 f"The strongest association is {pair.format(best['source'], best['target'])} "
                 f"({best['estimate']:+.2f})."

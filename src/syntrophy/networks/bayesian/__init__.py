@@ -1,0 +1,1 @@
+"""Bayesian networks: directed acyclic graphs, reported as their equivalence class."""

@@ -1,0 +1,182 @@
+"""The nodes of a Bayesian network: adjusted, free of closure, and with a null for each pair."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from scipy import special
+
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, listing
+from syntrophy.core.method import Context
+from syntrophy.measures.adjusted import bias_loadings, closed_blocks
+from syntrophy.measures.dependence import gap_profiles, serial_profiles
+from syntrophy.measures.tails import NullShape, two_sided
+from syntrophy.networks.direct.structure import Structure
+from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
+
+Model = Literal["gaussian", "discrete", "mixed"]
+MOST_LEVELS = 5
+"""A measured feature with no more values than this is a category, unless the model is Gaussian."""
+_FALSE_SHARE = 0.05
+_BAND = 256
+_SAMPLES_PER_BEND = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """Rows of length 1, or of zeros for what does not vary, and their correlations.
+
+    ``null`` is None where normal theory is to be taken at its word.
+    """
+
+    rows: Matrix
+    corr: Matrix
+    dof: int
+    null: NullShape | None
+
+    @classmethod
+    def of(cls, data: Data, robust: bool, workers: int = 1) -> Self:
+        """Remove covariates, size factors, subjects and closure."""
+        adjusted, dof = residuals(data)
+        adjusted[:, data.absent] = 0
+        dof, spread = max(dof, 3), np.nan_to_num(data.values).std(axis=0)
+        spread[np.abs(adjusted).max(axis=0) <= 1e-9] = np.inf
+        closure = np.zeros((len(closed_blocks(data)), data.n_features))
+        for row, block in zip(closure, closed_blocks(data), strict=True):
+            row[block.columns] = block.sensitivity / spread[block.columns]
+        if not closure.any():
+            return cls.of_residuals(adjusted, dof, data, robust)
+        structure = Structure(adjusted, closure[closure.any(axis=1)], dof, workers)
+        structure.settle(max(1.75 * np.sqrt(np.log(data.n_features) / dof), 0.05))
+        return cls.of_residuals(structure.scores().T, dof, data, robust, structure.corr)
+
+    @classmethod
+    def of_residuals(
+        cls, errors: Matrix, dof: int, data: Data, robust: bool, corr: Matrix | None = None
+    ) -> Self:
+        """Take centred columns as they are."""
+        rows = np.ascontiguousarray(unit_columns(errors).T)
+        corr = rows @ rows.T if corr is None else corr
+        np.fill_diagonal(corr, 1.0)
+        null = None
+        if robust:
+            trends = np.hstack([data.size_factors, data.covariates])
+            null = NullShape.of(errors, trends, data.subjects).widened(
+                serial_profiles(errors, data),
+                gap_profiles(data),
+                bias_loadings(data, data.values) * np.sqrt(dof),
+            )
+        return cls(rows, corr, dof, null)
+
+    @cached_property
+    def varies(self) -> Mask:
+        """Which nodes can have an edge."""
+        return np.asarray(self.rows.any(axis=1))
+
+    @property
+    def _normal(self) -> NullShape:
+        return NullShape(np.zeros((1, len(self.corr))), np.zeros(len(self.corr)))
+
+    def _bands(self) -> list[slice]:
+        return [slice(first, first + _BAND) for first in range(0, len(self.corr), _BAND)]
+
+    def level(self) -> float:
+        """Return the level at which chance links about one pair for every 20 that are evident.
+
+        Those are the pairs correlated at a false discovery rate of 5%, but no more than there are
+        nodes, since most may be linked through others. With none, this is Bonferroni's level.
+        """
+        n_nodes, null = max(int(self.varies.sum()), 2), self.null or self._normal
+        n_pairs = n_nodes * (n_nodes - 1) // 2
+        levels = _FALSE_SHARE * np.arange(1, min(n_nodes, n_pairs) + 1) / n_pairs
+        least, found = -special.ndtri(levels[-1] / 2), []
+        for band in self._bands():
+            scores = np.triu(np.abs(null.scores(self.corr[band], self.dof, band)), band.start + 1)
+            found.append(scores[scores >= least])
+        p_values = np.sort(two_sided(np.concatenate(found)))
+        passed = np.searchsorted(p_values, levels, side="right") > np.arange(len(levels))
+        return float(levels[passed].max(initial=levels[0]))
+
+    def critical(self, level: float, n_given: Indices | int = 0) -> Vector:
+        """Return the critical -log(1 - r²) of the t-test of a partial correlation."""
+        dof = np.maximum(self.dof - 1 - n_given, 1)
+        return np.log1p(special.stdtrit(dof, level / 2) ** 2 / dof)
+
+    def inflation(self, level: float) -> Matrix:
+        """Return how many times its usual critical deviance each pair needs for this level.
+
+        Rare taxa, depth, subjects and drift in time all lengthen the tail of a correlation.
+        """
+        inflation = np.ones(self.corr.shape)
+        if self.null is None or level >= 1:
+            return inflation
+        critical = np.sqrt(-np.expm1(-self.critical(level)))
+        for band in self._bands():
+            for _ in range(2):
+                needed = np.copysign(critical * np.sqrt(inflation[band]), self.corr[band])
+                usual = self._normal.scores(needed, self.dof, band)
+                inflation[band] = (usual / self.null.scores(needed, self.dof, band)) ** 2
+        return np.minimum(inflation, inflation.T)  # equal but for rounding
+
+    def codes(self, data: Data, levels: int) -> Indices:
+        """Return the categories' own levels, and the other nodes cut at their quantiles."""
+        ranks = self.rows.argsort(axis=1).argsort(axis=1)
+        codes = ranks * levels // data.n_samples * self.varies[:, None]
+        for node in np.flatnonzero(categories(data)):
+            codes[node] = np.unique(data.values[:, node], return_inverse=True)[1]
+        return codes
+
+
+def with_bends(data: Data) -> Data:
+    """Add the squares and cubes of graded covariates, if there are samples enough.
+
+    Ranks and zeros bend a covariate's effect, and what a line leaves of it would link features.
+    """
+    graded = [column for column in data.covariates.T if len(np.unique(column)) > MOST_LEVELS]
+    if not graded or data.n_samples < _SAMPLES_PER_BEND * 2 * len(graded):
+        return data
+    scores = np.column_stack([(column - column.mean()) / column.std() for column in graded])
+    return replace(data, covariates=np.hstack([data.covariates, scores**2, scores**3]))
+
+
+def categories(data: Data) -> Mask:
+    """Return which features take only a few values, and are no parts of a composition."""
+    n_values = 1 + (np.diff(np.sort(data.values, axis=0), axis=0) > 0).sum(axis=0)
+    closed = np.array([block.compositional for block in data.blocks])[data.table_of]
+    return (n_values <= MOST_LEVELS) & ~closed
+
+
+def check_categories(data: Data, setting: str) -> None:
+    """Refuse categories where covariates, subjects or gaps would be ignored for them."""
+    own = categories(data)
+    repeated = data.subjects is not None and Subjects.of(data.subjects) is not None
+    if own.any() and (repeated or data.covariates.size):
+        raise InputError(
+            f"Categories such as {listing(data.features['feature'][own], 3)} cannot be adjusted "
+            f"for covariates or subjects. Set {setting}=gaussian, which adjusts them as numbers."
+        )
+    if (gappy := np.isnan(data.values).sum(axis=0) > 0).any():
+        raise InputError(
+            f"{listing(data.features['feature'][gappy], 3)}: a missing value has no level. "
+            f"Leave out those features or samples, or set {setting}=gaussian."
+        )
+
+
+def with_zeros_drawn(data: Data, context: Context) -> Data:
+    """Give each zero of a composition a random score below its limit, in place of the mean there.
+
+    The mean follows depth, so cutting it into levels would sort the zeros of all taxa alike.
+    """
+    values, rng = data.values.copy(), context.rng("zeros")
+    limits = np.linspace(-5, 5, 401)
+    shares = special.ndtr(limits)
+    means = -np.exp(-limits * limits / 2) / np.sqrt(2 * np.pi) / shares
+    for block in closed_blocks(data):
+        own = values[:, block.columns]
+        zero = ~data.present[:, block.columns] & ~data.absent[block.columns]
+        below = np.interp(own[zero], means, shares)
+        own[zero] = special.ndtri(below * rng.uniform(1e-9, 1, len(below)))
+    return replace(data, values=values)
