@@ -18,7 +18,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "1 x 60, AR 0.7": {"subjects": 1, "visits": 60, "memory": 0.7},
 }
 METHODS = [
-    *("direct", "spearman", "pearson", "bipartite", "residual-spearman"),
+    *("direct", "pearson", "bipartite", "residual-spearman"),
     *("mf-pccor", "first-order", "local-similarity"),
 ]
 
@@ -27,7 +27,10 @@ def share_with_edges(method: str, design: dict[str, Any], studies: int) -> float
     """Return the share of simulated studies with an edge between their tables."""
     found = 0
     for seed in range(studies):
-        edges = sy.fit(unrelated(seed, **design), method, adjust="age", workers=1).edges
+        # Each pair of tables has surrogates of its own, so those within tables can be spared.
+        settings = {"pairs": "between"} if method == "local-similarity" else {}
+        study = unrelated(seed, **design)
+        edges = sy.fit(study, method, adjust="age", settings=settings, workers=1).edges
         found += (edges["source_table"] != edges["target_table"]).any()
     return found / studies
 

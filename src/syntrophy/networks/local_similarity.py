@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -13,7 +12,7 @@ from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.mixed import Grouping
 from syntrophy._solvers.windows import best_windows, window_of
-from syntrophy.core.data import Block, Data
+from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
@@ -95,14 +94,13 @@ class LocalSimilarity(NetworkMethod):
         delay, passed = np.zeros(shape, np.int64), np.zeros(shape, dtype=bool)
         for first, second in data.table_pairs:
             at = first.columns, second.columns
-            score[at], delay[at] = self._scores(series.values, series, first, second)
+            sides = at[:1] if first is second else at
+            score[at], delay[at] = self._scores([series.values[:, s] for s in sides], series.bounds)
             spread = series.null_spread(*at)
             tested = (spread < np.inf) & (data.chooses_all or data.chosen_matrix[at])
             tested = np.triu(tested, 1) if first is second else tested
             evidence[at] = _standardised(score[at], spread)
-            p_values = self._test(
-                np.abs(evidence[at]), spread, tested, series, first, second, context
-            )
+            p_values = self._test(np.abs(evidence[at]), spread, tested, series, sides, context)
             p_value[at][tested], q_value[at][tested] = p_values, benjamini_hochberg(p_values)
             passed[at] = tested & (q_value[at] <= self.fdr) & (score[at] != 0)
         graph = Graph.from_matrix(score, passed)
@@ -112,15 +110,13 @@ class LocalSimilarity(NetworkMethod):
             columns |= series.windows(graph, delay.take(graph.keys))
         return NetworkEstimate(graph, columns, score + score.T, evidence + evidence.T)
 
-    def _scores(
-        self, values: Matrix, series: "_Series", first: Block, second: Block
-    ) -> tuple[Matrix, Indices]:
-        """Return each pair's best score, and its delay. In a tie the shorter delay wins."""
-        x, y = (np.array(values[:, b.columns], np.float32, order="C") for b in (first, second))
-        best = best_windows(x, y, series.bounds, 0, first is second)
+    def _scores(self, sides: list[Matrix], bounds: Indices) -> tuple[Matrix, Indices]:
+        """Return the best score and its delay, for the pairs within one side or between two."""
+        x, y = (np.array(sides[k], np.float32, order="C") for k in (0, -1))
+        best = best_windows(x, y, bounds, 0, len(sides) == 1)
         delay = np.zeros(best.shape, np.int64)
         for steps in (sign * k for k in range(1, self.max_delay + 1) for sign in (1, -1)):
-            other = best_windows(x, y, series.bounds, steps, first is second)
+            other = best_windows(x, y, bounds, steps, len(sides) == 1)
             better = np.abs(other) > np.abs(best)
             best, delay = np.where(better, other, best), np.where(better, steps, delay)
         return best, delay
@@ -131,12 +127,11 @@ class LocalSimilarity(NetworkMethod):
         spread: Matrix,
         tested: Mask,
         series: "_Series",
-        first: Block,
-        second: Block,
+        sides: tuple[slice, ...],
         context: Context,
     ) -> Vector:
         def null(_: int, rng: np.random.Generator) -> Vector:
-            scores = self._scores(series.surrogate(rng), series, first, second)[0]
+            scores = self._scores([series.surrogate(side, rng) for side in sides], series.bounds)[0]
             return np.abs(_standardised(scores[tested], spread[tested]))
 
         seed, numbers = context.seed_for("surrogates"), range(self.surrogates)
@@ -176,34 +171,41 @@ class _Series:
         return cls(unit_columns(values)[order], seen[order], data.times[order], order, bounds)
 
     @cached_property
-    def _spectra(self) -> list[tuple[slice, Matrix, Matrix]]:
-        """Each series' rows, the amplitudes of its frequencies, and its sorted values."""
-        parts = (slice(start, stop) for start, stop in pairwise(self.bounds))
-        return [
-            (rows, np.abs(np.fft.rfft(self.values[rows], axis=0)), np.sort(self.values[rows], 0))
-            for rows in parts
-        ]
+    def _spectra(self) -> list[tuple[Indices, Matrix, Matrix]]:
+        """For the series of each length: their rows, their amplitudes, and their sorted values.
+
+        The axes are features, series and time.
+        """
+        lengths, spectra = np.diff(self.bounds), []
+        for length in np.unique(lengths):
+            rows = self.bounds[:-1][lengths == length, None] + np.arange(length)
+            values = np.ascontiguousarray(self.values.T[:, rows])
+            spectra.append((rows, np.abs(np.fft.rfft(values)), np.sort(values)))
+        return spectra
 
     def null_spread(self, first: slice, second: slice) -> Matrix:
         """Return about the standard deviation of two unrelated columns' whole sum of products."""
-        power = np.vstack([a * a / len(ordered) for _, a, ordered in self._spectra])
-        variance = 2 * power[:, first].T @ power[:, second]
+        power = np.hstack(
+            [(a * a).reshape(len(a), -1) / rows.shape[1] for rows, a, _ in self._spectra]
+        )
+        variance = 2 * power[first] @ power[second].T
         return np.sqrt(np.where(variance > 1e-14, variance, np.inf))
 
-    def surrogate(self, rng: np.random.Generator) -> Matrix:
+    def surrogate(self, columns: slice, rng: np.random.Generator) -> Matrix:
         """Return each series' values in the order of a wave with its spectrum and random phases."""
-        drawn = np.empty(self.values.shape)
+        seen = self.seen.T[columns]
+        drawn = np.empty(seen.shape)
         for rows, amplitudes, ordered in self._spectra:
-            phases = np.fft.rfft(rng.standard_normal(ordered.shape), axis=0)
+            values = rng.standard_normal(ordered[columns].shape)
             # Putting the values in place whitens the spectrum, and a second round restores it.
             for _ in range(2):
-                phases *= amplitudes / np.maximum(np.abs(phases), 1e-300)
-                wave = np.fft.irfft(phases, len(ordered), axis=0)
-                if not self.seen[rows].all():  # a gap holds a zero, which should stay in it
-                    wave *= self.seen[rows]
-                np.put_along_axis(drawn[rows], wave.argsort(axis=0), ordered, axis=0)
-                phases = np.fft.rfft(drawn[rows], axis=0)
-        return drawn
+                phases = np.fft.rfft(values)
+                phases *= amplitudes[columns] / np.maximum(np.abs(phases), 1e-300)
+                # A gap holds a zero, which should stay in it.
+                wave = np.fft.irfft(phases, rows.shape[1]) * seen[:, rows]
+                np.put_along_axis(values, wave.argsort(), ordered[columns], axis=2)
+            drawn[:, rows] = values
+        return drawn.T
 
     def windows(self, graph: Graph, delay: Indices) -> dict[str, Vector]:
         """Return the source's first and last time in each edge's best stretch of the one series."""
