@@ -91,7 +91,7 @@ def _joint(link: str, peer_name: str, peer: Any, jaccard: float) -> Case:
 
 
 def _flare(given: Any) -> Timed:
-    call = "sugm(cor(X), lambda = 0.15, method = 'clime', perturb = FALSE, verbose = FALSE)"
+    call = "sugm(cor(X), lambda = 0.15, method = 'clime', perturb = FALSE, prec = 1e-6)"
     return run_r(["flare"], call, _PAIRS.format("fit$icov[[1]]"), X=given[1])
 
 
@@ -117,7 +117,7 @@ def _mldm(given: Any) -> Timed:
 
 
 def _xmrf(given: Any) -> Timed:
-    call = "XMRF(t(X), 'LPGM', 'star', N = 20, beta = 0.05, nlams = 20, parallel = FALSE)"
+    call = "XMRF(t(X), 'LPGM', 'star', N = 10, beta = 0.05, nlams = 10, parallel = FALSE)"
     return run_r(["XMRF"], call, _PAIRS.format("fit$network[[fit$opt.index]]"), X=given[1])
 
 
@@ -136,7 +136,7 @@ CASES = [
     _joint("group", "gglasso", _gglasso, 0.98),
     Case(
         "clime",
-        lambda: _study(_log_ratios()),
+        lambda: _study(_log_ratios(60)),
         partial(_fit, method="clime", penalty=0.15, ridge=0, **_PLAIN),
         "flare",
         _flare,
@@ -148,15 +148,20 @@ CASES = [
     # From here on each side tunes in its own way, so the edges only overlap.
     Case(
         "poisson-field tuned",
-        lambda: _study(np.floor(np.log1p(_reads(50)))),
-        partial(_fit, method="poisson-field", penalty="stars", **_PLAIN),
+        lambda: _study(np.floor(np.log1p(_reads(20)))),
+        partial(
+            _fit,
+            method="poisson-field",
+            penalty={"type": "stars", "subsamples": 10, "penalties": 10},
+            **_PLAIN,
+        ),
         "XMRF",
         _xmrf,
         partial(same_edges, at_least=0.3),
     ),
     Case(
         "mixed-graphical tuned",
-        lambda: _study(_log_ratios()),
+        lambda: _study(_log_ratios(60)),
         partial(_fit, method="mixed-graphical"),
         "mgm",
         _mgm,
@@ -164,7 +169,7 @@ CASES = [
     ),
     Case(
         "mldm",
-        lambda: _study(_reads(30)),
+        lambda: _study(_reads(15)),
         partial(_fit, method="mldm"),
         "mLDM",
         _mldm,

@@ -57,7 +57,15 @@ def sample_classes(
         if sweep >= 0:
             draws.labels[sweep], draws.parents[sweep] = labels, parents
         _reassign(
-            x, condition, concentration, parents, rng.random(n), labels, counts, sums, scatter
+            x,
+            condition,
+            concentration,
+            parents,
+            rng.uniform(size=len(x)),
+            labels,
+            counts,
+            sums,
+            scatter,
         )
     return draws
 

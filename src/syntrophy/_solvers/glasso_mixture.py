@@ -57,15 +57,15 @@ def fit_mixture(
         sizes, density = membership.sum(axis=0), np.empty((n, n_classes))
         if n_classes > 1 and sizes.min() < smallest:
             return None
-        starts, fits = fits or [None] * n_classes, []
-        for k, (weight, start) in enumerate(zip((membership / sizes).T, starts, strict=True)):
+        starts, fits = fits, []
+        for k, weight in enumerate((membership / sizes).T):
             unit = x - weight @ x
             spread = np.sqrt(np.maximum(weight @ unit**2, least_variance))
             unit /= spread
             weighted = unit[weight > 1e-12] * np.sqrt(weight[weight > 1e-12, None])
             corr[k] = weighted.T @ weighted
             np.fill_diagonal(corr[k], 1.0)
-            own = penalty * math.sqrt(n / sizes[k])
+            own, start = penalty * math.sqrt(n / sizes[k]), starts[k] if starts else None
             fits.append(graphical_lasso(corr[k], own, start, penalise_diagonal=False, tol=10 * tol))
             precision = fits[k].to_matrix()
             constant = np.linalg.slogdet(precision).logabsdet - p * math.log(2 * math.pi)

@@ -11,8 +11,8 @@ from syntrophy._arrays import Matrix
 from syntrophy._solvers.glasso import Precision, graphical_lasso
 
 _MAX_ROUNDS = 300
-_STEPS = 8
-_EFFECT_STEPS = 30
+_STEPS = 5
+_EFFECT_STEPS = 15
 
 
 class LatentCounts:
@@ -34,6 +34,9 @@ class LatentCounts:
         self._seen, self._depth = np.flatnonzero(counts), counts.sum(axis=1)
         self._reads = counts.take(self._seen)
         self._environment = self._free(environment)
+        self._curvature = (
+            max(np.linalg.norm(self._environment, 2) ** 2, 1e-12) if environment.size else 1
+        )
         logs = np.log(counts + 0.5)
         self.logs = logs - logs.mean(axis=1, keepdims=True)
         self.effects = np.zeros((environment.shape[1], counts.shape[1]))
@@ -90,9 +93,12 @@ class LatentCounts:
             pull, (loss, slope) = left @ precision, self.count_loss(logs)
             return loss + float(np.vdot(left, pull)) / 2, ((slope + pull) * scale).ravel()
 
-        options = {"maxiter": _STEPS, "maxcor": 4, "ftol": 0.0}
         found = minimize(
-            objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
+            objective,
+            np.zeros(start.size),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": _STEPS, "maxcor": 3, "ftol": 0.0},
         )
         self.logs = start + scale * found.x.reshape(start.shape)
         return float(found.fun)
@@ -100,7 +106,7 @@ class LatentCounts:
     def _move_effects(self, precision: Matrix, cuts: Matrix) -> None:
         """Take accelerated proximal steps."""
         x, free = self._environment, self._free(self.logs)
-        step = len(x) / max(np.linalg.norm(x, 2) ** 2, 1e-12) / np.abs(precision).sum(axis=0)
+        step = len(x) / self._curvature / np.abs(precision).sum(axis=0)
         ahead = self.effects
         for number in range(_EFFECT_STEPS):
             moved = ahead + step * (x.T @ ((free - x @ ahead) @ precision)) / len(x)

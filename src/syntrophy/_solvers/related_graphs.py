@@ -41,7 +41,7 @@ def sample_graphs(corr: Matrix, n: Vector, sweeps: int, rng: np.random.Generator
     sparsity, gamma = int(rng.integers(20, 40)), np.zeros(len(couples))
     edges, odds = np.zeros(corr.shape, np.bool_), np.empty(corr.shape)
     for group, node in np.ndindex(n_groups, p):
-        _refresh(corr[group], n[group], node, edges[group, node], odds[group, node])
+        _refresh(corr[group], float(n[group]), node, edges[group, node], odds[group, node])
     chain = Chain(np.zeros(corr.shape), np.empty(sweeps), np.empty((sweeps, len(couples))))
     for sweep in range(-(sweeps // 3), sweeps):
         prior = of_size[sparsity] * np.exp(2 * gamma @ both)

@@ -97,9 +97,9 @@ class Mixglasso(Scored):
         order = np.argsort(-best.membership.sum(axis=0), kind="stable")
         membership, partials = best.membership[:, order], []
         for k in order:
-            ends = best.fits[k].partial_correlations()[:2]
-            values = refitted(best.corr[k, None], np.ones(1), *ends)[1]
-            partials.append(Graph(data.n_features, *ends, values).to_matrix())
+            source, target, _ = best.fits[k].partial_correlations()
+            values = refitted(best.corr[k, None], np.ones(1), source, target)[1]
+            partials.append(Graph(data.n_features, source, target, values).to_matrix())
         mean = np.tensordot(membership.mean(axis=0), partials, 1)
         graph = Graph.from_matrix(mean, np.any(partials, axis=0))
         names, tried = [f"class_{k + 1}" for k in range(len(order))], np.array(list(scores))

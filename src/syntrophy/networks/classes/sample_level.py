@@ -70,7 +70,7 @@ class SampleLevel(Sampled):
         probability, values = each.mean(axis=0), values.mean(axis=0)
         (source, target), estimates = np.divmod(pairs, p), []
         for group, part in enumerate(parts):
-            own, found = groups == group, part.present.any(axis=0)
+            own, found = groups == group, part.occurrences > 0
             likely = (probability[own] > 0.5) & found[source] & found[target]
             (row, pair), kept = np.nonzero(likely), likely.any(axis=0)
             table = {"sample": part.samples[row]}

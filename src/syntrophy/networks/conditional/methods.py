@@ -116,7 +116,7 @@ class Conditional(OnScores):
         ends, values = kept[np.array([graph.source, graph.target])], graph.estimate
         sparse = isinstance(self.regression, SparseRegression)
         if sparse and (effects := self._removed(inner).effects) is not None:
-            feature, cause = np.nonzero(effects * inner.present.any(axis=0)[:, None])
+            feature, cause = np.nonzero(effects * (inner.occurrences[:, None] > 0))
             ends = np.hstack([ends, np.sort([kept[feature], others[cause]], axis=0)])
             values, gap = np.r_[values, effects[feature, cause]], np.full(len(cause), np.nan)
             columns = {name: np.r_[column, gap] for name, column in columns.items()}
@@ -134,6 +134,8 @@ class ConditionalGlasso(Conditional, GraphicalLasso):
 
 class ConditionalClime(Conditional, Clime):
     """Estimate partial correlations given other tables, by CLIME on residuals."""
+
+    tag = "covariate-adjusted"
 
     regression: ExternalRegression = SparseRegression()
 

@@ -34,7 +34,8 @@ class Mldm(Penalised):
     Parameters
     ----------
     effect_penalty
-        The penalty on the effects of the other tables, as a multiple of ``penalty``.
+        The penalty on the effects of the other tables, where 1 asks of an effect about the
+        same correlation as ``penalty`` does of two taxa.
     """
 
     citation = "Yang, Chen and Chen (2017), Cell Syst 4:129."
@@ -45,7 +46,7 @@ class Mldm(Penalised):
     continuous: Transform = CensoredScores()
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
-    effect_penalty: PositiveFloat = 0.5
+    effect_penalty: PositiveFloat = 1
 
     @override
     def check(self, data: Data) -> None:
@@ -99,22 +100,27 @@ class _MldmPath(PenaltyPath):
         super().__init__(corr, weights)
         self._model, self._effect_penalty = model, effect_penalty
         self._taxa, self._others = columns
+        self._graphs: dict[float, Graph] = {}
         cov = np.cov(model.residuals().T)
+        self._variance = float(np.quantile(cov.diagonal(), 0.75))
         self._top = float(np.abs(cov - np.diag(cov.diagonal())).max()) or 1.0
 
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
-        model = self._model
-        self.converged = model.solve(
-            penalty, penalty * self._effect_penalty, 1e-4 if precise else 1e-3
-        )
+        # The latent values drift, so a second visit would not give the graph that was judged.
+        if self.refit and penalty in self._graphs:
+            return self._graphs[penalty]
+        model, tol = self._model, 1e-4 if precise and not self.refit else 3e-3
+        alike = penalty / self._variance**0.5 / (self._variance + penalty)
+        self.converged = model.solve(penalty, alike * self._effect_penalty, tol)
         assert model.fit is not None
         source, target, partial = model.fit.partial_correlations()
         cause, taxon = np.nonzero(model.effects)
         effect = model.effects[cause, taxon] / model.logs.std(axis=0)[taxon]
         first = np.r_[self._taxa[source], self._others[cause]]
         ends = np.sort([first, self._taxa[np.r_[target, taxon]]], axis=0)
-        return Graph(len(self.matrix), ends[0], ends[1], np.r_[partial, effect])
+        self._graphs[penalty] = Graph(len(self.matrix), ends[0], ends[1], np.r_[partial, effect])
+        return self._graphs[penalty]
 
     @override
     def loss(self, matrix: Matrix) -> float:

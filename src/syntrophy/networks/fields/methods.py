@@ -59,7 +59,7 @@ class NodewiseField(Penalised):
         values, families = self.nodes(data)
         # The chance of detecting a feature does not follow the log of the depth in a straight line.
         fixed = np.hstack([data.size_factors, data.size_factors**2, data.covariates])
-        found = data.present.any(axis=0)
+        found = data.occurrences > 0
         for columns in (nodes.columns for nodes in families if nodes.loss == "binomial"):
             states = [np.sum(values[:, columns] == state, axis=0) for state in (0, 1)]
             found[columns] &= np.minimum(*states) >= _FEWEST_IN_STATE

@@ -45,7 +45,8 @@ class NodewisePath(PenaltyPath):
         both: bool,
         negative: bool,
     ) -> None:
-        super().__init__(np.vstack([values.T, fixed.T]), weights * np.sqrt(inflation))
+        weights = weights * np.sqrt(inflation)
+        super().__init__(np.vstack([values.T, fixed.T]), weights)
         self._p = p = values.shape[1]
         self._families, self._inflation, self._both = families, inflation, both
         seen = np.maximum(np.sum(~np.isnan(self.matrix), axis=1), 1)
@@ -59,7 +60,7 @@ class NodewisePath(PenaltyPath):
                 self._scale[nodes.columns] = 1 / np.maximum(self._spread[nodes.columns], 1e-300)
         grouped = len(np.unique(groups)) < len(groups)
         self._penalty = Penalty(groups=groups if grouped else None, negative=negative)
-        self._allowed = np.where(groups[:p, None] == groups[:p], np.inf, self.weights)
+        self._allowed = np.where(groups[:p, None] == groups[:p], np.inf, weights)
         self._allowed[:, self._spread < 1e-10] = self._allowed[self._spread < 1e-10] = np.inf
         self._walks = self._start(self._allowed)
         self._fits: list[Fit] = []
@@ -104,7 +105,7 @@ class NodewisePath(PenaltyPath):
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
         self._fits = self._advance(self._walks, penalty, PRECISE if precise else ROUGH)
-        varies = np.isfinite(self._allowed).any(axis=1)
+        varies = np.isfinite(self._allowed.min(axis=1))
         self.converged = all(
             np.all(fit.converged[-len(nodes.columns) :] | ~varies[nodes.columns])
             for nodes, fit in zip(self._families, self._fits, strict=True)

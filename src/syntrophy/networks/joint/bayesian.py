@@ -20,6 +20,7 @@ from syntrophy.prepare.adjust import residuals
 class BayesianJoint(Sampled):
     """Link the pairs that are more likely edges than not, under a prior that relates the groups."""
 
+    tag = "joint-bayesian"
     citation = (
         "After Lin, Wang, Yang and Zhao (2017), Biometrics 73:769; "
         "Peterson, Stingo and Vannucci (2015), J Am Stat Assoc 110:159."
@@ -31,7 +32,7 @@ class BayesianJoint(Sampled):
     def estimate_together(
         self, parts: Sequence[Data], names: Sequence[str], context: Context
     ) -> list[NetworkEstimate]:
-        adjusted, found = [residuals(p) for p in parts], [p.present.any(axis=0) for p in parts]
+        adjusted, found = [residuals(p) for p in parts], [p.occurrences > 0 for p in parts]
         corr = np.array([cosines(a.values * f) for a, f in zip(adjusted, found, strict=True)])
         dof = np.array([max(one.dof, 1) for one in adjusted], float)
         chains = self.run(partial(sample_graphs, corr, dof, self.sweeps), context)

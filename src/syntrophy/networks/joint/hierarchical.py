@@ -31,6 +31,7 @@ class HierarchicalJoint(Joint):
     is cheap for the others.
     """
 
+    tag = "joint-hierarchical"
     citation = "Guo, Levina, Michailidis and Zhu (2011), Biometrika 98:1."
     matrices_per_path = 18
 
@@ -45,6 +46,7 @@ class TwoWayJoint(Linked):
     Each table is a platform that measured the same features, which are matched by id.
     """
 
+    tag = "joint-two-way"
     citation = "Zhang, Ou-Yang, Zhao and Yan (2016), Sci Rep 6:34112."
     matrices_per_path = 18
 
@@ -112,7 +114,8 @@ class RootPath(StackedPath):
         pair = np.unique(ends[0] * len(self._identity) + ends[1], return_inverse=True)[1]
         shape = self.pair_weights.shape
         links = sparse.coo_array((np.ones(len(source)), tuple(ends)), shape=shape)
-        part = csgraph.connected_components(links, directed=False)[1][self._identity]
+        part: Indices = csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+        part = part[self._identity]
         part = (np.cumsum(np.bincount(part[source], minlength=len(part))) // _EDGES_AT_ONCE)[part]
         for number in np.unique(part[source]):
             own = part[source] == number

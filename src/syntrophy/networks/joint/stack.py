@@ -7,6 +7,7 @@ j of group k is node k * p + j.
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from typing_extensions import override
@@ -22,7 +23,7 @@ from syntrophy.networks.path import PenaltyPath
 def pooled(parts: Sequence[Data]) -> Data:
     """Return the groups' samples together. Each is a stratum, so resampling keeps them all."""
     first, groups = parts[0], np.repeat(np.arange(len(parts)), [p.n_samples for p in parts])
-    joined = {
+    joined: dict[str, Any] = {
         field.name: np.concatenate([getattr(part, field.name) for part in parts])
         for field in fields(Data)
         if all(isinstance(getattr(part, field.name), np.ndarray) for part in parts)
@@ -36,8 +37,13 @@ def pooled(parts: Sequence[Data]) -> Data:
         text: terms._replace(values=np.vstack([part.formulas[text].values for part in parts]))
         for text, terms in first.formulas.items()
     }
-    design = {"groups": groups, "subjects": subjects, "strata": strata, "formulas": formulas}
-    return replace(first, **{**joined, **design, "metadata": {}})
+    design: dict[str, Any] = {
+        "groups": groups,
+        "subjects": subjects,
+        "strata": strata,
+        "formulas": formulas,
+    }
+    return replace(first, **(joined | design | {"metadata": {}}))
 
 
 def _within(groups: Indices, codes: Indices) -> Indices:
@@ -67,7 +73,7 @@ class StackedPath(PenaltyPath):
         super().__init__(corr, weights)
         self.sizes, self._found = sizes, found
         self.pair_weights = np.ones(corr.shape[1:]) if weights is None else weights
-        self._precision = np.empty(0)
+        self._precision: Matrix
         self._coefficients: tuple[Indices, Indices, Indices]
         self._linked: tuple[Indices, Indices]
 
@@ -90,7 +96,7 @@ class StackedPath(PenaltyPath):
 
     @override
     def loss(self, matrix: Matrix) -> float:
-        losses = list(map(gaussian_loss, self._precision, matrix))
+        losses = [gaussian_loss(self._precision[k], matrix[k]) for k in range(len(matrix))]
         return float(self.sizes @ losses) / len(losses)
 
     @override
