@@ -1,5 +1,10 @@
 from .abundances import RobustSize as RobustSize
 from .choice import BestFit as BestFit
+from .community.dirichlet import DirichletMultinomial as DirichletMultinomial
+from .community.dirichlet import SparseDirichletMultinomial as SparseDirichletMultinomial
+from .community.generalised import Zigdm as Zigdm
+from .community.logistic_normal import LogisticNormal as LogisticNormal
+from .community.permanova import Permanova as Permanova
 from .regression import Regression as Regression
 from .simple import GroupTest as GroupTest
 from .trait import Gls as Gls

@@ -1,0 +1,104 @@
+"""The logistic-normal multinomial, by a variational bound that has no reference taxon.
+
+A sample's log shares are normal, up to a constant. Their posterior is taken to be that of
+independent normals, and the expected log of their total is bounded by Jensen's inequality. The
+coefficients and the covariance have closed forms, and are profiled out. The covariance is drawn
+towards that of independent taxa by as many imagined samples as there are taxa.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from syntrophy._arrays import Matrix, Vector
+
+_ROUNDS, _STEPS = 25, 40
+
+
+class Latent(NamedTuple):
+    """Posterior ``means`` and ``variances`` of the log shares, and the clr ``covariance``.
+
+    ``seen`` is the share of a cell's information that comes from its count.
+    """
+
+    means: Matrix
+    variances: Matrix
+    targets: Vector
+    seen: Matrix
+    covariance: Matrix
+    converged: bool
+
+
+def _log_volume(variances: Matrix) -> tuple[float, Matrix]:
+    """Return the log determinant of the contrasts of independent values, and its slope in logs."""
+    totals = (1 / variances).sum(axis=0)
+    return np.log(variances).sum() + np.log(totals).sum(), 1 - 1 / (variances * totals)
+
+
+class _Bound:
+    """Minus the bound, and what its last evaluation found."""
+
+    def __init__(self, counts: Matrix, design: Matrix) -> None:
+        self.counts, self.basis = counts, np.linalg.qr(design)[0]
+
+    def split(self, point: Vector) -> tuple[Matrix, Matrix, Vector]:
+        size, shape = self.counts.size, self.counts.shape
+        spreads = np.exp(point[size:].clip(-40, 6))
+        return point[:size].reshape(shape), spreads[:size].reshape(shape), spreads[size:]
+
+    def __call__(self, point: Vector) -> tuple[float, Vector]:
+        counts, (p, n), (means, variances, targets) = (
+            self.counts,
+            self.counts.shape,
+            self.split(point),
+        )
+        left = means - means @ self.basis @ self.basis.T
+        squares = left @ left.T + np.diag(variances.sum(axis=1) + p * targets)
+        squares -= squares.mean(axis=0)
+        weight = n - self.basis.shape[1] + p
+        self.covariance = (squares - squares.mean(axis=1, keepdims=True)) / weight
+        precision = np.linalg.inv(self.covariance + 1 / p) - 1 / p
+        self.diagonal = precision.diagonal()[:, None]
+        raised = means + variances / 2
+        top = raised.max(axis=0)
+        expected = np.exp(raised - top)
+        totals, depth = expected.sum(axis=0), counts.sum(axis=0)
+        self.expected = expected * (depth / totals)
+        (entropy, of_cells), (prior, of_targets) = _log_volume(variances), _log_volume(targets)
+        loss = depth @ np.log(totals) - np.vdot(counts, means - top) - (entropy + p * prior) / 2
+        loss += weight / 2 * np.linalg.slogdet(self.covariance + 1 / p).logabsdet
+        slopes = (
+            self.expected - counts + precision @ left,
+            (variances * (self.expected + self.diagonal) - of_cells) / 2,
+            p * (targets * self.diagonal[:, 0] - of_targets) / 2,
+        )
+        return float(loss), np.concatenate([slope.ravel() for slope in slopes])
+
+
+def fit_logistic_normal(counts: Matrix, design: Matrix, start: Latent | None = None) -> Latent:
+    """Maximise the bound, until a round gains less than 1e-5 a cell."""
+    from scipy.optimize import minimize
+
+    logs, bound, converged = np.log(counts + 0.5), _Bound(counts, design), False
+    means, *spreads = start[:3] if start else (logs, 1 / (counts + 1), np.ones(len(counts)))
+    point = np.concatenate([means.ravel(), *(np.log(own).ravel() for own in spreads)])
+    loss = bound(point)[0]
+    for _ in range(_ROUNDS):
+        # Each round scales the unknowns afresh by roughly their curvature.
+        variances = bound.split(point)[1]
+        bends = bound.expected + bound.diagonal, (1 + variances**2 * bound.expected / 2) / 2
+        bends_of_targets = np.full(len(counts), len(counts) / 2)
+        scale = np.concatenate([*map(np.ravel, bends), bends_of_targets]) ** -0.5
+
+        def scaled(step: Vector, at: Vector = point, by: Vector = scale) -> tuple[float, Vector]:
+            value, slope = bound(at + by * step)
+            return value, by * slope
+
+        options = {"maxiter": _STEPS, "maxcor": 4, "ftol": 0.0}
+        found = minimize(scaled, 0 * point, jac=True, method="L-BFGS-B", options=options)
+        point, before = point + scale * found.x, loss
+        loss = bound(point)[0]
+        if converged := before - loss < 1e-5 * counts.size:
+            break
+    seen = bound.expected / (bound.expected + bound.diagonal)
+    return Latent(*bound.split(point), seen, bound.covariance, converged)

@@ -1,0 +1,73 @@
+"""What the models of whole communities share."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import pandas as pd
+from pydantic import Field
+from typing_extensions import override
+
+from syntrophy.core.data import Data
+from syntrophy.core.effects import EffectsEstimate
+from syntrophy.core.method import Context
+from syntrophy.core.notes import notes_about
+from syntrophy.models.abundances import Abundances, Offset, abundances
+from syntrophy.models.base import FeatureModel
+from syntrophy.models.matching import matched
+from syntrophy.prepare.transforms import Raw, Transform
+
+
+class CommunityModel(FeatureModel):
+    """A model of all the features of a table together.
+
+    Parameters
+    ----------
+    permutations
+        For the test of the whole community. They follow the design's subjects and blocks.
+    """
+
+    permutations: int = Field(default=999, ge=19, le=1_000_000)
+    offset: Offset = "depth"
+    match_depth: bool = True
+    transform: Transform = Raw()
+
+    def community(self, table: Abundances, data: Data) -> Abundances:
+        """Return the columns of a table that the model describes."""
+        return table
+
+    @abstractmethod
+    def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
+        """Fit one table. A ``family`` column says which rows are corrected together."""
+
+    @override
+    def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
+        return self.fit_table(some, data, Context(0))
+
+    @override
+    def estimate(self, data: Data, context: Context) -> EffectsEstimate:
+        fits, terms = [], data.formulas[self.formulas()[0]]
+        for table in abundances(data, self.offset):
+            name = table.block.name
+            with notes_about(name if len(data.blocks) > 1 else None):
+                table = self.community(table, data)
+                if self.match_depth:
+                    table = matched(table, terms, context.rng("matching"))
+                fit = self.fit_table(table, data, context)
+            details = {key: _of_table(name, rows) for key, rows in fit.details.items()}
+            fits.append(replace(fit, tests=_of_table(name, fit.tests), details=details))
+        effects = _joined([fit.effects for fit in fits]).sort_values("feature", kind="stable")
+        return EffectsEstimate(
+            self._with_q_values(effects),
+            _joined([fit.tests for fit in fits]),
+            _joined([fit.features for fit in fits]),
+            {key: _joined([fit.details[key] for fit in fits]) for key in fits[0].details},
+            fits[0].scales,
+        )
+
+
+def _of_table(name: str, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows if rows.empty else rows.assign(table=name)[["table", *rows]]
+
+
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,153 @@
+"""Dirichlet-multinomial regression, in full and sparse."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy._solvers.compositions.dirichlet import (
+    Dirichlet,
+    fit_dirichlet,
+    fit_sparse,
+    zeroing_strengths,
+)
+from syntrophy._solvers.compositions.rising import rising
+from syntrophy.core.data import Data
+from syntrophy.core.effects import EffectsEstimate
+from syntrophy.core.errors import InputError
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.models.abundances import Abundances
+from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows, standardised
+from syntrophy.models.community.shuffles import Shuffles
+from syntrophy.models.design import Design, design_of
+
+
+def _zeros(fit: Dirichlet) -> dict[str, Matrix]:
+    depth, others = fit.counts.sum(axis=0), (fit.precision - fit.alpha).clip(1e-100)
+    chances = np.exp(rising(others, depth)[0] - rising(fit.precision, depth)[0])
+    return {"observed_zeros": (fit.counts == 0).sum(axis=1), "expected_zeros": chances.sum(axis=1)}
+
+
+def _summary(fit: Dirichlet) -> dict[str, float]:
+    return {
+        "log_likelihood": fit.log_likelihood,
+        "parameters": int(np.count_nonzero(fit.coef)),
+        "overdispersion": float(np.mean(1 / (1 + fit.precision))),
+        "converged": fit.converged,
+    }
+
+
+class _Solution(Solution):
+    def __init__(self, counts: Matrix, design: Matrix) -> None:
+        self.fit = fit = fit_dirichlet(counts, design)
+        influence = fit.solve(fit.scores[:, None] * design.T)
+        self.parts = {"count": Part(fit.coef, fit.variances(), influence)}
+        self.converged = np.full(len(counts), fit.converged)
+        self.features = {"mean_share": (fit.alpha / fit.precision).mean(axis=1), **_zeros(fit)}
+        self.summary = _summary(fit)
+
+    @override
+    def scores_of_all(self, design: Matrix) -> Matrix:
+        return fit_dirichlet(self.fit.counts, design).scores
+
+    @override
+    def scores_of_each(self, part: str, column: int) -> Matrix:
+        return self.fit.scores_alone(np.delete(self.fit.design, column, axis=1))
+
+
+class DirichletMultinomial(CountModel):
+    """Regress the counts on the terms as Dirichlet-multinomial."""
+
+    meanings: ClassVar = {"count": "log fold change of the Dirichlet parameter"}
+
+    @override
+    def solve(self, counts: Matrix, design: Matrix) -> Solution:
+        return _Solution(counts, design)
+
+
+class SparseDirichletMultinomial(DirichletMultinomial):
+    """Select terms and their taxa in a Dirichlet-multinomial regression by the sparse group lasso.
+
+    Parameters
+    ----------
+    penalty
+        In standard deviations of a coefficient's score. By default, that at which permuted terms
+        select anything in a share ``fdr`` of the permutations.
+    grouped
+        The penalty's share that falls on all the taxa of a column together. A share such as 0.2
+        finds terms that move many taxa a little, but then also selects taxa that they do not move.
+    """
+
+    penalty: PositiveFloat | None = None
+    grouped: float = Field(default=0, ge=0, le=1)
+    permutations: int = Field(default=199, ge=19, le=100_000)
+
+    @override
+    def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
+        terms, known = data.formulas[self.formulas()[0]], design_of(data, "").values
+        if not terms.names or not np.ptp(terms.values, axis=0).all():
+            raise InputError('Give terms to select from that all vary: --formula "diet + age".')
+        # The penalty allows more columns than samples, and columns that repeat others.
+        columns = np.hstack([known[:, :1], terms.values, known[:, 1:]])
+        design, scales = standardised(Design(columns, terms.names, terms.terms))
+        counts, tested = np.ascontiguousarray(table.values.T), np.arange(len(design.names)) + 1
+        null = fit_dirichlet(counts, np.delete(design.values, tested, axis=1))
+        sizes = np.linalg.norm(null.scores, axis=1).clip(0.1)
+        strength = self.penalty or self._by_permutation(null, sizes, design, data, context)
+        start = np.insert(null.coef, np.ones_like(tested), 0, axis=1)
+        fit = fit_sparse(
+            Dirichlet(counts, design.values, start), tested, sizes, strength, self.grouped
+        )
+        if not fit.converged:
+            note("The penalised fit did not converge. Raise the penalty.")
+        blocks = [
+            {
+                "part": "count",
+                "term": name,
+                "estimate": fit.coef[:, k] / scales[k],
+                "std_error": np.nan,
+                "p_value": np.nan,
+                "converged": fit.converged,
+                "status": "ok" if fit.converged else "failed",
+                "selected": fit.coef[:, k] != 0,
+                "family": name,
+            }
+            for k, name in enumerate(design.names, 1)
+        ]
+        return EffectsEstimate(
+            named_rows(table, blocks),
+            features=named_rows(table, [{"n": data.n_samples, **_zeros(fit)}]),
+            details={"fit": pd.DataFrame([{"penalty": strength, **_summary(fit)}])},
+            scales={"count": "shrunken log fold change"},
+        )
+
+    def _by_permutation(
+        self, null: Dirichlet, sizes: Matrix, design: Design, data: Data, context: Context
+    ) -> float:
+        """Return the quantile of the strength that selects nothing (Giacobino et al. 2017)."""
+        scores, largest = null.scores / sizes[:, None], np.zeros(self.permutations)
+        for k, term in enumerate(design.terms, 1):
+            shuffles = Shuffles.of(term, design.values[:, [k]], null.design, data)
+            _, *draws = shuffles.bases(self.permutations, context.rng(design.names[k - 1]))
+            slopes = np.sqrt(data.n_samples) * scores @ np.concatenate(draws)[:, 0].T
+            largest = np.maximum(largest, zeroing_strengths(slopes, self.grouped))
+        return float(np.quantile(largest, 1 - self.fdr, method="higher"))
+
+
+_CHEN = "Chen and Li (2013), Ann Appl Stat 7:418."
+preset(
+    "dm",
+    DirichletMultinomial(),
+    "Dirichlet-multinomial regression: tests the whole community, and each taxon in it.",
+    _CHEN,
+)
+preset(
+    "sparse-dm",
+    SparseDirichletMultinomial(),
+    "Selects among many terms, and the taxa that each moves, in a Dirichlet-multinomial model.",
+    f"{_CHEN} Giacobino et al. (2017), Electron J Stat 11:4701.",
+)
