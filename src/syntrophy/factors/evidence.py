@@ -124,7 +124,7 @@ class Judge:
     def _p_value(self, held_out: Matrix, tried: int) -> float:
         parts = agreement(held_out)
         if self._tables.repeats is not None:
-            parts = np.bincount(self._tables.repeats.codes, parts)
+            parts = np.bincount(self._tables.repeats.codes, parts).astype(np.float64)
         caught = float(special.ndtr(-parts.sum() / max(np.linalg.norm(parts), 1e-300)))
         anything = self._of_folds(held_out) * tried / _FOLDS_SHARE
         # Permutations cannot lower a p-value that is already below their reach.
