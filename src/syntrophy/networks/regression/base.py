@@ -92,8 +92,8 @@ class Regression(NetworkMethod):
                 f"{predicts.sum():,} predictors and {responds.sum():,} responses make more than "
                 f"{MAX_PAIRS:,} pairs. Keep fewer features with filter.top."
             )
-        named = self.predictors or self.responses
-        if len(data.blocks) > 1 and self.match == "shared" and not named:
+        chosen = self.predictors or self.responses
+        if len(data.blocks) > 1 and self.match == "shared" and not chosen:
             first, second = (
                 listing(data.features["table"][r].unique()) for r in (predicts, responds)
             )
