@@ -43,7 +43,7 @@ def pooled(parts: Sequence[Data]) -> Data:
         "strata": strata,
         "formulas": formulas,
     }
-    return replace(first, **(joined | design | {"metadata": {}}))
+    return replace(first, metadata={}, **(joined | design))
 
 
 def _within(groups: Indices, codes: Indices) -> Indices:
