@@ -20,24 +20,32 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, Returns
 from syntrophy.core.notes import note
-from syntrophy.factors.base import Columns, StandardisedMethod
+from syntrophy.factors.base import MOST_SAMPLES, Columns, StandardisedMethod
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables, standardised
 
 # Smaller groups could never show a valley. Where the count is to be chosen, they are outliers.
 SMALLEST = 4
-_MOST_AXES = 12
+_MOST_AXES, _RESERVE = 12, 30
 _SAMPLES_PER_AXIS = 5
 
 
-def principal_scores(values: Matrix, tables: Tables) -> Matrix:
-    """Return the scores on the principal axes that stand out from noise: two at least."""
-    most = int(np.clip(len(values) // _SAMPLES_PER_AXIS, 2, _MOST_AXES))
-    left, sizes, _ = leading_axes(values, most)
-    scores = left * sizes
-    if values.shape[1] <= most:  # clusters in a few features need not make them correlate
-        return scores
-    return scores[:, : max(reach(beyond_noise(scores, noise_edge(values, tables), tables)), 2)]
+class Components:
+    """The principal components that stand out from noise: two at least."""
+
+    def __init__(self, values: Matrix, tables: Tables) -> None:
+        most = int(np.clip(len(values) // _SAMPLES_PER_AXIS, 2, _MOST_AXES))
+        left, sizes, _ = leading_axes(values, _RESERVE)
+        self._reserve = left * sizes
+        self.scores = self._reserve[:, :most]
+        if values.shape[1] > most:  # clusters in a few features need not make them correlate
+            supported = beyond_noise(self.scores, noise_edge(values, tables), tables)
+            self.scores = self.scores[:, : max(reach(supported), 2)]
+
+    def of(self, rows: Indices) -> Matrix:
+        """Return as many components, found anew in some samples: old axes would seem stable."""
+        centred = self._reserve[rows] - self._reserve[rows].mean(axis=0)
+        return centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -1 - self.scores.shape[1] : -1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +62,14 @@ class Space:
         return side_by_side([t * (root / np.linalg.norm(t)) for t in self.tables.values])
 
     @cached_property
-    def scores(self) -> Matrix:
+    def components(self) -> Components:
         """The principal components of the joined tables."""
-        return principal_scores(self.joined, self.tables)
+        return Components(self.joined, self.tables)
+
+    @property
+    def scores(self) -> Matrix:
+        """The samples' places on those components."""
+        return self.components.scores
 
     @cached_property
     def units(self) -> Indices:
@@ -139,7 +152,7 @@ class ClusterMethod(StandardisedMethod):
     """
 
     returns: ClassVar[Returns] = "clusters"
-    most_samples: ClassVar[int] = 10_000
+    most_samples: ClassVar[int] = 100_000
 
     clusters: int | None = Field(default=None, ge=2, le=50)
     max_clusters: int = Field(default=8, ge=2, le=50)
@@ -160,6 +173,11 @@ class ClusterMethod(StandardisedMethod):
             raise InputError(
                 f"The method {self.tag!r} takes at most {self.most_samples:,} samples, not "
                 f"{data.n_samples:,}. Use 'likelihood-clustering', or some of the samples."
+            )
+        if min(data.n_samples, data.n_features) > MOST_SAMPLES:
+            raise InputError(
+                f"Either the samples or the features must be {MOST_SAMPLES:,} at most. Keep fewer "
+                "features, as with --set filter.top=2000."
             )
         if data.n_samples < (needed := SMALLEST * (self.clusters or 2)):
             raise InputError(

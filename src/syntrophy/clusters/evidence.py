@@ -13,7 +13,7 @@ from scipy import special
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.kmeans import membership
+from syntrophy._solvers.kmeans import centres, membership, squared_distances
 from syntrophy.core.method import Context
 
 Refit = Callable[[Indices, np.random.Generator], Indices]
@@ -25,6 +25,9 @@ _KEPT = 0.8
 def valleys(points: Matrix, labels: Indices, units: Indices) -> Matrix:
     """Return, for every two clusters, the p-value of there being no valley between them."""
     count = labels.max() + 1
+    if labels.min() < 0:  # leaving samples out must not dig a valley
+        nearest = squared_distances(points, centres(points, labels)).argmin(axis=1)
+        labels = np.where(labels < 0, nearest, labels)
     p_values = np.zeros((count, count))
     for a, b in combinations(range(count), 2):
         rows = np.flatnonzero((labels == a) | (labels == b))
@@ -71,6 +74,16 @@ def _held_out_places(points: Matrix, second: np.ndarray, units: Indices, weights
         rest = (1 + 1e-9) * np.eye(size) - basis[rows] @ basis[rows].transpose(0, 2, 1)
         left[rows] = np.linalg.solve(rest, left[rows][..., None])[..., 0]
     return second - left / root
+
+
+def adjusted_rand(one: Indices, other: Indices) -> float:
+    """Return how alike two partitions are: 1 if equal, and about 0 by chance or if trivial."""
+    both = membership(one).T @ membership(other)
+    shared, first, second = (
+        (sizes * (sizes - 1)).sum() for sizes in (both, both.sum(axis=1), both.sum(axis=0))
+    )
+    expected = first * second / (len(one) * (len(one) - 1))
+    return float((shared - expected) / max((first + second) / 2 - expected, 1e-9))
 
 
 def stability(

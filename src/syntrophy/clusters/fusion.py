@@ -12,11 +12,11 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.axes import leading_eigenvectors, side_by_side
 from syntrophy._solvers.fusion import affinity, fuse
 from syntrophy._solvers.kmeans import kmeans, squared_distances
-from syntrophy.clusters.base import ClusterMethod, Partition, Space, principal_scores
+from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
 from syntrophy.clusters.layers import Networks, distances_in, principal_coordinates
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.core.graph import Graph
+from syntrophy.core.graph import EdgeKind, Graph
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.preparation import Tables, adjusted
@@ -38,6 +38,8 @@ class SNF(ClusterMethod):
         Of diffusion.
     networks
         Networks of samples to fuse with the tables: results, their folders, or files.
+    kind
+        Whether those files hold an "association" or a "dissimilarity", if they could hold either.
     weights
         By name of table or network, where 1 is usual and 0 leaves it out; or "structure", to
         weigh each by how far its samples are from being all equally alike.
@@ -51,6 +53,7 @@ class SNF(ClusterMethod):
     width: PositiveFloat = 0.5
     rounds: int = Field(default=20, ge=1, le=1000)
     networks: Networks = Field(default_factory=dict)
+    kind: EdgeKind | None = None
     weights: Literal["structure"] | dict[str, NonNegativeFloat] = Field(default_factory=dict)
     feature_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
 
@@ -64,7 +67,8 @@ class SNF(ClusterMethod):
         for name, source in self.networks.items():
             if name in distances:
                 raise InputError(f"A table and a network are both called {name!r}. Rename one.")
-            distances[name] = _adjusted(distances_in(name, source, data.samples), data.covariates)
+            given = distances_in(name, source, self.kind, data.samples)
+            distances[name] = _adjusted(given, data.covariates)
         neighbours = min(self.neighbours or int(np.clip(data.n_samples // 5, 3, 20)), tables.dof)
         # A subject's own samples would be all its neighbours, and make it a cluster.
         apart = np.where(space.units[:, None] == space.units, np.inf, 0)
@@ -80,7 +84,7 @@ class SNF(ClusterMethod):
 
         fused = fuse(used, weights, neighbours, self.rounds)
         values, vectors = _spectrum(fused, space.counts[-1] + 1)
-        rng, graph = context.rng("starts"), _strongest(fused, neighbours)
+        rng, graph = context.rng("starts"), strongest_ties(fused, neighbours)
         points = self._points(space, tables, distances, shares)
         flat = unit_columns(np.column_stack([_centred(own).ravel() for own in [fused, *used]]))
         facts = {"layer": list(shares), "weight": weights, "agreement": flat[:, 0] @ flat[:, 1:]}
@@ -137,7 +141,7 @@ class SNF(ClusterMethod):
         parts += [
             principal_coordinates(own, _COORDINATES) for own in whole or ([] if parts else given)
         ]
-        return parts[0] if len(parts) == 1 else principal_scores(side_by_side(parts), tables)
+        return parts[0] if len(parts) == 1 else Components(side_by_side(parts), tables).scores
 
 
 def _adjusted(distances: Matrix, covariates: Matrix) -> Matrix:
@@ -174,7 +178,7 @@ def _cut(vectors: Matrix, count: int, rng: np.random.Generator) -> Indices:
     return kmeans(unit_columns(vectors[:, :count].T).T, count, rng)
 
 
-def _strongest(fused: Matrix, neighbours: int) -> Graph:
+def strongest_ties(fused: Matrix, neighbours: int) -> Graph:
     """Return the graph of each sample's nearest, with the strongest tie of all as 1."""
     ties = fused - np.diag(np.diag(fused))
     near = (ties >= np.partition(ties, -neighbours, axis=0)[-neighbours]) & (ties > 0)

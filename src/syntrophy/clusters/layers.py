@@ -35,7 +35,8 @@ def _named(given: Any) -> Any:
         given = {f"network_{number + 1}": one for number, one in enumerate(several)}
     plain = {}
     for name, one in given.items():
-        one = read_network(one) if isinstance(one, pd.DataFrame) else one
+        if isinstance(one, pd.DataFrame):
+            raise InputError(f"Make a Network of the table {name!r} first, with read_network.")
         one = str(one) if isinstance(one, Path) else one
         plain[name] = _edges(one) if isinstance(one, Network) else one
     return plain
@@ -44,10 +45,13 @@ def _named(given: Any) -> Any:
 Networks = Annotated[dict[str, str | Edges], BeforeValidator(_named)]
 
 
-def distances_in(name: str, source: str | Edges, samples: np.ndarray) -> Matrix:
+def distances_in(
+    name: str, source: str | Edges, kind: EdgeKind | None, samples: np.ndarray
+) -> Matrix:
     """Return the distance of every two samples in a network: infinite where it has no edge."""
     if isinstance(source, str):
-        found = load(source) if Path(source).expanduser().is_dir() else read_network(source)
+        is_result = Path(source).expanduser().is_dir()
+        found = load(source) if is_result else read_network(source, kind=kind)
         if not isinstance(found, Network):
             raise InputError(f"{source} holds no network. Make one with the method 'aitchison'.")
         name, source = source, _edges(found)

@@ -61,7 +61,7 @@ class KnownSets(FactorMethod):
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
-        known = self._known(data.features)
+        known = known_sets(self.sets, data.features, _MOST_SETS)
         values, given = side_by_side(tables.values), known.to_numpy(np.float64)
         unit = unit_columns(residuals(data, values).values)
         similar, noise = (unit.T @ unit).astype(np.float32), 2 / np.sqrt(tables.dof)
@@ -89,35 +89,38 @@ class KnownSets(FactorMethod):
         projection = members / np.maximum(members.sum(axis=0), 1e-12)
         return Found(values @ projection, members, projection, columns, details=details)
 
-    def _known(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Return whether each feature is in each set."""
-        ranks = {str(name).lower(): name for name in features.columns[2:]}
-        if self.sets is None:
-            for rank in reversed(ranks.values()):
-                known = _large_enough(pd.get_dummies(features[rank]))
-                if known.shape[1] > 1 and known.to_numpy().sum() >= features[rank].count() / 2:
-                    note(f"No sets were given, so each {rank} is one.")
-                    break
-            else:
-                raise InputError("Give the known sets of features: --set sets=FILE.gmt.")
-        elif isinstance(self.sets, str) and self.sets.lower() in ranks:
-            known = _large_enough(pd.get_dummies(features[ranks[self.sets.lower()]]))
+
+def known_sets(
+    given: str | dict[str, list[str]] | None, features: pd.DataFrame, most: int
+) -> pd.DataFrame:
+    """Return whether each feature is in each set."""
+    ranks = {str(name).lower(): name for name in features.columns[2:]}
+    if given is None:
+        for rank in reversed(ranks.values()):
+            known = _large_enough(pd.get_dummies(features[rank]))
+            if known.shape[1] > 1 and known.to_numpy().sum() >= features[rank].count() / 2:
+                note(f"No sets were given, so each {rank} is one.")
+                break
         else:
-            if isinstance(self.sets, str) and not Path(self.sets).expanduser().exists():
-                raise InputError(
-                    f"{self.sets!r} is neither a file nor a rank ({listing(ranks, 8) or 'none'})."
-                )
-            sets = read_sets(self.sets) if isinstance(self.sets, str) else self.sets
-            found = {name: features["feature"].isin(ids) for name, ids in sets.items()}
-            known = _large_enough(pd.DataFrame(found, index=features.index))
-            if left_out := len(sets) - known.shape[1]:
-                note(f"Left out {counted(left_out, 'set')} with fewer than 3 of the features.")
-        if not 0 < known.shape[1] <= _MOST_SETS:
+            raise InputError("Give the known sets of features: --set sets=FILE.gmt.")
+    elif isinstance(given, str) and given.lower() in ranks:
+        known = _large_enough(pd.get_dummies(features[ranks[given.lower()]]))
+    else:
+        if isinstance(given, str) and not Path(given).expanduser().exists():
             raise InputError(
-                f"{counted(known.shape[1], 'set')} hold {_LEAST_MEMBERS} or more of the features "
-                f"({listing(features['feature'], 2)}), and there must be 1 to {_MOST_SETS}."
+                f"{given!r} is neither a file nor a rank ({listing(ranks, 8) or 'none'})."
             )
-        return known
+        sets = read_sets(given) if isinstance(given, str) else given
+        found = {name: features["feature"].isin(ids) for name, ids in sets.items()}
+        known = _large_enough(pd.DataFrame(found, index=features.index))
+        if left_out := len(sets) - known.shape[1]:
+            note(f"Left out {counted(left_out, 'set')} with fewer than 3 of the features.")
+    if not 0 < known.shape[1] <= most:
+        raise InputError(
+            f"{counted(known.shape[1], 'set')} hold {_LEAST_MEMBERS} or more of the features "
+            f"({listing(features['feature'], 2)}), and there must be 1 to {most}."
+        )
+    return known
 
 
 def _large_enough(known: pd.DataFrame) -> pd.DataFrame:

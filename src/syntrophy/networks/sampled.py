@@ -66,7 +66,7 @@ def convergence(traces: Matrix, probabilities: Matrix) -> Columns:
     converged = rhat <= _LARGEST_RHAT and disagreement <= _LARGEST_DISAGREEMENT
     if not converged:
         note(
-            f"The chains have not converged (R-hat {rhat:.2f}; edge probabilities differ by "
+            f"The chains have not converged (R-hat {rhat:.2f}; their probabilities differ by "
             f"{disagreement:.2f}). Raise 'sweeps' and 'chains', or use fewer features."
         )
     row = {"rhat": rhat, "disagreement": disagreement, "converged": converged}

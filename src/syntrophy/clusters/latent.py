@@ -1,0 +1,217 @@
+"""iCluster: k-means on the sparse latent variables that all tables share."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+from typing_extensions import override
+
+from syntrophy._arrays import Indices, Matrix
+from syntrophy._resample.subsets import Units
+from syntrophy._solvers.axes import leading_axes, side_by_side
+from syntrophy._solvers.kmeans import centres, kmeans, squared_distances
+from syntrophy._solvers.sparse_latent import (
+    Latent,
+    Shrink,
+    by_groups,
+    flattened,
+    soft,
+    sparse_latent,
+)
+from syntrophy.clusters.base import ClusterMethod, Partition, Space
+from syntrophy.clusters.evidence import adjusted_rand
+from syntrophy.core.data import Data
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.factors.knowledge import known_sets
+
+# In standard errors of a loading. A stronger one wins unless it is clearly less reproducible.
+_PENALTIES = (3.5, 2.5, 1.5)
+_CLEARLY = 0.03
+_SPLITS = 2
+_ROUGH = 0.03
+
+
+class _Samples(NamedTuple):
+    """Some of the samples, centred anew, with the principal axes that fits start from."""
+
+    rows: Indices
+    centred: Any
+    start: Matrix
+
+    @classmethod
+    def of(cls, values: Matrix, rows: Indices, most: int) -> "_Samples":
+        centred = values[rows] - values[rows].mean(axis=0)
+        return cls(rows, centred, leading_axes(centred, most - 1).left.astype(np.float64))
+
+
+class ICluster(ClusterMethod):
+    """Find k - 1 latent variables with sparse loadings in all tables, and k clusters in them.
+
+    Parameters
+    ----------
+    penalty
+        The lasso on loadings, in standard errors. By default, the one with which random halves of
+        the subjects give the most similar clusters.
+    ridge
+        Shrinks all loadings by 1 / (1 + ridge), which makes the lasso an elastic net.
+    fusion
+        The penalty on differences between features that are neighbours in their table, as along a
+        genome, in standard errors.
+    tight
+        Leave out the samples whose nearest centre is not this many times nearer than the next.
+    """
+
+    tag = "icluster"
+
+    penalty: NonNegativeFloat | None = None
+    ridge: NonNegativeFloat = 0.0
+    fusion: NonNegativeFloat = 0.0
+    tight: float = Field(default=1.0, ge=1)
+
+    def shrinker(self, data: Data) -> Any:
+        """Return a function of the penalty, one standard error and the unpenalised loadings."""
+
+        def shrink(penalty: float, error: float, cross: Matrix) -> Matrix:
+            if self.fusion:
+                parts = (np.ascontiguousarray(cross[:, block.columns]) for block in data.blocks)
+                cross = np.hstack([flattened(part, self.fusion * error) for part in parts])
+            return soft(cross, penalty * error)
+
+        return shrink
+
+    @override
+    def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
+        values: Any = side_by_side(space.tables.values).astype(np.float32)
+        shrinker, rng, most = self.shrinker(data), context.rng("starts"), space.counts[-1]
+        spread = np.sqrt(np.vdot(values, values) / values.size)
+
+        def fit(part: _Samples, count: int, penalty: float, tolerance: float) -> Latent:
+            own: Shrink = partial(shrinker, penalty, spread / np.sqrt(len(part.rows)))
+            start = part.start[:, : count - 1]
+            return sparse_latent(
+                part.centred, start, lambda c: own(c) / (1 + self.ridge), tolerance
+            )
+
+        def carried(half: _Samples, count: int, penalty: float) -> Indices:
+            """Return the clusters of all samples, as one half of them defines those."""
+            places = (values @ fit(half, count, penalty, _ROUGH).projection.T.astype("f4")).astype(
+                "f8"
+            )
+            own = places[half.rows]
+            return squared_distances(places, centres(own, kmeans(own, count, rng, 5))).argmin(
+                axis=1
+            )
+
+        def refit(count: int, penalty: float, rows: Indices, rng: np.random.Generator) -> Indices:
+            part = _Samples.of(values, rows, count)
+            return self._cut(part, fit(part, count, penalty, _ROUGH), count, rng)[0]
+
+        units = Units(data.n_samples, space.units, space.tables.strata)
+        splits = [units.folds(2, rng) for _ in range(_SPLITS if self.penalty is None else 0)]
+        halves = [
+            [_Samples.of(values, np.flatnonzero(s == k), most) for k in (0, 1)] for s in splits
+        ]
+        whole, found = _Samples.of(values, np.arange(data.n_samples), most), []
+        for count in space.counts:
+            penalty, criteria = self.penalty, {}
+            if penalty is None:
+                alike = np.mean(
+                    [
+                        [
+                            adjusted_rand(*(carried(half, count, p) for half in two))
+                            for p in _PENALTIES
+                        ]
+                        for two in halves
+                    ],
+                    axis=0,
+                )
+                best = int(np.argmax(alike >= alike.max() - _CLEARLY))
+                penalty, criteria = _PENALTIES[best], {"reproducibility": alike[best]}
+            model = fit(whole, count, penalty, _ROUGH / 10)
+            if not model.converged:
+                note(f"The fit of {count} clusters did not converge.")
+            labels, places = self._cut(whole, model, count, rng)
+            found.append(
+                Partition(
+                    labels,
+                    partial(refit, count, penalty),
+                    places,
+                    {"penalty": penalty, **criteria},
+                    by_feature={"selected": model.loadings.any(axis=0)}
+                    | {f"loading_{k + 1}": row for k, row in enumerate(model.loadings)},
+                )
+            )
+        return found
+
+    def _cut(
+        self, part: _Samples, model: Latent, count: int, rng: np.random.Generator
+    ) -> tuple[Indices, Matrix]:
+        places = part.centred @ model.projection.T
+        labels = kmeans(places, count, rng)
+        if self.tight > 1 and labels.any():
+            squares = np.sort(squared_distances(places, centres(places, labels)), axis=1)
+            labels = np.where(squares[:, 0] * self.tight**2 <= squares[:, 1], labels, -1)
+        return labels, places
+
+
+class GroupICluster(ICluster):
+    """Find latent variables that take or leave whole modules of features, and clusters in them.
+
+    Parameters
+    ----------
+    sets
+        The modules, which may overlap and span tables: a GMT file, features by module, or a
+        taxonomic rank. By default, the lowest rank that puts half of its features into modules.
+    """
+
+    tag = "group-icluster"
+
+    sets: str | dict[str, list[str]] | None = None
+
+    @override
+    def shrinker(self, data: Data) -> Any:
+        known = known_sets(self.sets, data.features, most=10_000).to_numpy(bool)
+        module, members = np.nonzero(known.T)
+        alone = np.flatnonzero(~known.any(axis=1))
+        sizes = np.r_[np.bincount(module), np.ones(len(alone), np.int64)]
+        members, starts = np.r_[members, alone], np.r_[0, np.cumsum(sizes)]
+        smooth = super().shrinker(data)
+
+        def shrink(penalty: float, error: float, cross: Matrix) -> Matrix:
+            # Unrelated loadings have a length near the root of their number.
+            cuts = (penalty + np.sqrt(sizes) - 1) * error * (penalty > 0)
+            return by_groups(smooth(0, error, cross), members, starts, cuts)
+
+        return shrink
+
+    @override
+    def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
+        found = super().partitions(space, data, context)
+        known = known_sets(self.sets, data.features, most=10_000)
+        modules = {"module": list(map(str, known)), "features": known.sum().to_numpy()}
+        shares = known.to_numpy(np.float64) / modules["features"]
+        return [
+            replace(
+                one,
+                details={"modules": modules | {"selected": one.by_feature["selected"] @ shares}},
+            )
+            for one in found
+        ]
+
+
+preset(
+    "icluster",
+    ICluster(),
+    "Clusters that all tables share, with the few features that define them.",
+    "Shen, Olshen and Ladanyi (2009), Bioinformatics 25:2906. "
+    "Shen, Wang and Mo (2013), Ann Appl Stat 7:269.",
+)
+preset(
+    "group-icluster",
+    GroupICluster(),
+    "iCluster that selects known modules of features, such as pathways or families.",
+    "After Kim et al. (2017), Biostatistics 18:165.",
+)
