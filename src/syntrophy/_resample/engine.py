@@ -2,14 +2,14 @@
 
 Workers are threads, so tasks should spend their time in kernels and BLAS, which release the GIL.
 A whole fit also runs much Python. A long loop of such tasks asks for ``isolated`` workers, which
-are forked processes wherever that is safe.
+are those of the cluster in ``REMOTE`` if there is one, else forked processes where that is safe.
 """
 
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager
 from contextvars import Context
 from functools import cache, partial
@@ -20,11 +20,13 @@ import threadpoolctl
 
 from syntrophy._resample import pools
 from syntrophy._resample.progress import progress
+from syntrophy._resample.remote import REMOTE
 
 Outcome = TypeVar("Outcome")
 
 # Handing work to a thread pays only if it lasts about this many seconds.
 _BATCH_SECONDS = 0.02
+_REMOTE_SECONDS = 0.25
 _MAX_BATCH = 64
 _FORK_SECONDS = 0.5  # a shorter loop does not repay starting processes
 
@@ -89,13 +91,18 @@ def in_parallel(
 def _outcomes(
     task: Callable[[int], Outcome], numbers: range, workers: int, isolated: bool
 ) -> Iterator[Outcome]:
-    done = 0
+    done, remote = 0, REMOTE.get() if isolated else None
     while done < len(numbers):
         started = time.perf_counter()
         outcome = Context().run(task, numbers[done])
         seconds, done = time.perf_counter() - started, done + 1
         yield outcome
         left = numbers[done:]
+        if remote is not None and done > 1 and left:
+            batch = max(min(int(_REMOTE_SECONDS / seconds), len(left) // remote.slots()), 1)
+            with remote.pool(task) as submit:
+                yield from _in_order(submit, left, min(batch, _MAX_BATCH), remote.slots)
+            return
         # The first task may have compiled kernels, so it says little about the others.
         if workers > 1 and done > 1 and seconds * len(left) > _BATCH_SECONDS:
             forks = isolated and seconds * len(left) > _FORK_SECONDS and pools.can_fork()
@@ -104,18 +111,24 @@ def _outcomes(
             batch = max(min(int(lasting / seconds), len(left) // workers, _MAX_BATCH), 1)
             try:
                 with pool as submit:
-                    for outcome in _in_order(submit, left, batch, 2 * workers):
+                    for outcome in _in_order(submit, left, batch, partial(int, workers)):
                         done += 1
                         yield outcome
             except BrokenExecutor:  # a worker was killed, as for lack of memory: go on alone
                 workers = 1
 
 
-def _in_order(submit: pools.Submit, numbers: range, batch: int, ahead: int) -> Iterator[Any]:
-    pending: deque[Future[list[Any]]] = deque()
-    for start in range(0, len(numbers), batch):
-        pending.append(submit(numbers[start : start + batch]))
-        if len(pending) > ahead:
+def _in_order(
+    submit: pools.Submit, numbers: range, batch: int, slots: Callable[[], int]
+) -> Iterator[Any]:
+    pending: deque[pools.Pending] = deque()
+    try:
+        for start in range(0, len(numbers), batch):
+            pending.append(submit(numbers[start : start + batch]))
+            if len(pending) > 2 * slots():
+                yield from pending.popleft().result()
+        while pending:
             yield from pending.popleft().result()
-    while pending:
-        yield from pending.popleft().result()
+    finally:
+        for unwanted in pending:
+            unwanted.cancel()

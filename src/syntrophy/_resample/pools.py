@@ -6,16 +6,28 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import Context
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import threadpoolctl
 
 Task = Callable[[int], Any]
-Submit = Callable[[range], Future[list[Any]]]
+
+
+class Pending(Protocol):
+    """A batch that was started."""
+
+    def result(self) -> list[Any]:
+        """Wait for its outcomes."""
+
+    def cancel(self) -> object:
+        """Drop it, if it has not begun."""
+
+
+Submit = Callable[[range], Pending]
 
 _inherited: Callable[[range], list[Any]]
 

@@ -17,6 +17,7 @@ from syntrophy.cli.options import (
     Inputs,
     Model,
     Output,
+    Scheduler,
     Tables,
 )
 from syntrophy.cli.steps import analysis_settings, resumable, run_on_study
@@ -32,6 +33,7 @@ def bootstrap(
     replicates: Annotated[int, Parameter(metavar="N", group=METHOD)] = 200,
     level: Annotated[float, Parameter(metavar="X", group=METHOD)] = 0.95,
     correct_selection: Annotated[bool, Parameter(group=METHOD)] = True,
+    scheduler: Scheduler = None,
     output: Output,
 ) -> None:
     """Construct a network, and measure how stable its edges and hubs are.
@@ -53,5 +55,5 @@ def bootstrap(
     keywords.update(replicates=replicates, level=level, analysis=analysis_settings(analysis))
     keywords.update(correct_selection=correct_selection, by=by, groups=groups or None)
     with resumable(output.folder) as checkpoint:
-        verb = partial(sy.bootstrap, checkpoint=checkpoint, **keywords)
+        verb = partial(sy.bootstrap, scheduler=scheduler, checkpoint=checkpoint, **keywords)
         run_on_study(verb, sy.Network, tables, inputs, output)

@@ -16,6 +16,7 @@ from syntrophy.cli.options import (
     Inputs,
     Model,
     Output,
+    Scheduler,
     Tables,
 )
 from syntrophy.cli.steps import analysis_settings, resumable, run_on_study
@@ -64,6 +65,7 @@ def compare(
     model: Model = DEFAULT_MODEL,
     analysis: Analysis = (),
     tests: Tests = DEFAULT_TESTS,
+    scheduler: Scheduler = None,
     output: Output,
 ) -> None:
     """Construct the network of each group, and test how they differ.
@@ -78,5 +80,5 @@ def compare(
     keywords = model.keywords() | asdict(tests)
     keywords.update(by=by, groups=groups or None, analysis=analysis_settings(analysis))
     with resumable(output.folder) as checkpoint:
-        verb = partial(sy.compare, checkpoint=checkpoint, **keywords)
+        verb = partial(sy.compare, scheduler=scheduler, checkpoint=checkpoint, **keywords)
         run_on_study(verb, sy.Comparison, tables, inputs, output)

@@ -42,6 +42,10 @@ Methods = Annotated[
     Words,
     Parameter(metavar="NAME...", group=METHOD, show_default=" ".join, help="The methods to try."),
 ]
+Scheduler = Annotated[
+    str | None,
+    Parameter(metavar="ADDRESS", group=METHOD, help="Run the replicates on this Dask cluster."),
+]
 OutputFile = Annotated[Path, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
 OutputFolder = Annotated[Path, Parameter(alias="-o", metavar="FOLDER", group=OUTPUT)]
 

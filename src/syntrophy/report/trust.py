@@ -19,7 +19,7 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
         f"A missing edge is no evidence of independence: weak associations, and those of rare "
         f"{nouns[1]}, often go undetected"
     )
-    n = network.edges["n"].min() if "n" in network.edges and len(network.edges) else _FEW_SAMPLES
+    n = network.edges["n"].median() if "n" in network.edges and len(network.edges) else _FEW_SAMPLES
     missing += f", and with {counted(int(n), 'sample')} most do." if n < _FEW_SAMPLES else "."
     sentences = [_false_edges(network)] if len(network.edges) else []
     if network.run.settings.get("type") == "marginal" and len(network.edges):

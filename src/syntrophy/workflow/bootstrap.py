@@ -31,6 +31,7 @@ from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 from syntrophy.workflow.refitting import contents
+from syntrophy.workflow.scheduler import scheduled
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
 _STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
@@ -51,6 +52,7 @@ def bootstrap(
     groups: Sequence[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     checkpoint: str | PathLike[str] | None = None,
 ) -> Network:
     """Fit and analyse a network, then refit it on many halves of the samples.
@@ -71,6 +73,9 @@ def bootstrap(
         (Benjamini and Yekutieli 2005). Turn it off to read pairs that were chosen beforehand.
     analysis
         Settings of ``analyze``, such as ``{"hubs": "degree"}``.
+    scheduler
+        Where the replicates run: a Dask scheduler's address, a Dask client, or an executor with
+        ``workers`` workers.
     checkpoint
         A folder for saved progress. The same call resumes from it, and clears it when done.
     """
@@ -81,7 +86,7 @@ def bootstrap(
         raise InputError("Groups were named without their column. Give it with --by.")
     options: dict[str, Any] = {"adjust": adjust, "replicates": replicates, "level": level}
     options["correct_selection"] = correct_selection
-    with collecting_notes() as notes, single_threaded_blas():
+    with collecting_notes() as notes, single_threaded_blas(), scheduled(scheduler, context.workers):
         used = study if by is None else only_groups(study, by, groups)
         used = usable_samples(used, method, adjust=adjust, by=by)
         workers = check_fits(used, method, context.workers, shared=2, each=2)

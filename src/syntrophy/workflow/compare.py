@@ -29,6 +29,7 @@ from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 from syntrophy.workflow.refitting import contents
+from syntrophy.workflow.scheduler import scheduled
 
 _MOST_PERMUTATIONS = 1_000_000
 _EDGE_STEPS = {
@@ -59,6 +60,7 @@ def compare(
     early_stop: bool = True,
     seed: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     checkpoint: str | PathLike[str] | None = None,
 ) -> Comparison:
     """Fit and analyse each group's network, and test how the networks differ.
@@ -88,12 +90,15 @@ def compare(
         Measure each difference from what unequal group sizes alone would give.
     early_stop
         Stop once no q-value is near ``fdr`` and each global p-value is clearly above or below it.
+    scheduler
+        Where the replicates run: a Dask scheduler's address, a Dask client, or an executor with
+        ``workers`` workers.
     checkpoint
         A folder for saved progress. The same call resumes from it, and clears it when done.
     """
     choice, context = choose_network(method, settings), context_of(seed, workers)
     method, topology = choice.method, Topology(**dict(analysis or {}))
-    with collecting_notes() as notes, single_threaded_blas():
+    with collecting_notes() as notes, single_threaded_blas(), scheduled(scheduler, context.workers):
         used = usable_samples(only_groups(study, by, groups), method, adjust=adjust, by=by)
         groups, codes = group_codes(used, by, groups)
         _check(used, method, by, groups, permutations, fdr, edge_test)
