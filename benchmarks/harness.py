@@ -19,6 +19,7 @@ import syntrophy as sy
 SHARED = Path(os.environ.get("SYNTROPHY_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 DATA = SHARED / "data"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+PEER_SECONDS = "SYNTROPHY_PEER_SECONDS"
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
@@ -32,6 +33,10 @@ class Timed(NamedTuple):
 
 class UnavailableError(Exception):
     """A peer or a public study is not on this machine."""
+
+
+class StoppedError(Exception):
+    """A peer was stopped after the CPU seconds in ``args[0]``."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +57,36 @@ class Case:
     target: float = 2
 
 
+# A child starts with its parent's peak memory, so a small parent stands between us and the peer.
+_LAUNCHER = """
+import os, resource, sys
+limit, *command = sys.argv[1:]
+if int(limit):
+    resource.setrlimit(resource.RLIMIT_CPU, (int(limit), int(limit)))
+_, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+print("\\n", os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
 def run_program(command: Sequence[str | Path], folder: Path) -> Timed:
     """Run a program on one thread in ``folder``; the answer is what it printed."""
     if shutil.which(command[0]) is None:
         raise UnavailableError(f"{command[0]} is not installed")
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | ONE_THREAD, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        printed = log.read()
-    if process.returncode:
+    limit = os.environ.get(PEER_SECONDS, "0")
+    output = subprocess.check_output(
+        [sys.executable, "-S", "-c", _LAUNCHER, limit, *command],
+        cwd=folder,
+        env=os.environ | ONE_THREAD,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    printed, _, last = output.rstrip().rpartition("\n")
+    status, seconds, peak = map(float, last.split())
+    if status < 0 < int(limit) <= seconds + 1:
+        raise StoppedError(seconds)
+    if status:
         raise RuntimeError(f"{command[0]} failed:\n{printed[-2000:]}")
-    return Timed(printed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / MAXRSS_PER_MB)
+    return Timed(printed, seconds, peak / MAXRSS_PER_MB)
 
 
 # Several peers call gc() in their inner loops, which would flatter us.

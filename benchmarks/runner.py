@@ -17,9 +17,18 @@ from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 
 import benchmarks
-from benchmarks.harness import MAXRSS_PER_MB, ONE_THREAD, Case, Timed, UnavailableError
+from benchmarks.harness import (
+    MAXRSS_PER_MB,
+    ONE_THREAD,
+    PEER_SECONDS,
+    Case,
+    StoppedError,
+    Timed,
+    UnavailableError,
+)
 
 _MEASURE_SECONDS = 1.0
+_START_UP_SECONDS = 15  # of a stopped peer, generously: loading R's packages is not its work
 
 
 def all_cases() -> dict[str, Case]:
@@ -65,6 +74,10 @@ def report(case: Case, with_peer: bool) -> bool:
                 f" {peer.cpu_seconds / ours.cpu_seconds:.1f} | {case.target:g} |"
                 f" {how if agreed else 'DISAGREE: ' + how} |"
             )
+    except StoppedError as stopped:
+        seconds = stopped.args[0] - _START_UP_SECONDS
+        row += f" {case.peer_name} | > {seconds:.0f} | | > {seconds / ours.cpu_seconds:.0f} |"
+        row += f" {case.target:g} | not known: the peer was stopped |"
     except UnavailableError as reason:
         row += f" skipped: {reason} |"
     print(row, flush=True)
@@ -76,8 +89,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'spring*'")
     parser.add_argument("--no-peers", action="store_true", help="time our side alone")
+    parser.add_argument("--limit", type=int, default=0, help="stop a peer after these CPU seconds")
     options = parser.parse_args()
-    os.environ.update(ONE_THREAD)
+    os.environ.update(ONE_THREAD | {PEER_SECONDS: str(options.limit)})
     print("| Job | Ours, s | MB | Peer | Peer, s | MB | Ratio | Target | Agreement |")
     print("|---|--:|--:|---|--:|--:|--:|--:|---|")
     chosen = (c for c in all_cases().values() if any(fnmatch(c.name, p) for p in options.patterns))

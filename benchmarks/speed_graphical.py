@@ -1,7 +1,7 @@
 """The penalised graphical methods beside SpiecEasi, SPRING and NetCoMi's gCoda.
 
-Where a peer would take more than a few minutes, both sides get a shorter path or fewer
-subsamples. A shorter path favours the peer, since we never solve the dense end.
+Some peers take hours: stop them with ``--limit``. The shortened cases check the answers there. A
+shorter path favours the peer, since we never solve the dense end.
 """
 
 from collections.abc import Callable
@@ -86,19 +86,9 @@ def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
 
 
 CASES = [
-    _case("spiec-easi-mb", amgut1),
-    _case("spiec-easi-mb", qiita_500),
-    _case("spiec-easi-mb", qiita_500, subsamples=4),
-    _case("spiec-easi-mb", jacobs_250, penalties=10, min_ratio=0.1, subsamples=4),
-    _case("spring", amgut1),
-    _case("spring", qiita_500, penalties=12, min_ratio=0.07, subsamples=3),
+    *(_case(method, load) for method in _PEERS for load in (amgut1, qiita_500, jacobs_250)),
     _case("spring", jacobs_250, penalties=8, min_ratio=0.2, subsamples=3),
-    _case("spiec-easi-glasso", amgut1),
     _case("spiec-easi-glasso", qiita_500, penalties=12, min_ratio=0.07, subsamples=4),
     _case("spiec-easi-glasso", jacobs_250, penalties=8, min_ratio=0.2, subsamples=4),
     _case("spiec-easi-slr", amgut1, penalties=10, subsamples=5),
-    _case("spiec-easi-slr", qiita_500, penalties=5, min_ratio=0.1, subsamples=4),
-    _case("spiec-easi-slr", jacobs_250, penalties=5, min_ratio=0.1, subsamples=4),
-    _case("gcoda", amgut1),
-    _case("gcoda", jacobs_250),
 ]
