@@ -5,6 +5,7 @@ from .community.dirichlet import SparseDirichletMultinomial as SparseDirichletMu
 from .community.generalised import Zigdm as Zigdm
 from .community.logistic_normal import LogisticNormal as LogisticNormal
 from .community.permanova import Permanova as Permanova
+from .latent.method import LatentVariable as LatentVariable
 from .regression import Regression as Regression
 from .simple import GroupTest as GroupTest
 from .trait import Gls as Gls

@@ -9,6 +9,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._resample.engine import replicates
+from syntrophy._solvers.chains import split_rhat
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Columns
@@ -57,10 +58,7 @@ def convergence(traces: Matrix, probabilities: Matrix) -> Columns:
     ``rhat`` is Gelman and Rubin's split statistic. ``disagreement`` is the mean distance of a
     chain's probability from that of all, over the edges that any chain believes in.
     """
-    half = traces.shape[1] // 2
-    halves = np.vstack([traces[:, :half], traces[:, -half:]])
-    within = halves.var(axis=1, ddof=1).mean() + 1e-12
-    rhat = np.sqrt(1 - 1 / half + halves.mean(axis=1).var(ddof=1) / within)
+    rhat = float(split_rhat(traces))
     believed = probabilities[:, probabilities.max(axis=0) > 0.5]
     disagreement = np.abs(believed - believed.mean(axis=0)).sum() / max(believed.size, 1)
     converged = rhat <= _LARGEST_RHAT and disagreement <= _LARGEST_DISAGREEMENT

@@ -87,6 +87,10 @@ class PreparedMethod(Method):
         """Return the metadata columns that ``estimate`` reads from ``Data.metadata``."""
         return ()
 
+    def optional_columns(self) -> tuple[str, ...]:
+        """Return more columns for ``Data.metadata``, in which a sample may have no value."""
+        return ()
+
     def formulas(self) -> tuple[str, ...]:
         """Return the formulas whose columns ``estimate`` reads from ``Data.formulas``."""
         return ()
@@ -254,7 +258,10 @@ def prepare(
         subjects=_codes(study, study.design.subject),
         strata=_codes(study, study.design.block),
         times=_times(study),
-        metadata={name: study.column(name).to_numpy() for name in method.metadata_columns()},
+        metadata={
+            name: study.column(name).to_numpy()
+            for name in (*method.metadata_columns(), *method.optional_columns())
+        },
         formulas={
             text: model_terms(study, text, samples, method.references(study))
             for text in method.formulas()

@@ -16,19 +16,21 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Result)
 Figures = dict[str, Callable[..., "Figure"]]
-_PRESENTERS: dict[type, type["Presenter[Any]"]] = {}
+_PRESENTERS: dict[type | str, type["Presenter[Any]"]] = {}
 
 
 class Presenter(Generic[R]):
     """The sentences, sections and figures of a result. By default, its tables as they are."""
 
     presents: ClassVar[type[Result]] = Result
+    of_methods: ClassVar[tuple[str, ...]] = ()
+    """The tags of the methods whose results it presents, if not those of all."""
 
     def __init__(self, result: R) -> None:
         self.result = result
 
     def __init_subclass__(cls) -> None:
-        _PRESENTERS[cls.presents] = cls
+        _PRESENTERS.update(dict.fromkeys(cls.of_methods or [cls.presents], cls))
 
     def title(self) -> str:
         """Return the report's heading."""
@@ -65,8 +67,9 @@ class Presenter(Generic[R]):
 
 
 def presenter(result: Result) -> Presenter[Any]:
-    """Return the presenter of the result's type, or of the nearest type that has one."""
+    """Return the presenter of the result's method or type, or of the nearest type that has one."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    known = (_PRESENTERS[kind] for kind in type(result).__mro__ if kind in _PRESENTERS)
-    return next(known, Presenter)(result)
+    kinds = (result.run.settings.get("type", ""), *type(result).__mro__)
+    known = (_PRESENTERS[kind] for kind in kinds if kind in _PRESENTERS)
+    return next((own for own in known if isinstance(result, own.presents)), Presenter)(result)

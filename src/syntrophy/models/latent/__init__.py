@@ -1,0 +1,1 @@
+"""The Bayesian latent variable model of a cluster of taxa."""

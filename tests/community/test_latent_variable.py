@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import study_of
+
+import syntrophy as sy
+from syntrophy._solvers.chains import effective_size, rhat
+from syntrophy.models.latent.relatives import relationship
+
+pytest.importorskip("polyagamma")
+
+QUICK = {"chains": 2, "warmup": 100, "sweeps": 250, "rounds": 1}
+
+
+def test_diagnostics_follow_the_theory_of_autoregressive_chains():
+    from scipy.signal import lfilter
+
+    draws = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4, 5000, 3)), axis=1)
+    np.testing.assert_allclose(effective_size(draws), 20_000 * 0.2 / 1.8, rtol=0.15)
+    draws[0, :, 1] += 2
+    draws[0, :, 2] *= 3
+    assert (rhat(draws) > [1.01, 1.05, 1.05]).tolist() == [False, True, True]
+
+
+def test_relationships_of_a_pedigree():
+    people = pd.Series(["inbred", "son", "daughter", "half", "father"])
+    fathers = pd.Series(["son", "father", "father", "father", None])
+    mothers = pd.Series(["daughter", "mother", "mother", "0", None])
+    found = relationship(people, fathers, mothers)
+    assert found[0].tolist() == [1.25, 0.75, 0.75, 0.25, 0.5]
+    assert found[1, 2:].tolist() == [0.5, 0.25, 0.5]
+    with pytest.raises(sy.InputError, match="own ancestors"):
+        relationship(people, fathers.fillna("inbred"), mothers)
+
+
+def test_sweeps_between_fresh_counts_keep_the_prior():
+    """Geweke's (2004) test, which any wrong move or acceptance ratio fails."""
+    from syntrophy._solvers.latent_variable.families import Families
+    from syntrophy._solvers.latent_variable.layer import Layer
+    from syntrophy._solvers.latent_variable.observations import NegativeBinomial
+
+    rng, chains, spread = np.random.default_rng(0), 600, 0.15
+    subjects = np.array([0, 0, 1, 2, 2, 3])
+    related = 0.5 + 0.5 * (subjects == subjects[:, None])
+    families = Families(subjects // 2, subjects, rng.normal(size=6), related)
+    designs = rng.normal(size=(6, 1)), np.column_stack([np.ones(6), rng.normal(size=6)])
+    layer = Layer(rng.normal(size=(2, 6)), designs, families, spread, chains, rng)
+    seen = NegativeBinomial(np.zeros((2, 6)), np.full((2, 6), 4.0), np.ones((chains, 2)))
+    kept = []
+    for sweep in range(200):
+        rates = rng.gamma(seen.sizes, np.exp(layer.linear + seen.offset) / seen.sizes)
+        seen.counts = 1.0 * rng.poisson(rates.clip(0, 1e15))
+        seen.move_sizes(layer.linear, rng, tune=sweep < 30)
+        seen.augment(layer.linear, rng, tune=False)
+        layer.sweep(seen, tune=sweep < 30)
+        standard = [layer.effects / 2, layer.roots / 2, layer.loadings / spread]
+        standard += [layer.direct / spread, layer.own_sd / spread, np.log(seen.sizes) / 1.5]
+        kept.append([np.mean(values**2) for values in standard])
+
+    np.testing.assert_allclose(np.mean(kept[100:], axis=0), 1, atol=0.1)
+    rebuilt = layer.direct @ designs[1].T + layer.loadings[..., None] * layer.latent[:, None]
+    np.testing.assert_allclose(layer.linear, rebuilt + layer.own[..., subjects], atol=1e-8)
+
+
+def families_over_time(seed=0, families=20, zeros=0.0):
+    rng = np.random.default_rng(seed)
+    person, time = np.divmod(np.arange(families * 9), 3)
+    ill, drug = rng.integers(2, size=families * 3)[person], rng.integers(2, size=len(time))
+    latent = 1.5 * ill + rng.normal(0, 0.7, families)[person // 3] + rng.normal(size=len(time))
+    latent += rng.normal(0, 0.5, families * 3)[person]
+    loadings, direct = np.array([0.8, 0.6, 0.5, -0.4, 0]), np.array([0, 0, 1.0, 0, -0.7])
+    logs = np.array([8, 3, 5, 6, 4]) + np.outer(latent, loadings) + np.outer(drug, direct)
+    logs += rng.normal(0, 0.3, (families * 3, 5))[person]
+    counts = rng.poisson(rng.gamma(3, np.exp(logs) / 3)) * (rng.random(logs.shape) >= zeros)
+    counts = np.column_stack([counts, np.full(len(time), 1000)])
+    child = person % 3 == 2
+    sheet = {"ill": ill, "drug": drug, "person": person + 1, "family": person // 3, "time": time}
+    sheet |= {"father": np.where(child, person, np.nan), "mother": np.where(child, person - 1, 0)}
+    study = study_of(counts, metadata=sheet, subject="person", block="family", time="time")
+    return study, 1.5 * loadings, direct
+
+
+@pytest.mark.parametrize("zeros", ["none", "inflated"])
+def test_planted_effects_are_covered(zeros):
+    study, through, direct = families_over_time(zeros=0.2 * (zeros == "inflated"))
+    settings = {"taxa": "T0,T1,T2,T3,T4", "direct": "drug", "offset": "none", "zeros": zeros}
+    settings["pedigree"] = "person,father,mother"
+
+    result = sy.fit(study, "latent-variable", formula="ill", settings=QUICK | settings)
+
+    counts = result.effects.query("part == 'count'").sort_values(["route", "feature"])
+    assert (abs(counts["estimate"] - [*through, *direct]) < 3 * counts["std_error"]).all()
+    assert counts["std_error"].max() < 0.35
+    assert result.tests.loc[0, "lower"] > 0.5
+    assert result.tests.loc[0, "lower"] < 1.5 < result.tests.loc[0, "upper"]
+    assert {"family", "genetic", "subject", "slope"} < set(result.details["variances"]["variance"])
+    assert result.run.inputs["taxa"]["samples"] == 180
+    assert not any("Left out" in text for text in result.notes)
+
+
+def test_short_chains_give_no_p_value_and_say_so():
+    settings = QUICK | {"warmup": 10, "sweeps": 20}
+    result = sy.fit(families_over_time()[0], "latent-variable", formula="ill", settings=settings)
+    assert result.effects["p_value"].isna().all()
+    assert set(result.effects["status"]) == {"unconverged"}
+    assert any("have not converged" in text for text in result.notes)
+    assert len(result.plot("traces").axes) == 6
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"direct": "ill"}, "both through the cluster and directly"),
+        ({"taxa": "T0,T1"}, "needs 3 taxa"),
+        ({"taxa": "T77"}, "no taxon 'T77'"),
+        ({"pedigree": "father"}, "three columns"),
+    ],
+)
+def test_bad_settings_are_explained(settings, message):
+    with pytest.raises(sy.InputError, match=message):
+        sy.fit(families_over_time()[0], "latent-variable", formula="ill", settings=settings)
