@@ -25,7 +25,7 @@ from syntrophy.models.randomisation import Residuals, score_test
 
 POOLED = -1  # stands for the reads of the features that the filter set aside
 # On a standardised column: an error that tells nothing, and an estimate that has run off.
-_NO_INFORMATION, _RUN_OFF = 5.0, 8.0
+NO_INFORMATION, _RUN_OFF = 5.0, 8.0
 
 
 class Part(NamedTuple):
@@ -190,7 +190,7 @@ def named_rows(taxa: Abundances, blocks: list[dict[str, Any]]) -> pd.DataFrame:
 
 def _marked(part: Part, errors: Matrix, k: int, span: float, converged: Mask) -> dict[str, Any]:
     estimate = part.estimates[:, k]
-    sound = converged & (part.variances[:, k] < _NO_INFORMATION**2)
+    sound = converged & (part.variances[:, k] < NO_INFORMATION**2)
     separated = converged & ~sound & (np.abs(estimate) * span > _RUN_OFF)
     return {
         "estimate": np.select(

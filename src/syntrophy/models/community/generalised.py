@@ -9,7 +9,7 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.compositions.sticks import Sticks
 from syntrophy.core.method import preset
-from syntrophy.models.community.counts import CountModel, Part, Solution
+from syntrophy.models.community.counts import NO_INFORMATION, CountModel, Part, Solution
 
 _PARTS = ("count", "zero", "dispersion")
 
@@ -26,6 +26,11 @@ class _Solution(Solution):
         self.parts = dict(zip(_PARTS[:n_parts], map(Part, coefs, *others), strict=False))
         logits = np.stack([coef @ x.T for coef, x in zip(coefs, designs, strict=True)])
         self.converged = peak.converged
+        # Where a group has only zeros, either part would explain them. The zero part is told to.
+        count, zero = self.parts["count"], self.parts["zero"]
+        self._lacking = np.minimum(count.variances, zero.variances) > NO_INFORMATION**2
+        zero.estimates[self._lacking] -= count.estimates[self._lacking]
+        count.estimates[self._lacking] = 0
         self.features = {
             "order": np.arange(len(counts) - 1) + 1,
             "log_likelihood": peak.log_likelihood,
@@ -55,7 +60,11 @@ class _Solution(Solution):
     def scores_of_each(self, part: str, column: int) -> Matrix:
         designs, k = self._designs(self.design), _PARTS.index(part)
         designs[k] = np.delete(self.design, column, axis=1)
-        return self._scores(designs)[k]
+        scores, lacking = self._scores(designs)[k], self._lacking[:, column]
+        if part == "zero" and lacking.any():
+            without = self._scores(self._designs(designs[k]))
+            scores[lacking] = (without[1] - without[0])[lacking]
+        return scores
 
 
 class Zigdm(CountModel):
