@@ -4,6 +4,7 @@ Run as ``python -m benchmarks.calibration_clusters [STUDIES] [METHOD ...]``.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ SAMPLES, WIDTH = 100, 60
 METHODS = {
     **{name: {} for name in ("snf", "icluster", "likelihood-clustering", "som", "autosome")},
     **{name: {} for name in ("convex-biclustering", "prototype-clustering")},
-    "mdi": {"sweeps": 100, "chains": 2},
+    "mdi": {"sweeps": 50, "chains": 2},
 }
 
 
@@ -42,9 +43,9 @@ def _subjects(rng):
     return _study(rng, _NONE, own=own, sheet={"who": subject}, subject="who")
 
 
-def _apart(distance, rng):
+def _apart(distance, second, rng):
     """Return two clusters this many standard deviations apart, in a score with little noise."""
-    return _study(rng, 2 * (rng.normal(size=(SAMPLES, 1)) + distance * (_HALF[:, None] - 0.5)))
+    return _study(rng, 2 * (rng.normal(size=(SAMPLES, 1)) + distance * (second[:, None] - 0.5)))
 
 
 _NONE, _HALF = np.empty((SAMPLES, 0)), np.arange(SAMPLES) % 2
@@ -55,7 +56,8 @@ SCENARIOS = {
     "two depths": lambda rng: _study(rng, _NONE, 300 * 100**_HALF * rng.uniform(1, 2, SAMPLES)),
     "10 subjects": _subjects,
     "batch": lambda rng: _study(rng, 3.0 * _HALF[:, None], sheet={"batch": _HALF}),
-    **{f"{d} SD apart": lambda rng, d=d: _apart(d, rng) for d in (4, 5, 6)},
+    **{f"{d} SD apart": partial(_apart, d, _HALF) for d in (4, 6)},
+    **{f"15%, {d} SD apart": partial(_apart, d, np.arange(SAMPLES) < 15) for d in (5, 8)},
 }
 
 

@@ -1,6 +1,7 @@
 """Networks in and out, figures, and refusals."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -103,3 +104,14 @@ def test_a_few_samples_with_twins_are_no_trouble(name):
 
     assert sy.fit(study_of({"a": values}), name, settings=settings).count == 1
     assert sy.fit(study_of({"a": values}), name, settings=settings | {"clusters": 2}).count <= 2
+
+
+def test_with_all_factors_their_heat_map_holds_the_tables_correlations():
+    a, b = np.random.default_rng(0).normal(size=(2, 40, 3))
+    result = sy.fit(study_of({"a": a, "b": a + b}), "pca", settings={"components": 6})
+    whole = replace(result, factors=result.factors.assign(supported=True))
+
+    cells = np.asarray(whole.plot("heatmap").axes[1].collections[0].get_array())
+
+    expected = np.corrcoef(a, a + b, rowvar=False)[:3, 3:]
+    assert np.sort(cells, axis=None) == pytest.approx(np.sort(expected, axis=None))

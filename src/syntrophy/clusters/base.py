@@ -33,8 +33,8 @@ _SAMPLES_PER_AXIS = 5
 class Components:
     """The principal components that stand out from noise: two at least."""
 
-    def __init__(self, values: Matrix, tables: Tables) -> None:
-        most = int(np.clip(len(values) // _SAMPLES_PER_AXIS, 2, _MOST_AXES))
+    def __init__(self, values: Matrix, tables: Tables, most: int = _MOST_AXES) -> None:
+        most = int(np.clip(len(values) // _SAMPLES_PER_AXIS, 2, most))
         left, sizes, _ = leading_axes(values, _RESERVE)
         self._reserve = left * sizes
         self.scores = self._reserve[:, :most]
@@ -209,7 +209,8 @@ class ClusterMethod(StandardisedMethod):
                 chosen.labels, chosen.refit, units, self.resamples, context
             )
         else:
-            chosen = replace(chosen, labels=np.zeros_like(chosen.labels), by_sample={})
+            placed = {n: c for n, c in chosen.by_sample.items() if not n.startswith("confidence")}
+            chosen = replace(chosen, labels=np.zeros_like(chosen.labels), by_sample=placed)
             p_value = np.full(1, np.nan)
         sizes = np.bincount(chosen.labels[chosen.labels >= 0])
         if left_out := data.n_samples - sizes.sum():

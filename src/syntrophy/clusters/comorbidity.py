@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 from scipy import special
-from dataclasses import replace
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector

@@ -18,6 +18,7 @@ from syntrophy.clusters.fusion import strongest_ties
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import collecting_notes
 from syntrophy.factors.base import Columns
 from syntrophy.networks.sampled import convergence
 from syntrophy.prepare.adjust import unit_columns
@@ -25,6 +26,7 @@ from syntrophy.prepare.adjust import unit_columns
 # The prior is normalised over every combination of labels.
 _MOST_COMBINATIONS = 10_000
 _KEPT_DRAWS = 100
+_LONGER = 5
 _TIES = 20
 
 
@@ -33,33 +35,38 @@ class MDI(ClusterMethod):
 
     Parameters
     ----------
+    components
+        The most principal components of each table. Chains mix more slowly in more.
     chains, sweeps
-        How many chains to run, and how many sweeps of each to keep after as many of warm-up. A
-        subsample has one chain of a tenth of the sweeps.
+        How many chains to run, and how many sweeps of each to keep after as many of warm-up. If
+        they disagree, they go on for five times as long. A subsample has one chain of a tenth.
     """
 
     most_samples: ClassVar[int] = 3000
 
+    components: int = Field(default=5, ge=2, le=30)
     chains: int = Field(default=4, ge=2, le=100)
     sweeps: int = Field(default=400, ge=20, le=100_000)
 
     @property
-    def _components(self) -> int:
+    def _slots(self) -> int:
         return max(self.max_clusters, self.clusters or 2)
 
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        if self._components ** len(data.blocks) > _MOST_COMBINATIONS:
+        if self._slots ** len(data.blocks) > _MOST_COMBINATIONS:
             raise InputError(
-                f"{len(data.blocks)} tables of {self._components} clusters each have more than "
+                f"{len(data.blocks)} tables of {self._slots} clusters each have more than "
                 f"{_MOST_COMBINATIONS:,} combinations. Lower max_clusters, or use 'snf'."
             )
 
     @override
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
         names = space.tables.names
-        components = [Components(table, space.tables) for table in space.tables.values]
+        components = [
+            Components(table, space.tables, self.components) for table in space.tables.values
+        ]
         scores = [own.scores for own in components]
         points = np.hstack([own / np.sqrt(own.var(axis=0).sum()) for own in scores])
 
@@ -69,11 +76,16 @@ class MDI(ClusterMethod):
             )
             return cuts(_shared(draws.labels), range(count, count + 1))[0]
 
-        draws = self._draws(scores, self.chains, self.sweeps, context.rng("chains"))
+        rng = context.rng("chains")
+        draws = self._draws(scores, self.chains, self.sweeps, rng)
+        with collecting_notes():
+            settled = _convergence(draws)["converged"][0]
+        if not settled:
+            last, longer = draws.labels[-1].astype(np.int64), _LONGER * self.sweeps
+            draws = sample_mixtures(_standard(scores), last, self._slots, longer, rng)
         by_table = [_shared(draws.labels[:, :, b]) for b in range(len(names))]
-        by_chain = np.array([_shared(draws.labels[:, c]).ravel() for c in range(self.chains)])
         shared = np.mean(by_table, axis=0)
-        details = {"convergence": convergence(draws.likelihood.T, by_chain)}
+        details = {"convergence": _convergence(draws)}
         if len(names) > 1:
             details["agreement"] = _agreement(draws, names)
         squares = squared_distances(points)  # among samples that never part, the nearest are shown
@@ -101,9 +113,18 @@ class MDI(ClusterMethod):
         self, scores: list[Matrix], chains: int, sweeps: int, rng: np.random.Generator
     ) -> Draws:
         # Chains start with too many clusters, since those merge more readily than they split.
-        start = [[kmeans(own, self._components, rng, 1) for own in scores] for _ in range(chains)]
-        tables = [unit_columns(own - own.mean(axis=0)) * np.sqrt(len(own)) for own in scores]
-        return sample_mixtures(tables, np.array(start), self._components, sweeps, rng)
+        start = [[kmeans(own, self._slots, rng, 1) for own in scores] for _ in range(chains)]
+        return sample_mixtures(_standard(scores), np.array(start), self._slots, sweeps, rng)
+
+
+def _standard(scores: list[Matrix]) -> list[Matrix]:
+    return [unit_columns(own - own.mean(axis=0)) * np.sqrt(len(own)) for own in scores]
+
+
+def _convergence(draws: Draws) -> Columns:
+    """Judge the chains by their likelihoods, and by how often they put two samples together."""
+    by_chain = [_shared(labels).ravel() for labels in draws.labels.swapaxes(0, 1)]
+    return convergence(draws.likelihood.T, np.array(by_chain))
 
 
 def _shared(labels: Indices) -> Matrix:

@@ -1,5 +1,7 @@
 """Figures of clusters: where samples lie, what marks each cluster, and how many there are."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,7 +9,6 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from syntrophy._arrays import Indices, Vector
 from syntrophy.core.clusters import Clusters
-from syntrophy.core.errors import InputError
 from syntrophy.core.study import Study
 from syntrophy.report import palette
 from syntrophy.report.drawing.factors import at_least_one, colour_columns, points
@@ -17,6 +18,7 @@ from syntrophy.report.encodings import Metadata
 from syntrophy.workflow.cluster_values import clustered_values
 
 _SETTLED = 0.8
+_GOLDEN_ANGLE = 2.39996
 _MOST_PIXELS = 600
 
 
@@ -30,24 +32,7 @@ def samples(
     figure, (first, *others) = grid(1 + len(columns), 2, 4.2, 3.1)
     across = scores["axis_1"].to_numpy()
     up = scores["axis_2"].to_numpy() if "axis_2" in scores else np.arange(len(scores)) + 1.0
-    labels, loose = result.clusters["cluster"], result.clusters["stability"] < _SETTLED
-    for k in np.unique(labels):
-        own, colour = (labels == k).to_numpy(), _colour(k)
-        first.scatter(
-            across[own],
-            up[own],
-            np.clip(2500 / len(up), 3, 16),
-            marker="os^DvPX"[k % 7 - 1],
-            facecolors=np.where(loose[own], "white", colour).tolist(),
-            edgecolors=colour,
-            lw=0.6,
-            label=f"{k or 'none'} ({own.sum():,})",
-            rasterized=len(up) > 1500,
-        )
-    if result.count > 1:
-        first.legend(title="Cluster", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
-    else:
-        first.set_title("No distinct clusters")
+    _by_cluster(first, across, up, result)
     for axes, column in zip(others, columns, strict=True):
         points(axes, across, up, column)
     for axes in (first, *others):
@@ -95,8 +80,6 @@ def choice(result: Clusters, /) -> Plate:
 
 def similarity(result: Clusters, /) -> Plate:
     """Draw the fused network as a matrix, with the samples in order of cluster."""
-    if "fused_edges" not in result.details:
-        raise InputError("Only fusion gives a network of samples.")
     graph, labels = result.network().graph(), result.clusters["cluster"].to_numpy()
     order = np.lexsort((result.details["scores"]["axis_1"].to_numpy(), labels))
     side = min(len(order), _MOST_PIXELS)
@@ -117,6 +100,46 @@ def similarity(result: Clusters, /) -> Plate:
     axes.set(yticks=[], ylabel="Samples")
     axes.spines[:].set_visible(True)
     return figure
+
+
+def grid_map(result: Clusters, /) -> Plate:
+    """Draw the samples in their cells of the map, which are darker where neighbours differ more."""
+    rough = result.details["map"].pivot(index="row", columns="column", values="roughness")
+    figure, (axes,) = grid(1, 1, 4.4, 3.5)
+    edges, placed = np.arange(len(rough) + 1) + 0.5, result.clusters
+    shades = LinearSegmentedColormap.from_list("", ["white", palette.OTHER])
+    axes.pcolormesh(edges, edges, rough, cmap=shades, edgecolors=palette.RULE, lw=0.3)
+    cells = placed.groupby(["row", "column"])["sample"]
+    turn, crowd = cells.cumcount(), max(cells.size().max(), 8)
+    spiral = 0.42 * np.sqrt(turn / crowd) * np.exp(1j * _GOLDEN_ANGLE * turn)
+    across, up = placed["column"] + np.real(spiral), placed["row"] + np.imag(spiral)
+    _by_cluster(axes, across.to_numpy(), up.to_numpy(), result)
+    axes.set(xlabel="Column", ylabel="Row", aspect=1)
+    return figure
+
+
+def _by_cluster(axes: Axes, across: Vector, up: Vector, result: Clusters) -> None:
+    labels, loose = result.clusters["cluster"], result.clusters["stability"] < _SETTLED
+    for k in np.unique(labels):
+        own, colour = (labels == k).to_numpy(), _colour(k)
+        axes.scatter(
+            across[own],
+            up[own],
+            np.clip(2500 / len(up), 3, 16),
+            marker="os^DvPX"[k % 7 - 1],
+            facecolors=np.where(loose[own], "white", colour).tolist(),
+            edgecolors=colour,
+            lw=0.6,
+            label=f"{k or 'none'} ({own.sum():,})",
+            rasterized=len(up) > 1500,
+        )
+    if result.count > 1:
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0}
+        marks: list[Any] = axes.legend(title="Cluster", **place).legend_handles
+        for mark in marks:  # else it would be hollow if its cluster's first sample is
+            mark.set_facecolor(mark.get_edgecolor())
+    else:
+        axes.set_title("No distinct clusters")
 
 
 def _colour(cluster: int) -> str:

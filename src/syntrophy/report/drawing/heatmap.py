@@ -10,7 +10,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 
 from syntrophy._arrays import Indices, Matrix
+from syntrophy.core.factors import Factors
 from syntrophy.report import palette
+from syntrophy.report.drawing.factors import at_least_one
 from syntrophy.report.drawing.style import SMALL, Plate
 from syntrophy.report.names import clipped
 
@@ -48,8 +50,8 @@ def clustered_map(
     tree.set_axis_off()
     axes.set(ylim=(len(values), 0))
     axes.yaxis.tick_right()
-    axes.set_yticks(np.arange(len(values)) + 0.5, labels_of(names), size=SMALL)
-    italicise(axes.get_yticklabels(), names)
+    axes.set_yticks(np.arange(len(values)) + 0.5, _labels(names), size=SMALL)
+    _italicise(axes.get_yticklabels(), names)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     bar = figure.colorbar(cells, ax=axes, location="top", shrink=0.5, aspect=25, label=unit)
@@ -57,7 +59,26 @@ def clustered_map(
     return figure, axes
 
 
-def labels_of(names: pd.DataFrame) -> list[str]:
+def of_factors(result: Factors, names: pd.DataFrame, /, *, top: int = 25) -> Plate:
+    """Draw the correlations that the factors imply, of the first table's features with the rest."""
+    facts = result.factors
+    used = facts.loc[facts["supported"] | ~facts["supported"].any(), "factor"].tolist()
+    along = result.details["correlations"][used].to_numpy()
+    dual = along @ np.linalg.pinv(result.scores[used].corr().fillna(0).to_numpy(), hermitian=True)
+    order = np.argsort(-(along * dual).sum(axis=1), kind="stable")
+    first = (names["table"] == names["table"].iloc[0]).to_numpy()[order]
+    rows, columns = (order[own][: at_least_one(top)] for own in (first, ~first | first.all()))
+    implied = along[rows] @ dual[columns].T
+    across = tree_of(implied.T)[0]
+    unit, width = "Correlation implied by the factors", 2.6 + _ROW * max(len(columns), 15)
+    figure, axes = clustered_map(implied[:, across], names.iloc[rows], unit, width, 1.4)
+    below = names.iloc[columns[across]]
+    axes.set_xticks(np.arange(len(below)) + 0.5, _labels(below), size=SMALL, rotation=90)
+    _italicise(axes.get_xticklabels(), below)
+    return figure
+
+
+def _labels(names: pd.DataFrame) -> list[str]:
     """Return the features' names, with their tables if there are several."""
     several = names["table"].nunique() > 1
     return [
@@ -66,7 +87,7 @@ def labels_of(names: pd.DataFrame) -> list[str]:
     ]
 
 
-def italicise(labels: Sequence[Any], names: pd.DataFrame) -> None:
+def _italicise(labels: Sequence[Any], names: pd.DataFrame) -> None:
     """Set the names of genera and species in italics."""
     for label, italic in zip(labels, names["italic"], strict=True):
         label.set_fontstyle("italic" if italic else "normal")

@@ -20,6 +20,7 @@ _STABLE, _TELLING = 0.75, 0.3
 _FIGURES = {
     "Clusters": {
         "samples": ("Samples", "A hollow mark left its cluster in over a fifth of the subsamples."),
+        "map": ("Self-organising map", "Dark cells lie where the map is stretched over a gap."),
         "choice": ("How many clusters?", "The least distinct two decide for each number."),
         "similarity": ("Fused similarity", "Each sample's strongest ties, in order of cluster."),
     },
@@ -55,9 +56,14 @@ class ClustersPresenter(Presenter[Clusters]):
     def findings(self) -> list[str]:
         result, facts = self.result, self.result.summary
         if result.count == 1:
+            nearest = result.details["choice"].nsmallest(1, "p_value").query("p_value < 0.2")
             return [
                 "The samples form no distinct clusters: no partition that was tried has a valley "
                 "between every two of its groups.",
+                *(
+                    f"The nearest to it has {row['clusters']} (p = {number(row['p_value'], 2)})."
+                    for row in nearest.to_dict("records")
+                ),
                 "They may still differ along gradients, which 'pca' or 'mfa' would show. To cut "
                 "them into groups all the same, give the setting clusters.",
             ]
@@ -90,7 +96,7 @@ class ClustersPresenter(Presenter[Clusters]):
     @override
     def cautions(self) -> list[str]:
         if self.result.count == 1:
-            return ["Clusters that overlap much, or have fewer than ten subjects, can be missed."]
+            return ["A cluster that is small, or that overlaps another, can be missed."]
         return [
             "A cluster may be a batch or a diet as well as a type. If it follows such a column, "
             "adjust for that.",
@@ -146,6 +152,8 @@ class ClustersPresenter(Presenter[Clusters]):
             figures["heatmap"] = partial(draw.heatmap, result, self.names)
         if len(result.details["choice"]) > 1:
             figures["choice"] = partial(draw.choice, result)
+        if "row" in result.clusters:
+            figures["map"] = partial(draw.grid_map, result)
         if "fused_edges" in result.details:
             figures["similarity"] = partial(draw.similarity, result)
         return figures

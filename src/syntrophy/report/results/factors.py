@@ -31,6 +31,7 @@ _FIGURES = {
     },
     "Features": {
         "loadings": ("Largest loadings", ""),
+        "heatmap": ("Clustered heat map", "The features that the factors explain best."),
         "circle": ("Correlation circle", "Features that lie together near the rim vary together."),
     },
 }
@@ -194,12 +195,14 @@ class FactorsPresenter(Presenter[Factors]):
     @override
     def figures(self) -> Figures:
         from syntrophy.report.drawing import factors as draw
+        from syntrophy.report.drawing.heatmap import of_factors
 
         result = self.result
         figures: Figures = {
             "scores": partial(draw.scores, result),
             "loadings": partial(draw.loadings, result, self.names),
             "variance": partial(draw.variance, result),
+            "heatmap": partial(of_factors, result, self.names),
         }
         if len(result.names) > 1:
             figures["circle"] = partial(draw.circle, result, self.names)
