@@ -16,11 +16,13 @@ from syntrophy.core.table import Table
 from syntrophy.prepare.adjust import Subjects, centred_basis
 from syntrophy.prepare.pipeline import PreparedBlock
 from syntrophy.prepare.scaling import row_quantiles
-from syntrophy.prepare.transforms import Clr, Proportions, Raw, Transformed
+from syntrophy.prepare.transforms import Clr, Proportions, Raw, Transform, Transformed
 from syntrophy.prepare.zeros import detected
 
 # The median skewness of its features from which a table is put on the log scale.
 _SKEWED = 1.0
+# These treat each sample on its own. Any other would need the samples of the fit.
+_SAMPLE_BY_SAMPLE = ("raw", "log-ratios", "root-shares", "clr", "proportions")
 
 
 def _depth_terms(table: Table) -> Matrix | None:
@@ -55,6 +57,17 @@ class RootShares(Proportions):
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
         shares = super().apply(table, columns, context).values
         return Transformed(np.sqrt(shares), _depth_terms(table))
+
+
+def repeatable(transform: Transform) -> Transform:
+    """Return a transform that new samples can follow, and refuse any other."""
+    zeros = getattr(transform, "zeros", None)
+    if transform.tag not in _SAMPLE_BY_SAMPLE or (zeros is not None and zeros.models_features):
+        raise InputError(
+            f"The transform {transform.tag!r}, as it was set, depends on all the samples of the "
+            "fit, so new ones cannot follow it. Fit with the default transform."
+        )
+    return transform
 
 
 class Scaling(NamedTuple):

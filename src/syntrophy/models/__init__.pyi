@@ -6,6 +6,14 @@ from .community.generalised import Zigdm as Zigdm
 from .community.logistic_normal import LogisticNormal as LogisticNormal
 from .community.permanova import Permanova as Permanova
 from .latent.method import LatentVariable as LatentVariable
+from .prediction.classifiers import Discriminant as Discriminant
+from .prediction.classifiers import Nearest as Nearest
+from .prediction.classifiers import Trees as Trees
+from .prediction.kernels import KernelPredictor as KernelPredictor
+from .prediction.kernels import NetClass as NetClass
+from .prediction.kernels import OmicKriging as OmicKriging
+from .prediction.linear import GraphGlm as GraphGlm
+from .prediction.linear import LassoPredictor as LassoPredictor
 from .regression import Regression as Regression
 from .simple import GroupTest as GroupTest
 from .trait import Gls as Gls

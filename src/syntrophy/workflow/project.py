@@ -14,14 +14,11 @@ from syntrophy.core.method import Context
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.factors.base import FactorMethod
-from syntrophy.factors.preparation import Scaling
+from syntrophy.factors.preparation import Scaling, repeatable
 from syntrophy.prepare.formula import formula_columns, model_terms
 from syntrophy.prepare.taxonomy import merged_by_rank
-from syntrophy.prepare.transforms import Transform
 from syntrophy.workflow.presets import choose
 
-# These treat each sample on its own. Any other would need the samples of the fit.
-_SAMPLE_BY_SAMPLE = ("raw", "log-ratios", "root-shares", "clr", "proportions")
 _LEARNT_FROM_SAMPLES = ("C(", "bs(", "center(", "cr(", "poly(", "scale(")
 _LEAST_SHARE_FOUND = 0.5
 
@@ -95,7 +92,7 @@ def _standardised(
     for name, ids in features.items():
         table = tables[name].take(tables[name].samples.get_indexer(samples).astype(np.int64))
         table = _as_fitted(table, name, factors)
-        transform = _repeatable(method.transform_for(name, table))
+        transform = repeatable(method.transform_for(name, table))
         transformed = transform.apply(*_with_features(table, ids, name), Context(0))
         values.append(transformed.values)
         if transformed.size_factor is not None:
@@ -122,16 +119,6 @@ def _as_fitted(table: Table, name: str, factors: Factors) -> Table:
             f"Give {scale}, or read it with scale={scale!r}."
         )
     return table
-
-
-def _repeatable(transform: Transform) -> Transform:
-    zeros = getattr(transform, "zeros", None)
-    if transform.tag not in _SAMPLE_BY_SAMPLE or (zeros is not None and zeros.models_features):
-        raise InputError(
-            f"The transform {transform.tag!r}, as it was set, depends on all the samples of the "
-            "fit, so new ones cannot follow it. Fit with the default transform."
-        )
-    return transform
 
 
 def _with_features(table: Table, ids: pd.Index, name: str) -> tuple[Table, Indices]:

@@ -58,6 +58,9 @@ class Penalty(NamedTuple):
         root of its rank times the mean of its members' weights.
     negative
         Whether penalised coefficients must not be positive. Not for groups.
+    orthonormal
+        If false, the penalty is on the length of a group's standardised coefficients, weighted by
+        the root of its size. The codes must then count up from 0 in the order of the predictors.
     """
 
     shape: Shape = "lasso"
@@ -66,6 +69,7 @@ class Penalty(NamedTuple):
     weights: Matrix | None = None
     groups: Indices | None = None
     negative: bool = False
+    orthonormal: bool = True
 
 
 class Fit(NamedTuple):

@@ -20,13 +20,17 @@ _LEAST_L1_RATIO = 1e-3  # a ridge never empties a model, so its path starts wher
 class Design:
     """Standardised predictors behind an intercept, with each group orthonormal and contiguous."""
 
-    def __init__(self, x: Matrix, cases: Vector, groups: Indices | None) -> None:
+    def __init__(
+        self, x: Matrix, cases: Vector, groups: Indices | None, orthonormal: bool = True
+    ) -> None:
         self.mean = cases @ x
         spread = np.sqrt(cases @ (x - self.mean) ** 2)
         self.inverse = 1 / np.where(spread > 1e-10 * (1 + np.abs(self.mean)), spread, np.inf)
         self.rotations: list[tuple[Indices, Matrix]] | None = None
         ranks = np.ones(x.shape[1], np.int64)
-        if groups is not None:
+        if groups is not None and not orthonormal:
+            ranks = np.bincount(groups)
+        elif groups is not None:
             unit, self.rotations = (x - self.mean) * self.inverse, []
             order = np.argsort(groups, kind="stable")
             for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
@@ -51,8 +55,11 @@ class Design:
         """Return the penalty's weight on each group."""
         weights = np.ones((1, len(self.mean))) if weights is None else np.atleast_2d(weights)
         factors = np.zeros((len(weights), len(self.starts) - 1))
-        if self.rotations is None:
+        if self.rotations is None and factors.shape[1] > len(self.mean):
             factors[:, 1:] = np.where(self.inverse > 0, weights, np.inf)
+        elif self.rotations is None:
+            sums = np.add.reduceat(weights, self.starts[1:-1] - 1, axis=1)
+            factors[:, 1:] = sums / np.sqrt(np.diff(self.starts[1:]))
         for g, (members, rotation) in enumerate(self.rotations or (), start=1):
             factors[:, g] = weights[:, members].mean(axis=1) * np.sqrt(rotation.shape[1])
         return factors
@@ -93,7 +100,7 @@ class Walk:
         n_samples, n_responses = problem.y.shape
         shared = np.ones(n_samples) if problem.case_weights is None else problem.case_weights
         shared = shared / shared.sum()
-        self._design = design = Design(x, shared, penalty.groups)
+        self._design = design = Design(x, shared, penalty.groups, penalty.orthonormal)
         self._penalty, self._factors = penalty, design.factors(penalty.weights)
         self._n_classes = n_responses if loss == "multinomial" else 1
         self._support = np.empty((0, 2)) if problem.support is None else problem.support
@@ -117,7 +124,8 @@ class Walk:
         if loss == "gaussian":
             spread = np.sqrt(np.einsum("ij,ij->i", self._residual, y - self._linear))
             widest = min(_LARGEST_GRAM, _PREDICTORS_PER_RESPONSE * n_responses + n_samples)
-            if len(rows) <= widest and not np.isnan(problem.y).any():
+            unit_blocks = penalty.orthonormal or penalty.groups is None
+            if unit_blocks and len(rows) <= widest and not np.isnan(problem.y).any():
                 self._residual = self._gradient = self._residual @ rows.T
                 weighted = rows * np.sqrt(shared)
                 self._rows, self._loss = weighted @ weighted.T, descent.GRAM

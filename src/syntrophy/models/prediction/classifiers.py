@@ -1,0 +1,176 @@
+"""Nearest centres and neighbours, discriminant analysis, and trees."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix
+from syntrophy._solvers.axes import leading_axes
+from syntrophy.core.errors import InputError
+from syntrophy.core.method import preset
+from syntrophy.models.prediction.base import Learnt, Predictor
+from syntrophy.models.prediction.folds import Fold
+from syntrophy.models.prediction.reduce import Mixture
+from syntrophy.models.prediction.target import Target
+
+_MOST_NEIGHBOURS = 50
+_CHUNK_CELLS = 2**22
+
+
+class Nearest(Predictor):
+    """Predict the outcome from the nearest training samples, or the nearest centre of a class.
+
+    Parameters
+    ----------
+    rule
+        "neighbours" or, for classes, "centre".
+    neighbours
+        By default, the number with which the training samples best predict each other's outcomes
+        across subjects.
+    """
+
+    rule: Literal["neighbours", "centre"] = "neighbours"
+    neighbours: PositiveInt | None = None
+
+    @override
+    def learn(self, fold: Fold, target: Target, rng: np.random.Generator) -> Learnt:
+        train, y = fold.train, target.values
+        if self.rule == "centre":
+            centres = _centres(train, target, "Set rule=neighbours.")
+            return _discriminants(fold.test, centres.T, centres)
+        count = self.neighbours
+        if count is None:
+            most = min(_MOST_NEIGHBOURS, len(y) - np.bincount(target.units).max())
+            near = _nearest(train, train, most, target.units)
+            means = y[near].cumsum(axis=1) / np.arange(1, most + 1)[:, None]
+            count = int(((means - y[:, None]) ** 2).sum(axis=(0, 2)).argmin()) + 1
+        near = _nearest(fold.test, train, min(count, len(y)))
+        return Learnt(y[near].mean(axis=1), tuned={"neighbours": near.shape[1]})
+
+
+class Discriminant(Predictor):
+    """Predict the class by linear discriminant analysis, with a shrunken covariance.
+
+    Parameters
+    ----------
+    shrinkage
+        Towards a multiple of the identity. By default it is that of Ledoit and Wolf (2004).
+    """
+
+    shrinkage: float | None = Field(default=None, gt=0, le=1)
+
+    @override
+    def learn(self, fold: Fold, target: Target, rng: np.random.Generator) -> Learnt:
+        centres = _centres(train := fold.train, target, "Use --method predict-logistic.")
+        within, (n, p) = train - centres[target.codes], train.shape
+        axes = leading_axes(within, n)
+        variances, level = axes.sizes**2 / n, max(np.vdot(within, within) / (n * p), 1e-12)
+        shrinkage = self.shrinkage
+        if shrinkage is None:
+            norms, squares = np.einsum("ij,ij->i", within, within), variances @ variances
+            noise, spread = (norms @ norms / n - squares) / n, squares - p * level**2
+            shrinkage = float(np.clip(noise / max(spread, 1e-300), 1e-6, 1))
+        # Outside the samples' own span, the covariance is only what it was shrunk towards.
+        floor = shrinkage * level
+        change = 1 / ((1 - shrinkage) * variances + floor) - 1 / floor
+        weights = centres.T / floor + axes.right @ (change[:, None] * (centres @ axes.right).T)
+        return _discriminants(fold.test, weights, centres, {"shrinkage": shrinkage})
+
+
+class Trees(Predictor):
+    """Predict the outcome by decision trees.
+
+    Parameters
+    ----------
+    ensemble
+        A random "forest", gradient "boosting", or "none" for a single tree.
+    trees, leaf
+        The number of trees, and the fewest samples in a leaf.
+    """
+
+    ensemble: Literal["forest", "boosting", "none"] = "forest"
+    trees: int = Field(default=200, ge=1, le=10_000)
+    leaf: PositiveInt = 3
+
+    @override
+    def learn(self, fold: Fold, target: Target, rng: np.random.Generator) -> Learnt:
+        from sklearn import ensemble, tree
+
+        numeric = target.codes is None
+        options = {"min_samples_leaf": self.leaf, "random_state": int(rng.integers(2**31))}
+        kinds = tree.DecisionTreeClassifier, tree.DecisionTreeRegressor
+        if self.ensemble != "none":
+            options |= {"n_estimators": self.trees, "max_features": "sqrt"}  # type: ignore[dict-item]
+            kinds = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
+        if self.ensemble == "boosting":
+            kinds = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
+        model = kinds[numeric](**options)
+        model.fit(fold.train, target.values[:, 0] if numeric else target.codes)
+        scores = model.predict(fold.test)[:, None] if numeric else model.predict_proba(fold.test)
+        return Learnt(
+            scores[:, -target.values.shape[1] :],
+            model.feature_importances_[:, None],
+            "share of the trees' fall in impurity",
+            linear=False,
+        )
+
+
+def _centres(train: Matrix, target: Target, instead: str) -> Matrix:
+    if target.codes is None:
+        raise InputError(f"This method predicts classes, and the outcome is a number. {instead}")
+    member = np.eye(target.n_classes)[target.codes]
+    return member.T @ train / member.sum(axis=0)[:, None]
+
+
+def _discriminants(
+    test: Matrix, weights: Matrix, centres: Matrix, tuned: dict[str, float] | None = None
+) -> Learnt:
+    """Score the classes as if they were equally common, each against the mean of all."""
+    offsets = -np.einsum("kj,jk->k", centres, weights) / 2
+    count = len(centres)
+    contrast = np.array([[-1.0], [1.0]]) if count == 2 else np.eye(count) - 1 / count
+    weights, scale = weights @ contrast, "change in the score per standard deviation"
+    return Learnt(test @ weights + offsets @ contrast, weights, scale, True, tuned=tuned or {})
+
+
+def _nearest(
+    samples: Matrix, train: Matrix, count: int, units: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each sample's nearest training samples in order, of other units if those are given."""
+    halves, step = np.einsum("ij,ij->i", train, train) / 2, max(_CHUNK_CELLS // len(train), 1)
+    nearest = np.empty((len(samples), count), np.int64)
+    for start in range(0, len(samples), step):
+        rows = slice(start, start + step)
+        remoteness = halves - samples[rows] @ train.T
+        if units is not None:
+            remoteness[units[rows, None] == units] = np.inf
+        nearest[rows] = np.argsort(remoteness, axis=1, kind="stable")[:, :count]
+    return nearest
+
+
+preset(
+    "dcmd",
+    Nearest(rule="centre", reduce=Mixture()),
+    "Classify by the nearest class centre under the Poisson-Gamma mixture distance.",
+    "Shestopaloff, Dong, Gao and Xu (2021), PLoS Comput Biol 17:e1008799.",
+)
+preset(
+    "predict-knn",
+    Nearest(),
+    "Predict from the nearest samples.",
+    "Cover and Hart (1967), IEEE Trans Inf Theory 13:21.",
+)
+preset(
+    "predict-lda",
+    Discriminant(),
+    "Classify by linear discriminant analysis with a shrunken covariance.",
+    "Ledoit and Wolf (2004), J Multivar Anal 88:365.",
+)
+preset(
+    "predict-forest",
+    Trees(),
+    "Predict by a random forest, boosted trees or one tree.",
+    "Breiman (2001), Mach Learn 45:5.",
+)
