@@ -1,6 +1,6 @@
 """Kriging with an unknown mean, which is also the least-squares support vector machine.
 
-The covariance of the responses is a kernel plus, on its diagonal, a ridge over each sample's weight.
+The covariance is a kernel plus, on its diagonal, a ridge divided by each sample's weight.
 """
 
 import numpy as np

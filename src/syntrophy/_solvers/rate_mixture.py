@@ -136,6 +136,7 @@ class RateMixtures:
                 for k in (bins, bins - 1)
             )
             chance = np.where(bins[:, None] > top, 1, upper) - lower * (bins[:, None] > 0)
+            chance[:, -1] += 1e-200  # for a count so far above every Gamma that it rounds to 0
             # The floor lets a new sample have a count that no fitted component explains.
             posterior = chance.clip(0) * (weights + 1e-9)
             parts.append(posterior / posterior.sum(axis=1, keepdims=True) @ views[top].T)

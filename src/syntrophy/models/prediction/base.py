@@ -226,8 +226,8 @@ class Predictor(PreparedMethod):
             sizes = units_by_class(target)
             if (most := int(sizes.min())) < _LEAST_PER_CLASS:
                 raise InputError(
-                    f"The class {names[sizes.argmin()]!r} has {counted(most, noun)}, and each needs "
-                    f"{_LEAST_PER_CLASS}. Name the classes to use, as in --set levels=A,B."
+                    f"The class {names[sizes.argmin()]!r} has {counted(most, noun)}, and each "
+                    f"needs {_LEAST_PER_CLASS}. Name the classes to use, as in --set levels=A,B."
                 )
         if most < self.folds:
             note(f"There are too few {noun}s for {self.folds} folds, so {most} were used.")

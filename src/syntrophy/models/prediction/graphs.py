@@ -99,9 +99,7 @@ class GraphPredictor(Predictor):
                 graph = self.network.fitted(data, context).graph
             edges = columns[np.column_stack([graph.source, graph.target])]
         edges = edges[np.isin(edges, fold.columns).all(axis=1) & (edges[:, 0] != edges[:, 1])]
-        note(
-            f"On all samples, the network has {counted(len(edges), 'edge')} among the features used."
-        )
+        note(f"The network of all samples has {counted(len(edges), 'edge')} in use.")
         return replace(fold, edges=edges)
 
     @staticmethod

@@ -97,7 +97,7 @@ class KernelPredictor(Predictor):
 
 
 class OmicKriging(KernelPredictor):
-    """Predict the outcome by kriging, with a covariance made of each table's sample similarities."""
+    """Predict the outcome by kriging, with a covariance made of the tables' similarities."""
 
     balances = False
 

@@ -99,9 +99,7 @@ class Screen(Reduction):
                     passed = self._passed(replace(fold, parts=[part]), sheet, Context.within(rng))
                 part = part.keeping(np.flatnonzero(np.isin(part.columns, passed)))
             name = fold.data.blocks[part.table].name
-            note(
-                f"On all samples, the screen keeps {counted(len(part.columns), 'feature')} of {name}."
-            )
+            note(f"The final screen keeps {counted(len(part.columns), 'feature')} of {name}.")
             parts.append(part)
         return replace(fold, parts=parts)
 

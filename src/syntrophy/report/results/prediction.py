@@ -5,7 +5,6 @@ from functools import partial
 import pandas as pd
 from typing_extensions import override
 
-from syntrophy.core.effects import Effects
 from syntrophy.core.errors import counted
 from syntrophy.report import blocks
 from syntrophy.report.blocks import Section
@@ -26,10 +25,10 @@ _HEADINGS = {"low": "95% from", "high": "to", "alone": "Over this table alone"}
 class PredictionPresenter(EffectsPresenter):
     """How well the outcome of unseen subjects is predicted, and from which features."""
 
-    @classmethod
-    @override
-    def suits(cls, result: Effects) -> bool:
-        return {"performance", "predictions"} <= result.details.keys()
+    of_methods = (
+        *("lasso-predictor", "graph-glm", "kernel-predictor", "omic-kriging", "netclass"),
+        *("nearest", "discriminant", "trees"),
+    )
 
     @property
     def _foremost(self) -> pd.DataFrame:
