@@ -15,6 +15,8 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "50 x 2": {"subjects": 50, "visits": 2},
     "20 x 6": {"subjects": 20, "visits": 6},
     "20 x 6, AR 0.5": {"subjects": 20, "visits": 6, "memory": 0.5},
+    "20 x 6, AR 0.5, no time": {"subjects": 20, "visits": 6, "memory": 0.5, "timed": False},
+    "8 x 20, AR 0.8, no time": {"subjects": 8, "visits": 20, "memory": 0.8, "timed": False},
     "1 x 60, AR 0.7": {"subjects": 1, "visits": 60, "memory": 0.7},
 }
 METHODS = [
@@ -41,7 +43,8 @@ def main(studies: str = "200", *methods: str) -> None:
     for method in methods or METHODS:
         cells = [
             f"{share_with_edges(method, design, int(studies)):.0%}"
-            if method != "local-similarity" or design.get("visits", 1) > 3
+            if method != "local-similarity"
+            or (design.get("visits", 1) > 3 and "timed" not in design)
             else ""
             for design in DESIGNS.values()
         ]

@@ -22,13 +22,14 @@ def unrelated(
     taxa: int = 60,
     metabolites: int = 80,
     memory: float = 0.0,
+    timed: bool = True,
 ) -> sy.Study:
     """Return two tables with strong ties inside each, which share nothing but an effect of age.
 
     Depth varies tenfold and many taxa are rare. Metabolites are skewed; a third have zeros, and a
     third are missing in a fifth of the samples, all the same ones. With several ``visits``, a
     feature's subjects explain 10% to 80% of its variance, and ``memory`` is the correlation of
-    what is left from one visit to the next.
+    what is left from one visit to the next. Unless ``timed``, the design does not name the visits.
     """
     rng, n = np.random.default_rng(seed), subjects * visits
     subject, age = np.arange(subjects).repeat(visits), rng.normal(size=n)
@@ -59,8 +60,26 @@ def unrelated(
     metadata = pd.DataFrame(
         {"subject": subject, "age": age, "visit": visit}, tables["taxa"].samples
     )
-    design = Design("subject", time="visit") if visits > 1 else Design()
+    design = Design("subject", time="visit" if timed else None) if visits > 1 else Design()
     return sy.Study(tables, metadata, design)
+
+
+def of_one_depth(
+    seed: int, samples: int = 150, taxa: int = 12, lead: float = 0.0, spread: float = 0.6
+) -> sy.Study:
+    """Return two unrelated compositions, with each sample sequenced to the same depth in both.
+
+    The first taxon of each is ``lead`` higher on the log scale. Log depths vary by ``spread``.
+    """
+    rng = np.random.default_rng(seed)
+    depths = np.exp(rng.normal(8.5, spread, samples)).astype(int)
+    level, tables = -np.linspace(0, 6, taxa) + lead * (np.arange(taxa) == 0), {}
+    for name in ("bacteria", "fungi"):
+        loads = np.exp(level + 1.3 * rng.normal(size=(samples, taxa)))
+        counts = rng.multinomial(depths, loads / loads.sum(axis=1, keepdims=True))
+        tables[name] = table_of(counts, name[0], "counts")
+    metadata = pd.DataFrame({"age": rng.normal(size=samples)}, tables["fungi"].samples)
+    return sy.Study(tables, metadata)
 
 
 def with_modules(samples: int, features: int, modules: int, seed: int = 0) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy import stats
 
 import syntrophy as sy
 from benchmarks.calibration_regression import arcs, simulated
+from syntrophy._solvers.mixed import Kernel, fit_mixed
 from syntrophy.core.errors import InputError
 from syntrophy.core.study import Design
 
@@ -103,6 +104,24 @@ def test_the_similarity_of_samples_absorbs_a_hidden_confounder():
     assert len(plain) > 1000
     assert len(mixed) <= 3
     assert mixed.loc[0, ["source", "target"]].tolist() == ["x0", "y0"]
+
+
+def test_the_similarity_spares_a_cause_of_many_responses():
+    study, truth = simulated(7, "modules", n=160, p=24, q=20)
+    found = arcs(study, "pairwise-mixed")
+    assert len(found & truth) >= 0.8 * max(len(truth), len(found))
+
+
+def test_a_predictor_is_no_part_of_the_similarity_that_it_is_tested_under():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(50, 6))
+    y = x.sum(axis=1, keepdims=True) + rng.normal(size=(50, 1))
+    found = sy.fit(measured(x=x, y=y), "pairwise-mixed", settings={**RAW, "test": "t"})
+    z = stats.zscore(x) / np.sqrt(6)
+    ratio = fit_mixed(y, x[:, :0], Kernel(z @ z.T)).ratio
+    peer = sm.GLS(y, sm.add_constant(x[:, 0]), np.eye(50) + ratio * z[:, 1:] @ z[:, 1:].T).fit()
+    ours = edge(found, "x0", "y0")[["coefficient", "std_error", "p_value"]].tolist()
+    assert ours == pytest.approx([peer.params[1], peer.bse[1], peer.pvalues[1]], 1e-5)
 
 
 @pytest.mark.parametrize("test", ["wald", "likelihood-ratio"])

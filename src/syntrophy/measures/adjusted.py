@@ -7,7 +7,7 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
-from syntrophy.measures.dependence import serial_profiles
+from syntrophy.measures.dependence import serial_profiles, size_doubt, size_shares
 from syntrophy.measures.student import t_test
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.prepare.adjust import Subjects, unit_columns
@@ -144,9 +144,8 @@ def bias_loadings(data: Data, scores: Matrix) -> Matrix:
     closed = closed_blocks(data)
     loadings = np.zeros((len(closed) + bool(closed), data.n_features))
     if closed:
-        centred = np.nan_to_num(scores - np.nansum(scores, axis=0) / len(scores))
-        sizes = np.linalg.qr(data.size_factors - data.size_factors.mean(axis=0))[0]
-        loadings[-1] = _SIZE_ERROR * ((sizes.T @ unit_columns(centred)) ** 2).sum(axis=0)
+        shares = size_shares(data, scores)
+        loadings[-1] = np.maximum(_SIZE_ERROR * shares, size_doubt(data, shares))
     for row, block in enumerate(closed):
         loadings[row, block.columns] = _CLOSURE_ERROR / block.richness
     return loadings

@@ -16,21 +16,21 @@ from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.measures.dependence import gap_profiles, serial_profiles
+from syntrophy.measures.dependence import gap_profiles, serial_profiles, size_doubt, size_shares
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.direct.selection import Candidates, Family, significant
 from syntrophy.networks.direct.structure import Structure
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
-from syntrophy.prepare.adjust import centred_basis, residuals, unit_columns
+from syntrophy.prepare.adjust import residuals
 from syntrophy.prepare.depth_aware import DepthAware
 from syntrophy.prepare.scores import CensoredScores
 
 # These were set on simulated tables, and confirmed on others; see docs/trust.md.
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05
 _MOST_NOISE = 0.95  # of what a feature's neighbours leave unexplained
-_CLOSURE_DOUBT, _SIZE_DOUBT = 0.45, 0.5
+_CLOSURE_DOUBT = 0.45
 _DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
 # No model is exact: more samples than this make a partial correlation no more certain.
 _MOST_DOF = 1_300
@@ -140,8 +140,7 @@ class Direct(NetworkMethod):
             structure.variance,
             np.minimum(noise, _MOST_NOISE * structure.variance),
             curvature,
-            _sequencing_doubt(closure, values, data.size_factors, 1 - zero_share)
-            * np.sqrt(dof + _DOUBT_SAMPLES),
+            _sequencing_doubt(closure, data, 1 - zero_share) * np.sqrt(dof + _DOUBT_SAMPLES),
             dof,
             NullShape.of(scores.T, data.size_factors, data.subjects).widened(
                 serial_profiles(scores.T, data), gap_profiles(data)
@@ -205,19 +204,14 @@ def _closure_loadings(data: Data, spread: Vector) -> Matrix:
     return loadings[loadings.any(axis=1)]
 
 
-def _sequencing_doubt(
-    closure: Matrix, values: Matrix, size_factors: Matrix, prevalence: Vector
-) -> Matrix:
+def _sequencing_doubt(closure: Matrix, data: Data, prevalence: Vector) -> Matrix:
     """Return rows whose cross-products are the variance of correlations that sequencing may cause.
 
     One part is what remains of closure. The other comes from adjusting for size factors, which
     themselves depend on the dominant taxa.
     """
     of_closure = closure * closure / ((closure * closure) @ prevalence)[:, None] * _CLOSURE_DOUBT
-    explained = (unit_columns(values - values.mean(axis=0)).T @ centred_basis(size_factors)) ** 2
-    # If together they explain more than all of it, they follow the size factor and do not make it.
-    explained /= np.maximum(explained.sum(axis=0), 1)
-    return np.vstack([of_closure, (_SIZE_DOUBT * explained / np.maximum(1 - explained, 0.1)).T])
+    return np.vstack([of_closure, size_doubt(data, size_shares(data, data.values))])
 
 
 preset(

@@ -21,8 +21,8 @@ _MOST_FOR_ALL_PAIRS = 6000  # features; above this, the scores of pairs without 
 def robust_scores(sides: Sides, batch: Batch, corr: Matrix, x: Matrix | None = None) -> Matrix:
     """Return standard normal scores of the correlations of a batch's responses with its ``x``.
 
-    They allow for skewness, for variances that follow depth or subjects, and for the links that
-    adjusting for size factors can make. For normal values they come close to the t-test's.
+    They allow for skewness, for variances that follow depth or subjects, for drifts, and for the
+    links that adjusting for size factors can make. For normal values they are nearly the t-test's.
     """
     x, dof, data = batch.x if x is None else x, batch.dof, sides.data
     size = np.minimum(np.abs(corr), 1 - 1e-12)
@@ -33,6 +33,9 @@ def robust_scores(sides: Sides, batch: Batch, corr: Matrix, x: Matrix | None = N
     deviates = np.copysign(size + stretch * np.where(stretch > 0, normal, 1), corr)
     if (doubt := sides.size_doubt[sides.responses[batch.columns]]).any():
         deviates /= np.sqrt(1 + dof * np.outer(sides.size_doubt[sides.predictors], doubt))
+    if len(drift := sides.drift) and batch.frame.pooled is None:
+        shared = drift[:, sides.predictors].T @ drift[:, sides.responses[batch.columns]]
+        deviates /= np.sqrt(1 + np.maximum(shared, 0))
     sizes, subjects = batch.frame.of(data.size_factors), batch.frame.codes(data.subjects)
     return null_scores_between(deviates, (x, batch.y), sizes, dof, subjects)
 

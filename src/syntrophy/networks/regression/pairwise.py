@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from pydantic import Field
 from scipy import special
 from typing_extensions import override
 
-from syntrophy._arrays import Indices, Matrix
+from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.mixed import Grouping, Kernel
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
@@ -26,10 +26,20 @@ from syntrophy.networks.regression.evidence import (
     tested_network,
 )
 from syntrophy.networks.regression.sides import Sides, standardised
-from syntrophy.prepare.adjust import residuals, unit_columns
+from syntrophy.prepare.adjust import residuals
 
 _KERNEL_PARTS = 10
 _MOST_IN_KERNEL = 5000
+_FEWEST_MOVED = 5  # predictors' worth of variance on an axis that is adjusted for outright
+
+
+class _Part(NamedTuple):
+    """Responses, their random effect (None for the subjects), and each predictor's weight in it."""
+
+    responses: Indices
+    sides: Sides
+    random: Grouping | Kernel | None
+    weights: Vector | None = None
 
 
 class PairwiseLinear(Regression):
@@ -46,8 +56,8 @@ class PairwiseLinear(Regression):
         "robust" allows for rare taxa, depth and closure; "t" is the classical test.
     random
         What samples share: their "subject" if the study names one, the values of a metadata
-        column, or their "similarity" over all features, which stands in for kinship and hidden
-        confounders. "auto" is the subject, or else the similarity.
+        column, or their "similarity" over the other predictors, which stands in for kinship and
+        hidden confounders. "auto" is the subject, or else the similarity.
     interaction
         A numeric or two-valued metadata column. Edges are then the slopes that change with it.
     """
@@ -86,32 +96,38 @@ class PairwiseLinear(Regression):
     def _uses_similarity(self, data: Data) -> bool:
         return self.random == "similarity" or (self.random == "auto" and data.subjects is None)
 
-    def _parts(self, sides: Sides) -> Iterator[tuple[Indices, Grouping | Kernel | None]]:
-        """Yield sets of responses with their random effect; None stands for the subjects."""
+    def _parts(self, sides: Sides) -> Iterator[_Part]:
+        """Yield sets of responses with their random effect."""
         data, every = sides.data, np.arange(len(sides.responses))
         if not self._uses_similarity(data):
             labels = data.metadata.get(self.random)
-            yield every, None if labels is None else Grouping(pd.factorize(labels)[0])
+            yield _Part(every, sides, None if labels is None else Grouping(pd.factorize(labels)[0]))
             return
-        note("The random effect follows the samples' similarity over all features.")
-        unit = unit_columns(residuals(replace(data, subjects=None)).values)
-        whole = unit @ unit.T
+        # A confounder must move predictors. What only the responses share may be an effect.
+        note("The random effect follows the samples' similarity over the predictors.")
+        left = residuals(replace(data, subjects=None), sides.x).values
+        weights = (1 / standardised(left, sides.x)[1]) ** 2 / len(sides.predictors)
+        whole = (left * weights) @ left.T
         # A response must be no part of its own similarity, which would explain it exactly.
-        for part in np.array_split(every, min(_KERNEL_PARTS, len(every))):
-            own = unit[:, sides.responses[part]]
-            yield part, Kernel((whole - own @ own.T) * data.n_samples / data.n_features)
+        n_parts = _KERNEL_PARTS if np.isin(sides.responses, sides.predictors).any() else 1
+        for part in np.array_split(every, min(n_parts, len(every))):
+            own = np.isin(sides.predictors, sides.responses[part])
+            rest = whole - (left[:, own] * weights[own]) @ left[:, own].T
+            kernel, width = Kernel(rest), len(own) / data.n_samples
+            # One variance for all axes would shrink a strong confounder's too little.
+            least = max(2 * (1 + np.sqrt(width)) ** 2, _FEWEST_MOVED)
+            some = _given(sides.only(part), kernel.vectors[:, kernel.eigenvalues * width > least])
+            yield _Part(part, some, kernel, weights * ~own)
 
     @override
     def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
         x, p = sides.x, len(sides.predictors)
         if self.interaction:
             other = sides.data.formulas[self.interaction].values
-            covariates = np.hstack([sides.data.covariates, other])
-            sides = replace(sides, data=replace(sides.data, covariates=covariates))
+            sides = _given(sides, other)
             x = np.hstack([x, (x - x.mean(axis=0)) * (other - other.mean())])
         corr, scores, slope, error = np.zeros((4, *sides.allowed.shape))
-        for part, random in self._parts(sides):
-            some = sides.only(part)
+        for part, some, random, weights in self._parts(sides):
             for batch in some.batches(exact=True, random=random, x=x):
                 n, columns = len(batch.x), part[batch.columns]
                 tested, unit, left = batch.x, batch.x_unit, np.ones(1)
@@ -122,14 +138,21 @@ class PairwiseLinear(Regression):
                     )
                     unit, batch = unit * batch.x_unit[p:], batch._replace(dof=batch.dof - 1)
                     left = np.sqrt(np.maximum(1 - (main.T @ batch.y / n) ** 2, 1e-12))
-                r = corr[:, columns] = np.clip(tested.T @ batch.y / n / left, -1, 1)
+                r = np.clip(tested.T @ batch.y / n / left, -1, 1)
                 spread = np.sqrt(np.maximum(1 - r * r, 1e-24) / (batch.dof - 1))
                 scale = left * np.outer(1 / unit, np.nan_to_num(batch.y_unit, posinf=0))
-                slope[:, columns], error[:, columns] = r * scale, spread * scale
+                slope[:, columns], statistic = r * scale, r / spread
+                if weights is not None and not self.interaction:
+                    # Taking the tested predictor out of the similarity changes only its error.
+                    inside = batch.ratio * weights * n * np.nan_to_num(unit, posinf=0) ** 2
+                    kept = np.sqrt(np.maximum(1 - inside, 1e-12))[:, None]
+                    spread, statistic = spread * kept, statistic / kept
+                    r = statistic / np.sqrt(statistic**2 + batch.dof - 1)
+                corr[:, columns], error[:, columns] = r, spread * scale
                 if self.test == "robust":
                     scores[:, columns] = robust_scores(some, batch, r, tested)
                 else:
-                    scores[:, columns] = self._t_scores(r / spread, batch.dof - 1)
+                    scores[:, columns] = self._t_scores(statistic, batch.dof - 1)
         if self.test == "robust" and not self.interaction:
             beyond_closure(sides, scores)
         q = q_values(sides, scores, self.fdr)
@@ -144,6 +167,12 @@ class PairwiseLinear(Regression):
         large = np.abs(statistic) >= -special.ndtri(self.fdr / 2)
         scores[large] = t_scores(statistic[large], dof)
         return scores
+
+
+def _given(sides: Sides, more: Matrix) -> Sides:
+    """Return the sides with further covariates."""
+    covariates = np.hstack([sides.data.covariates, more])
+    return replace(sides, data=replace(sides.data, covariates=covariates))
 
 
 preset(

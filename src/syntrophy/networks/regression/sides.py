@@ -13,14 +13,14 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import counted, listing
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.notes import note
-from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
+from syntrophy.measures.dependence import serial_profiles, size_doubt, size_shares
+from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 
 FEWEST_DOF = 4
 # Responses whose ratios of variance between to within subjects round to the same value share one
 # whitening of the predictors. The samples then stay all but uncorrelated.
 _RATIOS = np.array([0, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30])
 _PER_SUBJECT = -1.0
-_MOST_SHARES = 2
 
 
 class Frame(NamedTuple):
@@ -100,20 +100,15 @@ class Sides:
 
     @cached_property
     def size_doubt(self) -> Vector:
-        """Each feature's factor in the variance of the bias from adjusting for size.
+        """Each feature's factor in the variance of the bias from adjusting for size."""
+        return size_doubt(self.data, size_shares(self.data, self.data.values))
 
-        Dominant taxa set their table's size factor. Two tables of one depth then have factors
-        whose difference tells of both tables' taxa, so adjusting for them links those taxa.
-        """
-        doubt, basis = np.zeros(self.data.n_features), centred_basis(self.data.size_factors)
-        for block in self.data.blocks:
-            if block.size_factor is not None:
-                values = self.data.values[:, block.columns]
-                share = np.square(basis.T @ unit_columns(values - values.mean(axis=0))).sum(axis=0)
-                # Features that together explain more than all of it follow it, and do not make it.
-                share /= max(share.sum() / _MOST_SHARES, 1)
-                doubt[block.columns] = share / np.maximum(1 - share, 0.1)
-        return doubt
+    @cached_property
+    def drift(self) -> Matrix:
+        """Rows whose cross-products allow for features that drift from visit to visit."""
+        if self.data.times is None and self.data.subjects is None:
+            return self.data.values[:0]
+        return serial_profiles(residuals(self.data).values, self.data)
 
     def batches(
         self,
