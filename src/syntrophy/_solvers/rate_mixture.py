@@ -147,7 +147,7 @@ class RateMixtures:
         ends = self.ends[: top + 1]
         if profile == "rate":  # the rate's distribution function, on a grid of log(1 + rate)
             shapes, rates = _gammas(ends)
-            grid, step = np.linspace(0, np.log1p(ends[-1]), 2 * len(ends), False, True)
+            grid, step = np.linspace(0, np.log1p(ends[-1]), 2 * len(ends), False, retstep=True)
             below = special.gammainc(shapes, rates * np.expm1(grid + step / 2)[:, None])
             return np.sqrt(step) * np.column_stack([np.ones(len(grid)), below, 0 * grid])
         masses = _masses(_up_to(_cumulative(ends, np.ones(1))[0], top))

@@ -33,8 +33,8 @@ _MARKS = {
 }
 
 
-class FeatureModel(PreparedMethod):
-    """A model that is fitted to each feature on its own.
+class FormulaModel(PreparedMethod):
+    """A model of how the features depend on the terms of a formula.
 
     Parameters
     ----------
@@ -43,11 +43,6 @@ class FeatureModel(PreparedMethod):
     reference
         The level that a factor's others are compared with, or such levels by column. By default
         the first in alphabetical order.
-    offset
-        Each sample's size: "robust", "depth" for its total reads, or "none".
-    match_depth
-        Whether to thin the reads where samples' sizes clearly follow the terms. By default that
-        is done under the robust offset, in the models that an offset alone does not protect.
     correction, fdr
         The correction for testing many features, and the level at which the report counts them.
     """
@@ -57,12 +52,9 @@ class FeatureModel(PreparedMethod):
 
     formula: str | None = None
     reference: str | dict[str, str] | None = None
-    offset: Offset = "robust"
-    match_depth: bool | None = None
     correction: Correction = "bh"
     fdr: float = Field(default=0.05, gt=0, le=1)
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1)
-    transform: Transform = RobustSize()
 
     @override
     def formulas(self) -> tuple[str, ...]:
@@ -110,6 +102,32 @@ class FeatureModel(PreparedMethod):
                         "of the formula."
                     )
 
+    def _with_q_values(self, table: pd.DataFrame) -> pd.DataFrame:
+        if "family" not in table:
+            return table
+        p_values, q_values = table["p_value"].to_numpy(float), np.empty(len(table))
+        for rows in table.groupby("family").indices.values():
+            q_values[rows] = corrected(p_values[rows], self.correction)
+        table.insert(list(table).index("p_value") + 1, "q_value", q_values)
+        return table.drop(columns="family")
+
+
+class FeatureModel(FormulaModel):
+    """A model that is fitted to each feature on its own.
+
+    Parameters
+    ----------
+    offset
+        Each sample's size: "robust", "depth" for its total reads, or "none".
+    match_depth
+        Whether to thin the reads where samples' sizes clearly follow the terms. By default that
+        is done under the robust offset, in the models that an offset alone does not protect.
+    """
+
+    offset: Offset = "robust"
+    match_depth: bool | None = None
+    transform: Transform = RobustSize()
+
     def thins(self) -> bool:
         """Return whether to thin the reads where samples' sizes follow the terms."""
         return self.offset == "robust" if self.match_depth is None else self.match_depth
@@ -149,15 +167,6 @@ class FeatureModel(PreparedMethod):
             {name: _stacked(part.details[name] for part in fitted) for name in fitted[0].details},
             scales,
         )
-
-    def _with_q_values(self, table: pd.DataFrame) -> pd.DataFrame:
-        if "family" not in table:
-            return table
-        p_values, q_values = table["p_value"].to_numpy(float), np.empty(len(table))
-        for rows in table.groupby("family").indices.values():
-            q_values[rows] = corrected(p_values[rows], self.correction)
-        table.insert(list(table).index("p_value") + 1, "q_value", q_values)
-        return table.drop(columns="family")
 
 
 def rows(some: Abundances, blocks: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

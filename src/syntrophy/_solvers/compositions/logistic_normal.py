@@ -6,7 +6,7 @@ coefficients and the covariance have closed forms, and are profiled out. The cov
 towards that of independent taxa by as many imagined samples as there are taxa.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def fit_logistic_normal(counts: Matrix, design: Matrix, start: Latent | None = N
             value, slope = bound(at + by * step)
             return value, by * slope
 
-        options = {"maxiter": _STEPS, "maxcor": 4, "ftol": 0.0}
+        options: Any = {"maxiter": _STEPS, "maxcor": 4, "ftol": 0.0}
         found = minimize(scaled, 0 * point, jac=True, method="L-BFGS-B", options=options)
         point, before = point + scale * found.x, loss
         loss = bound(point)[0]

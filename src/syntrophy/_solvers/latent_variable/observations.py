@@ -42,9 +42,11 @@ class NegativeBinomial(Observations):
     """Counts, with taxa in rows, whose log mean is the predictor plus an offset."""
 
     def __init__(self, counts: Matrix, offset: Matrix, sizes: Matrix) -> None:
-        self.counts, self.offset, self.sizes = counts, offset, sizes[..., None]
+        self.counts, self.offset = counts, offset
+        self.sizes: Matrix = sizes[..., None]
         self.used = np.ones((len(sizes), *counts.shape), dtype=bool)
-        self._step, self._tilt = np.full(self.sizes.shape, 0.3), np.zeros(self.used.shape)
+        self._step: Matrix = np.full(self.sizes.shape, 0.3)
+        self._tilt: Matrix = np.zeros(self.used.shape)
 
     def log_zero(self, linear: Matrix) -> Matrix:
         """Return the log of each cell's chance of no reads."""

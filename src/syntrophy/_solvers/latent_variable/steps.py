@@ -11,7 +11,7 @@ def gaussian(precision: Matrix, pull: Matrix, rng: np.random.Generator) -> Matri
     if pull.shape[-1] == 1:
         return pull / precision[..., 0] + noise / np.sqrt(precision[..., 0])
     pulled = pull[..., None] + np.linalg.cholesky(precision) @ noise[..., None]
-    return np.linalg.solve(precision, pulled)[..., 0]
+    return np.asarray(np.linalg.solve(precision, pulled)[..., 0], float)
 
 
 def accepted(log_ratio: Matrix, rng: np.random.Generator) -> Mask:

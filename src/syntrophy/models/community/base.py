@@ -1,6 +1,7 @@
 """What the models of whole communities share."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -11,25 +12,25 @@ from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.notes import notes_about
-from syntrophy.models.abundances import Abundances, Offset, abundances
-from syntrophy.models.base import FeatureModel
+from syntrophy.models.abundances import Abundances, abundances
+from syntrophy.models.base import FormulaModel
 from syntrophy.models.matching import matched
-from syntrophy.prepare.transforms import Raw, Transform
 
 
-class CommunityModel(FeatureModel):
+class TableModel(FormulaModel):
     """A model of all the features of a table together.
 
     Parameters
     ----------
-    permutations
-        For the test of the whole community. They follow the design's subjects and blocks.
+    match_depth
+        Whether to thin the reads where samples' sizes clearly follow the terms.
     """
 
-    permutations: int = Field(default=999, ge=19, le=1_000_000)
-    offset: Offset = "depth"
     match_depth: bool = True
-    transform: Transform = Raw()
+
+    def tables(self, data: Data) -> Iterator[Abundances]:
+        """Yield each table with its samples' sizes."""
+        return abundances(data, "depth")
 
     def community(self, table: Abundances, data: Data) -> Abundances:
         """Return the columns of a table that the model describes."""
@@ -40,13 +41,9 @@ class CommunityModel(FeatureModel):
         """Fit one table. A ``family`` column says which rows are corrected together."""
 
     @override
-    def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
-        return self.fit_table(some, data, Context(0))
-
-    @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
         fits, terms = [], data.formulas[self.formulas()[0]]
-        for table in abundances(data, self.offset):
+        for table in self.tables(data):
             name = table.block.name
             with notes_about(name if len(data.blocks) > 1 else None):
                 table = self.community(table, data)
@@ -63,6 +60,18 @@ class CommunityModel(FeatureModel):
             {key: _joined([fit.details[key] for fit in fits]) for key in fits[0].details},
             fits[0].scales,
         )
+
+
+class CommunityModel(TableModel):
+    """A model with a test of the whole community.
+
+    Parameters
+    ----------
+    permutations
+        Of each term. They follow the design's subjects and blocks.
+    """
+
+    permutations: int = Field(default=999, ge=19, le=1_000_000)
 
 
 def _of_table(name: str, rows: pd.DataFrame) -> pd.DataFrame:

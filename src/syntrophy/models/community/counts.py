@@ -26,6 +26,7 @@ from syntrophy.models.randomisation import Residuals, score_test
 POOLED = -1  # stands for the reads of the features that the filter set aside
 # On a standardised column: an error that tells nothing, and an estimate that has run off.
 NO_INFORMATION, _RUN_OFF = 5.0, 8.0
+_MOST_CELLS = 50_000_000
 
 
 class Part(NamedTuple):
@@ -131,6 +132,11 @@ class CountModel(CommunityModel):
     @override
     def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
         (design, scales), groups = standardised(design_of(data, self.formulas()[0])), grouping(data)
+        if table.values.size * len(scales) > _MOST_CELLS:
+            raise InputError(
+                f"Samples times features times the formula's columns must be {_MOST_CELLS:,} at "
+                "most. Set filter.top or filter.rank, or use --method nb."
+            )
         solution = self.solve(np.ascontiguousarray(table.values.T), design.values)
         taxa = table.take(slice(len(solution.converged)))
         if failed := int(np.sum(~solution.converged & (taxa.columns != POOLED))):
@@ -167,7 +173,7 @@ class CountModel(CommunityModel):
         shuffles = Shuffles.of(term, design.values[:, places], given, data)
         scores = unit_scores(solution.scores_of_all(given), given)
         if scores.shape[1] > len(scores):  # the same sums of squares, from fewer columns
-            scores = np.linalg.qr(scores.T, mode="r").T
+            scores = np.asarray(np.linalg.qr(scores.T, mode="r")).T
         squares = shuffles.explained(
             lambda x: ((x @ scores) ** 2).sum(axis=1), self.permutations, context.rng(term)
         )

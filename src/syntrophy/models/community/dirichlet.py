@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.compositions.dirichlet import (
     Dirichlet,
     fit_dirichlet,
@@ -97,11 +97,17 @@ class SparseDirichletMultinomial(DirichletMultinomial):
         counts, tested = np.ascontiguousarray(table.values.T), np.arange(len(design.names)) + 1
         null = fit_dirichlet(counts, np.delete(design.values, tested, axis=1))
         sizes = np.linalg.norm(null.scores, axis=1).clip(0.1)
-        strength = self.penalty or self._by_permutation(null, sizes, design, data, context)
+        if (strength := self.penalty) is None:
+            strength, weights = self._by_permutation(null, sizes, design, data, context)
+            design.values[:, tested] /= weights
+            scales[tested] *= weights
         start = np.insert(null.coef, np.ones_like(tested), 0, axis=1)
         fit = fit_sparse(
             Dirichlet(counts, design.values, start), tested, sizes, strength, self.grouped
         )
+        if fit.coef[:, tested].any():  # effects raise the precision, and so the noise of the scores
+            sizes = np.maximum(sizes, np.linalg.norm(fit.scores, axis=1))
+            fit = fit_sparse(fit, tested, sizes, strength, self.grouped)
         if not fit.converged:
             note("The penalised fit did not converge. Raise the penalty.")
         blocks = [
@@ -127,15 +133,21 @@ class SparseDirichletMultinomial(DirichletMultinomial):
 
     def _by_permutation(
         self, null: Dirichlet, sizes: Matrix, design: Design, data: Data, context: Context
-    ) -> float:
-        """Return the quantile of the strength that selects nothing (Giacobino et al. 2017)."""
-        scores, largest = null.scores / sizes[:, None], np.zeros(self.permutations)
+    ) -> tuple[float, Vector]:
+        """Return the strength that selects nothing by chance, and each column's weight in it.
+
+        A term of subjects has larger scores by chance than one of samples, and so a larger weight.
+        """
+        scores, strengths = null.scores / sizes[:, None], []
         for k, term in enumerate(design.terms, 1):
             shuffles = Shuffles.of(term, design.values[:, [k]], null.design, data)
             _, *draws = shuffles.bases(self.permutations, context.rng(design.names[k - 1]))
             slopes = np.sqrt(data.n_samples) * scores @ np.concatenate(draws)[:, 0].T
-            largest = np.maximum(largest, zeroing_strengths(slopes, self.grouped))
-        return float(np.quantile(largest, 1 - self.fdr, method="higher"))
+            strengths.append(zeroing_strengths(slopes, self.grouped))
+        weights = np.median(strengths, axis=1).clip(1e-3)
+        weights /= weights.mean()
+        largest = np.max(strengths / weights[:, None], axis=0)
+        return float(np.quantile(largest, 1 - self.fdr, method="higher")), weights
 
 
 _CHEN = "Chen and Li (2013), Ann Appl Stat 7:418."

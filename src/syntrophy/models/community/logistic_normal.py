@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.compositions.logistic_normal import fit_logistic_normal
 from syntrophy._solvers.compositions.newton import grams, inverse_roots
 from syntrophy.core.method import preset
@@ -23,22 +23,26 @@ class _Solution(Solution):
         # Log-ratios are to the taxa that are well seen and steady.
         weights = fit.seen.mean(axis=1) ** 2 / fit.covariance.diagonal()
         self.weights = weights / weights.sum()
-        logs, coef = self._relative(fit.means)
+        logs = fit.means - self.weights @ fit.means
+        coef = np.linalg.lstsq(design, logs.T)[0].T
         shared = fit.covariance @ self.weights
         spread = fit.covariance.diagonal() - 2 * shared + self.weights @ shared
         roots = inverse_roots(grams(fit.seen, design, design))
         influence = roots @ roots.mT @ design.T * (logs - coef @ design.T)[:, None]
+        for k in range(design.shape[1]):
+            typical = self._typical(coef[:, k])
+            coef[:, k] -= typical @ coef[:, k]
+            influence[:, k] -= typical @ influence[:, k]
         self.parts = {"count": Part(coef, spread[:, None] * (roots**2).sum(axis=2), influence)}
         self.converged = np.full(len(counts), fit.converged)
         self.features = {"clr_variance": fit.covariance.diagonal()}
         self.summary = {"converged": fit.converged}
 
-    def _relative(self, means: Matrix) -> tuple[Matrix, Matrix]:
-        """Return log-ratios and coefficients, moved so that the median taxon has no effect."""
-        logs = means - self.weights @ means
-        coef = np.linalg.lstsq(self.design, logs.T)[0].T
-        usual = np.median(coef, axis=0)
-        return logs - self.design @ usual, coef - usual
+    def _typical(self, effects: Vector) -> Vector:
+        """Return the weights of the taxa with the middle half of the effects: no bloom is there."""
+        ranks, end = effects.argsort().argsort(), round(len(effects) / 4 - 0.01)
+        weights = self.weights * (end <= ranks) * (ranks < len(effects) - end)
+        return weights / weights.sum()
 
     @override
     def scores_of_all(self, design: Matrix) -> Matrix:
@@ -51,14 +55,14 @@ class _Solution(Solution):
 
     @override
     def scores_of_each(self, part: str, column: int) -> Matrix:
-        others = np.delete(self.design, column, axis=1)
-        return left_by(self._relative(self.scores_of_all(others))[0].T, others).T
+        scores = self.scores_of_all(np.delete(self.design, column, axis=1))
+        return scores - self._typical(scores @ self.design[:, column]) @ scores
 
 
 class LogisticNormal(CountModel):
     """Regress the log-ratios behind multinomial counts on the terms, with correlated taxa."""
 
-    meanings: ClassVar = {"count": "log fold change against the median taxon"}
+    meanings: ClassVar = {"count": "log fold change against the typical taxon"}
     most_features: ClassVar[int] = 1_500
 
     @override

@@ -1,5 +1,6 @@
 """A cluster of taxa that moves as one, in families and over time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Literal
@@ -16,8 +17,8 @@ from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.models.abundances import Abundances, Offset, RobustSize
-from syntrophy.models.community.base import CommunityModel
+from syntrophy.models.abundances import Abundances, Offset, RobustSize, abundances
+from syntrophy.models.community.base import TableModel
 from syntrophy.models.community.counts import check_counts, standardised
 from syntrophy.models.design import design_of
 from syntrophy.models.latent import summary
@@ -29,7 +30,7 @@ from syntrophy.prepare.transforms import Transform
 _FEWEST_TAXA = 3
 
 
-class LatentVariable(CommunityModel):
+class LatentVariable(TableModel):
     """Sample a model in which the terms act on a cluster of taxa through one latent variable.
 
     Parameters
@@ -38,13 +39,15 @@ class LatentVariable(CommunityModel):
         The cluster: features, or names at any rank, of which the ``most`` prevalent are used.
     direct
         Terms that act on each taxon directly, as covariates do, and whose effects are wanted.
+    offset
+        Each sample's size: "robust", "depth" for its total reads, or "none".
     zeros
         "inflated" adds structural zeros, which have a latent variable of their own.
     pedigree
         The metadata columns of each sample's person, father and mother, for a genetic variance.
     chains, warmup, sweeps, rounds
         Each chain keeps ``sweeps`` after its warm-up, and as many again, up to ``rounds`` times
-        in all, while an effect has not converged.
+        in all, while an effect or a loading has not converged.
     """
 
     taxa: Names = ()
@@ -86,12 +89,16 @@ class LatentVariable(CommunityModel):
             )
 
     @override
+    def tables(self, data: Data) -> Iterator[Abundances]:
+        return abundances(data, self.offset)
+
+    @override
     def community(self, table: Abundances, data: Data) -> Abundances:
         names = data.features.drop(columns="table").astype(str).map(lambda name: str(name).lower())
         named = np.full(data.n_features, not self.taxa)
         for taxon in self.taxa:
             if not (found := (names == taxon.lower()).any(axis=1).to_numpy()).any():
-                known = data.features.drop(columns="table").iloc[:, ::-1].T.stack().dropna()
+                known = data.features.drop(columns="table").melt()["value"].dropna()[::-1]
                 raise unknown("taxon", taxon, known.unique(), "the features that pass the filter")
             named |= found
         places: Indices = np.lexsort((-table.values.sum(axis=0), -data.occurrences))
@@ -153,7 +160,8 @@ class LatentVariable(CommunityModel):
             cluster = summary.on_cluster(draws, shared)
             tests = summary.table(cluster)
             effects = summary.table(list(summary.on_taxa(draws, shared, direct, table.columns)))
-            if tests["converged"].all() and effects["converged"].all():
+            loadings = summary.described(draws["count", "loadings"])
+            if all(rows["converged"].all() for rows in (tests, effects, loadings)):
                 break
         effects["status"] = np.where(effects["converged"], "ok", "unconverged")
         of_taxa, parts = (

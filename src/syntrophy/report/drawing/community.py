@@ -17,8 +17,8 @@ def shares(tests: pd.DataFrame, level: float, of_what: str, /) -> Plate:
     colors = np.where(p_values <= level, palette.ACCENT, palette.OTHER)
     axes.barh(y, 100 * tests["r2"], 0.6, color=list(colors))
     axes.vlines(100 * tests["chance_r2"], y - 0.4, y + 0.4, color=palette.INK, lw=0.9)
-    ends = 100 * np.maximum(tests["r2"], tests["chance_r2"]).to_numpy(float)
-    for end, at, p_value in zip(ends, y, p_values, strict=True):
+    ends = 100 * tests[["r2", "chance_r2"]].to_numpy(float).max(axis=1)
+    for end, at, p_value in zip(ends, y.tolist(), p_values, strict=True):
         axes.text(end + 0.02 * ends.max(), at, f"p = {p_value:.2g}", va="center", size=SMALL)
     axes.set_yticks(y, [clipped(name, 40) for name in tests["term"]])
     axes.tick_params(axis="y", length=0)

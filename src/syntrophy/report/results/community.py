@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import ClassVar
 
 import pandas as pd
 from typing_extensions import override
@@ -22,7 +23,7 @@ _HEADINGS |= {"rhat": "R-hat", "ess": "Effective draws"}
 class CommunityPresenter(EffectsPresenter):
     """Which terms the whole community depends on, and then which of its taxa."""
 
-    of_methods = ("dirichlet-multinomial", "zigdm", "logistic-normal")
+    of_methods: ClassVar[tuple[str, ...]] = ("dirichlet-multinomial", "zigdm", "logistic-normal")
     explains = "the taxa's scores"
 
     @cached_property
