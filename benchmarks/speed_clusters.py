@@ -65,12 +65,16 @@ _BICLUSTERS = """
     x <- t(x) / norm(x, "f"); w <- gkn_weights(x)
     path <- cobra_validate(x, w$E_row, w$E_col, w$w_row, w$w_col, 10^seq(0, 3, length.out = 7))
     path$groups_col[[which.min(path$validation_error)]]$cluster"""
-# One fit, with the count and the penalty given: its tuning would take hours.
 _ICLUSTER = "iCluster2(list(a, b), 3, list(0.3, 0.3), verbose = FALSE)$clusters"
+# As many fits as we make: for each count, three penalties on four halves.
+_TUNING = """
+    for (count in k) for (penalty in c(0.2, 0.3, 0.5)) for (half in 1:4) {
+        rows <- sample(200, 100)
+        iCluster2(list(a[rows, ], b[rows, ]), count, list(penalty, penalty), verbose = FALSE)
+    };"""
 # By method: the peer, its code, and the numbers of subsamples to time.
 _PEERS = {
     "snf": ("SNFtool", _SNF, (0, 20)),
-    "icluster": ("iCluster", _ICLUSTER, (0,)),
     "likelihood-clustering": (
         "mclust",
         _SCORES + "Mclust(x, k, 'VVV', verbose = FALSE)$classification",
@@ -92,4 +96,18 @@ CASES = [
     for method, (package, code, subsamples) in _PEERS.items()
     for features in (500, 5000)
     for resamples in subsamples
+]
+CASES += [
+    Case(
+        f"icluster {features} {kind}",
+        partial(simulated, features),
+        partial(sy.fit, method="icluster", settings={"resamples": 0, **given}, workers=1),
+        "iCluster",
+        partial(in_r, ["iCluster"], code, 0),
+        same_clusters,
+    )
+    for features, kind, given, code in [
+        (500, "tuned", {}, _TUNING + _ICLUSTER),
+        *((size, "one fit", {"clusters": 3, "penalty": 2.5}, _ICLUSTER) for size in (500, 5000)),
+    ]
 ]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples.clusters import SETTINGS, ailments, grouped
-from examples.factors import planted, study_of
+from examples.factors import planted, reads, study_of
 from scipy import stats
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
@@ -42,6 +43,18 @@ def test_it_finds_three_stable_clusters_and_none_in_noise(name):
 def test_gradients_depth_subjects_and_batches_are_no_clusters(scenario):
     for method in ("snf", "icluster", "likelihood-clustering"):
         assert (reported(method, scenario, 2) == 1).all()
+
+
+def test_depth_is_no_cluster_even_when_two_are_demanded():
+    rng, deep = np.random.default_rng(0), np.arange(120) % 2
+    counts = reads(rng, 1.5 * rng.normal(size=(120, 200)) + rng.normal(0, 2, 200), 300.0 * 50**deep)
+    study, seen = study_of({"taxa": counts}), counts > 0
+    jaccard = pd.DataFrame(cdist(seen, seen, "jaccard"), study.samples, study.samples)
+    network = {"networks": sy.read_network(jaccard, kind="dissimilarity"), "weights": {"taxa": 0}}
+
+    for name, extra in [("snf", {}), ("snf", network), ("likelihood-clustering", {})]:
+        result = sy.fit(study, name, settings={"clusters": 2, "resamples": 0, **extra})
+        assert agreement(result, deep) < 0.1
 
 
 def test_the_valley_test_keeps_its_level_on_the_flattest_single_peak():

@@ -22,7 +22,7 @@ from syntrophy.core.method import Context, Returns
 from syntrophy.core.notes import note
 from syntrophy.factors.base import MOST_SAMPLES, Columns, StandardisedMethod
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
-from syntrophy.factors.preparation import Tables, standardised
+from syntrophy.factors.preparation import Tables, adjusted, standardised
 
 # Smaller groups could never show a valley. Where the count is to be chosen, they are outliers.
 SMALLEST = 4
@@ -136,6 +136,15 @@ def by_size(labels: Indices, smallest: int = 1) -> Indices:
     return np.where(sizes > 0, np.argsort(np.lexsort((first, -sizes))), -1)[codes]
 
 
+def evened(table: Matrix, data: Data) -> Matrix:
+    """Give shallow and deep samples the same spread. Else the quieter would be all neighbours."""
+    squares = np.einsum("ij,ij->i", table, table)[:, None]
+    logs = np.log(squares + 0.01 * squares.mean())
+    expected = logs - logs.mean() - adjusted(logs, data.size_factors)
+    even = adjusted(table * np.exp(-expected / 2), np.hstack([data.size_factors, data.covariates]))
+    return even * np.sqrt(squares.sum() / np.vdot(even, even))
+
+
 class ClusterMethod(StandardisedMethod):
     """A method that sorts samples into clusters.
 
@@ -165,7 +174,15 @@ class ClusterMethod(StandardisedMethod):
 
     def tables_of(self, data: Data) -> Tables:
         """Return the standardised tables that the clusters are found in and described by."""
-        return standardised(data, scale=self.scale, log=self.log)[0]
+        tables = standardised(data, scale=self.scale, log=self.log)[0]
+        if not data.size_factors.size:
+            return tables
+        return tables.holding(
+            [
+                table if block.size_factor is None else evened(table, data)
+                for table, block in zip(tables.values, data.blocks, strict=True)
+            ]
+        )
 
     @override
     def check(self, data: Data) -> None:

@@ -12,7 +12,7 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.axes import leading_eigenvectors, side_by_side
 from syntrophy._solvers.fusion import affinity, fuse
 from syntrophy._solvers.kmeans import kmeans, squared_distances
-from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
+from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space, evened
 from syntrophy.clusters.layers import Networks, distances_in, principal_coordinates
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
@@ -64,11 +64,13 @@ class SNF(ClusterMethod):
             name: np.sqrt(squared_distances(table))
             for name, table in zip(tables.names, tables.values, strict=True)
         }
+        complete = set()
         for name, source in self.networks.items():
             if name in distances:
                 raise InputError(f"A table and a network are both called {name!r}. Rename one.")
             given = distances_in(name, source, self.kind, data.samples)
-            distances[name] = _adjusted(given, data.covariates)
+            distances[name] = _adjusted(name, given, data)
+            complete |= {name} if np.isfinite(given).all() else set()
         neighbours = min(self.neighbours or int(np.clip(data.n_samples // 5, 3, 20)), tables.dof)
         # A subject's own samples would be all its neighbours, and make it a cluster.
         apart = np.where(space.units[:, None] == space.units, np.inf, 0)
@@ -85,7 +87,7 @@ class SNF(ClusterMethod):
         fused = fuse(used, weights, neighbours, self.rounds)
         values, vectors = _spectrum(fused, space.counts[-1] + 1)
         rng, graph = context.rng("starts"), strongest_ties(fused, neighbours)
-        points = self._points(space, tables, distances, shares)
+        points = _points(space, tables, {name: distances[name] for name in shares}, complete)
         flat = unit_columns(np.column_stack([_centred(own).ravel() for own in [fused, *used]]))
         facts = {"layer": list(shares), "weight": weights, "agreement": flat[:, 0] @ flat[:, 1:]}
         return [
@@ -122,37 +124,28 @@ class SNF(ClusterMethod):
             raise InputError("Every table and network has a weight of 0. Give one more than that.")
         return {name: weight / total for name, weight in given.items() if weight}
 
-    def _points(
-        self, space: Space, tables: Tables, distances: dict[str, Matrix], shares: dict[str, float]
-    ) -> Matrix:
-        """Return where to look for valleys. A sparse network has gaps even in a gradient."""
-        used = [b for b, name in enumerate(tables.names) if name in shares]
-        parts = []
-        if len(used) == len(tables.names) and not self.feature_weights:
-            parts.append(space.scores)
-        elif used:
-            parts.append(
-                replace(space, tables=tables.holding([tables.values[b] for b in used])).scores
-            )
-        given = [distances[name] for name in self.networks if name in shares]
-        whole = [own for own in given if np.isfinite(own).all()]
-        if not parts and not whole:
-            note("Only sparse networks were fused. Their missing edges can look like valleys.")
-        parts += [
-            principal_coordinates(own, _COORDINATES) for own in whole or ([] if parts else given)
-        ]
-        return parts[0] if len(parts) == 1 else Components(side_by_side(parts), tables).scores
+
+def _points(space: Space, tables: Tables, layers: dict[str, Matrix], complete: set[str]) -> Matrix:
+    """Return where to look for valleys. A sparse network has gaps even in a gradient."""
+    used = [t for name, t in zip(tables.names, tables.values, strict=True) if name in layers]
+    parts = [replace(space, tables=tables.holding(used)).scores] if used else []
+    networks = [name for name in layers if name in complete]
+    if not parts and not networks:
+        note("Only sparse networks were fused. Their missing edges can look like valleys.")
+        networks = list(layers)
+    parts += [principal_coordinates(layers[name], _COORDINATES) for name in networks]
+    return parts[0] if len(parts) == 1 else Components(side_by_side(parts), tables).scores
 
 
-def _adjusted(distances: Matrix, covariates: Matrix) -> Matrix:
-    """Remove from a network's distances what the covariates explain (McArdle and Anderson 2001)."""
-    if not covariates.size:
+def _adjusted(name: str, distances: Matrix, data: Data) -> Matrix:
+    """Remove what depth and covariates explain of some distances (McArdle and Anderson 2001)."""
+    regressors = np.hstack([data.size_factors, data.covariates])
+    if not regressors.size:
         return distances
-    points = principal_coordinates(distances, len(distances))
-    left = np.sqrt(squared_distances(adjusted(points, covariates)))
     if not np.isfinite(distances).all():
-        note("A sparse network was completed by its shortest paths, so as to be adjusted.")
-    return left
+        note(f"To be adjusted, the network {name!r} was completed by its shortest paths.")
+    points = principal_coordinates(distances, len(distances))
+    return np.sqrt(squared_distances(evened(adjusted(points, regressors), data)))
 
 
 def _centred(similarity: Matrix) -> Matrix:

@@ -86,6 +86,7 @@ class AutoSOME(SOM):
         longest = np.quantile(uniform, 1 - self.cut) * _UNIFORM_POINTS**0.5
 
         def votes(own: Matrix, runs: int, rng: np.random.Generator) -> Matrix:
+            own = np.clip(own, *np.quantile(own, [0.03, 0.97], axis=0))  # or outliers take the map
             maps = [train(own, own[rng.integers(len(own), size=(side, side))]) for _ in range(runs)]
             errors = np.array([roughness(nodes) ** 3 + 1e-300 for nodes, _ in maps])
             found = []
