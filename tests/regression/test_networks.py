@@ -181,6 +181,29 @@ def test_the_forest_finds_an_effect_that_is_not_monotone():
     assert found.details["survivors"]["feature"].tolist() == ["x0", "x1"]
 
 
+def test_the_forest_links_one_survivor_of_each_locus():
+    rng = np.random.default_rng(0)
+    g = rng.binomial(2, 0.5, size=(300, 8)).astype(float)
+    x = rng.normal(size=(300, 12))
+    x[:, :3] += 1.5 * g[:, [2, 2, 5]]
+    y = x[:, :4] @ [[1.2], [0.8], [1], [1.3]] + 0.3 * rng.normal(size=(300, 1))
+    study = measured(g=g, x=x, y=y)
+    study = replace(
+        study, tables={**study.tables, "g": table_of(study.tables["g"].to_frame(), "counts")}
+    )
+    found = sy.fit(study, "forest-screen", settings={"genotypes": "g", "fdr": 0.001})
+    assert found.details["survivors"][["feature", "locus", "linked"]].to_numpy().tolist() == [
+        ["x0", "g2", True], ["x1", "g2", False], ["x2", "g5", True], ["x3", "", True],
+    ]  # fmt: skip
+    assert {*found.edges["source"], *found.edges["target"]} == {"x0", "x2", "x3", "y0"}
+
+
+def test_planted_arcs_survive_a_penalty_on_responses():
+    study, truth = simulated(1, "modules", n=160, p=24, q=10)
+    found = arcs(study, "sparse-reduced-rank", column_weight=0.5, screen=1)
+    assert len(found & truth) >= max(0.8 * len(truth), 0.6 * len(found))
+
+
 def test_a_log_contrast_ignores_the_scale_of_samples_and_the_order_of_taxa():
     study, _ = simulated(0, "scattered", n=60, p=16, q=4)
     frame = study.tables["taxa"].to_frame() + 1

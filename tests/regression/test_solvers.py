@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from syntrophy._solvers.contrasts import approximate_inverse, constrained_lasso
-from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows
+from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows, TwoWayLowRank
 from syntrophy._solvers.penalised import Penalty, Problem, cross_validated, fit_at, path
 from syntrophy._solvers.ridge import Spectrum
 from syntrophy._solvers.splitting import Splitting, Term
@@ -131,6 +131,24 @@ def test_reduced_rank_agrees_with_rrpack(name, strength):
 def test_sparse_reduced_rank_agrees_with_rrpack():
     model = SparseLowRank(X, Y, Spectrum(X).factors(Y, 0.1, 2)[1])
     np.testing.assert_allclose(model.solve(30 / N), PEERS["sparse reduced rank"], atol=1e-4)
+
+
+@pytest.mark.parametrize("weight", [0.3, 1.0, 2.0])
+def test_penalised_rows_and_columns_of_full_rank_reach_the_convex_optimum(weight):
+    ours = TwoWayLowRank(X, Y, np.eye(Y.shape[1]), weight).solve(0.15)
+    coef = cp.Variable(ours.shape)
+    lengths = cp.sum(cp.norm(coef, axis=1)) + weight * cp.sum(cp.norm(coef, axis=0))
+    assert_optimal(squared_error(coef) + 0.15 * lengths, coef, ours)
+
+
+def test_a_penalty_on_columns_drops_unrelated_responses_and_keeps_the_rank():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(200, 10)), rng.normal(size=(200, 8))
+    y[:, :4] += x[:, :3].sum(axis=1, keepdims=True)
+    # Chance gives a gradient of about 0.07 along one axis, and the effects one above 1.7.
+    coef = TwoWayLowRank(x, y, Spectrum(x).factors(y, 0.1, 1)[1], 1.0).solve(0.3)
+    assert np.array_equal(coef != 0, np.outer(np.arange(10) < 3, np.arange(8) < 4))
+    assert np.linalg.matrix_rank(coef) == 1
 
 
 def test_a_ridge_without_a_predictor_is_the_ridge_on_the_rest():

@@ -17,6 +17,7 @@ from syntrophy._solvers.splitting import Splitting, Term
 
 _MAX_SWEEPS = 10_000
 _MAX_ALTERNATIONS = 2_000
+_COLUMN_STEPS = 5
 
 
 class Multitask(ABC):
@@ -116,6 +117,64 @@ class SparseLowRank(Multitask):
                 break
         self.coef[rows], self.loadings = a @ v.T, v
         return converged
+
+
+class TwoWayLowRank(SparseLowRank):
+    """As its parent, plus ``column_weight`` times the length of each column.
+
+    Each step solves for one factor of B under one penalty, with the other penalty replaced by a
+    quadratic that lies above it. So the objective never rises, and zeros are exact.
+    """
+
+    def __init__(self, x: Matrix, y: Matrix, start: Matrix, column_weight: float) -> None:
+        super().__init__(x, y, start)
+        self._column_weight = column_weight
+
+    @override
+    def _may_enter(self, gradient: Matrix, strength: float) -> Mask:
+        axes = _axes(self.coef.T, gradient.T, self._start.shape[1])[0]
+        along = np.linalg.norm(gradient @ axes, axis=1)
+        return super()._may_enter(gradient, strength) | (along > strength)
+
+    @override
+    def _solve_rows(self, rows: Indices, gram: Matrix, strength: float, tol: float) -> bool:
+        super()._solve_rows(rows, gram, strength, tol)
+        coef, target, rank = self.coef[rows], self.target[rows], self._start.shape[1]
+        cut, converged = self._column_weight * strength, False
+        for _ in range(_MAX_ALTERNATIONS):
+            if not (before := coef).any():
+                converged = True
+                break
+            u, bend = _axes(coef, target - gram @ coef, rank)
+            curvature, w, pull = u.T @ gram @ u + strength * bend, u.T @ coef, u.T @ target
+            most = np.linalg.eigvalsh(curvature)[-1]
+            for _ in range(_COLUMN_STEPS):
+                w += (pull - curvature @ w) / most
+                w *= 1 - cut / np.maximum(most * np.linalg.norm(w, axis=0), cut)
+            if (coef := u @ w).any():
+                gradient = target - gram @ coef
+                v, bend = _axes(coef.T, gradient.T, rank)
+                a, most = coef @ v, cut * np.linalg.eigvalsh(bend)[-1]
+                steeper, none = gram + most * np.eye(len(gram)), np.zeros(a.shape, bool)
+                descend_rows(steeper, gradient @ v - cut * a @ bend, a, none, 0.0, strength, tol)
+                coef = a @ v.T
+            if converged := bool(np.abs(coef - before).max() < tol):
+                break
+        self.coef[rows] = coef
+        return converged
+
+
+def _axes(coef: Matrix, gradient: Matrix, rank: int) -> tuple[Matrix, Matrix]:
+    """Return axes that span the columns, and along them the curvature of the rows' lengths.
+
+    They are zero in the rows that are. The gradient fills in any that the rank leaves room for.
+    """
+    lengths = np.linalg.norm(coef, axis=1)
+    used = np.flatnonzero(lengths)
+    left = np.linalg.svd(coef[used] + 1e-9 * gradient[used], full_matrices=False)[0][:, :rank]
+    axes = np.zeros((len(coef), left.shape[1]))
+    axes[used] = left
+    return axes, (left.T / lengths[used]) @ left
 
 
 class Fused(Multitask):

@@ -67,17 +67,22 @@ def beyond_closure(sides: Sides, scores: Matrix) -> Matrix:
     return scores
 
 
+def marginal_scores(sides: Sides) -> Matrix:
+    """Return the robust score of each response on each predictor alone."""
+    scores = np.zeros(sides.allowed.shape)
+    for batch in sides.batches():
+        scores[:, batch.columns] = robust_scores(sides, batch, batch.x.T @ batch.y / len(batch.x))
+    return beyond_closure(sides, scores)
+
+
 def associated_responses(sides: Sides, fdr: float) -> Mask:
     """Return the responses with which some predictor is associated, at a false discovery rate.
 
     Each response's tests are pooled by the Cauchy combination
     (Liu and Xie 2020), which holds however the predictors are correlated.
     """
-    scores = np.zeros(sides.allowed.shape)
-    for batch in sides.batches():
-        scores[:, batch.columns] = robust_scores(sides, batch, batch.x.T @ batch.y / len(batch.x))
     # Capping p-values keeps one near 1 from cancelling one near 0.
-    p_values = np.clip(two_sided(beyond_closure(sides, scores)), 1e-300, 0.99)
+    p_values = np.clip(two_sided(marginal_scores(sides)), 1e-300, 0.99)
     total = np.where(sides.allowed, 1 / np.tan(np.pi * p_values), 0).sum(axis=0)
     combined = np.arctan2(1, total / np.maximum(sides.allowed.sum(axis=0), 1)) / np.pi
     return benjamini_hochberg(combined) <= fdr

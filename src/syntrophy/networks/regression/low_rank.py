@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.multitask import SparseLowRank
+from syntrophy._solvers.multitask import SparseLowRank, TwoWayLowRank
 from syntrophy._solvers.ridge import Spectrum, low_rank_errors
 from syntrophy.core.graph import Columns, NetworkEstimate
 from syntrophy.core.method import Context, preset
@@ -81,9 +81,27 @@ class ReducedRank(Together):
 
 
 class SparseReducedRank(ReducedRank):
-    """Fit a matrix of coefficients of low rank, with a penalty that drops whole predictors."""
+    """Fit a matrix of coefficients of low rank, with a penalty that drops whole predictors.
+
+    Parameters
+    ----------
+    column_weight
+        A penalty that drops whole responses too, as a multiple of that on predictors; try 0.5.
+        The fit is then the mode of a model after Goh, Dey and Chen (2017).
+    """
 
     citation = "Chen and Huang (2012), J Am Stat Assoc 107:1533."
+
+    column_weight: NonNegativeFloat = 0.0
+
+    def _maker(self, rank: int) -> Maker:
+        def make(x: Matrix, y: Matrix) -> SparseLowRank:
+            start = Spectrum(x).factors(y, x.shape[1] / len(x), rank)[1]
+            if self.column_weight:
+                return TwoWayLowRank(x, y, start, self.column_weight)
+            return SparseLowRank(x, y, start)
+
+        return make
 
     @override
     def fit(self, sides: Sides, x: Matrix, y: Matrix, context: Context) -> NetworkEstimate:
@@ -94,7 +112,7 @@ class SparseReducedRank(ReducedRank):
             splits = self.splits(sides.data, x, y, context)
             best: Search | None = None
             for trial in ranks:
-                make = _maker(trial)
+                make = self._maker(trial)
                 if self.penalty is None:
                     found = search(make, make(x, y).largest(), splits, context.workers)
                 else:
@@ -104,23 +122,19 @@ class SparseReducedRank(ReducedRank):
                     break
                 best, rank, strength, details = found, trial, found.best, found.table()
             note(f"The fit has rank {rank} and penalty {strength:.3g}, after cross-validation.")
-        model = _maker(rank)(x, y)
+        model = self._maker(rank)(x, y)
         assert strength is not None
         assert isinstance(model, SparseLowRank)
-        a = solved(model, strength) @ model.loadings
+        coef, v = solved(model, strength), model.loadings
+        if self.column_weight:
+            v = np.linalg.svd(coef, full_matrices=False)[2][:rank].T * coef.any(axis=0)[:, None]
+        a = coef @ v
         # Near the solution, the penalty acts as a ridge of strength / length on each row in use.
         rows, unit_error = np.flatnonzero(a.any(axis=1)), np.zeros(len(a))
         if len(rows):
             scale = np.sqrt(np.linalg.norm(a[rows], axis=1) / strength)
             unit_error[rows] = Spectrum(x[:, rows] * scale).ridge(y[:, :0], 1.0)[1][:, 0] * scale
-        return self._network(sides, x, y, a, model.loadings, unit_error, details)
-
-
-def _maker(rank: int) -> Maker:
-    def make(x: Matrix, y: Matrix) -> SparseLowRank:
-        return SparseLowRank(x, y, Spectrum(x).factors(y, x.shape[1] / len(x), rank)[1])
-
-    return make
+        return self._network(sides, x, y, a, v, unit_error, details)
 
 
 preset("reduced-rank", ReducedRank(), "Predictors that act on the responses through a few factors.")
