@@ -27,6 +27,13 @@ def recorded_job(file: Path, data: Sequence[Path]) -> dict[str, Any]:
 def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
     options, inputs = dict(record.get("options", {})), record.get("inputs", {})
     options.pop("failed", None)  # an outcome, not a choice
+    settings = dict(record.get("settings", {}))
+    inputs = {name: source for name, source in inputs.items() if not name.startswith("setting ")}
+    for name in sorted(record.get("inputs", {}).keys() - inputs.keys()):
+        _, setting, *companion = name.split()
+        beside = Path(settings[setting]).expanduser().parent
+        found = _find(name, record["inputs"][name], [beside] if companion else [*folders, beside])
+        settings |= {} if companion else {setting: str(found)}
     files = {name: _find(name, source, folders) for name, source in inputs.items()}
     job: dict[str, Any] = {"command": record["verb"], **options.pop("reading", {}), **options}
     if record["verb"] == "read_network":
@@ -40,7 +47,6 @@ def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
         job.setdefault("taxonomy", {})[key.removeprefix("taxonomy of ")] = files.pop(key)
     if job.get("analysis", {}).get("seed", -1) == record["seed"]:
         del job["analysis"]["seed"]
-    settings = dict(record["settings"])
     if record["verb"] == "simulate":
         settings.pop("type")
         job["set"] = settings

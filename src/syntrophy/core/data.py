@@ -70,6 +70,8 @@ class Data:
         Columns to adjust for, without an intercept.
     subjects, strata, groups
         Codes from 0 of the design's subject and block, and of the groups compared.
+    subject_ids
+        Each sample's subject as the metadata name it.
     times
         The design's time of each sample; dates count in days.
     metadata, formulas
@@ -99,6 +101,7 @@ class Data:
     formulas: Mapping[str, Terms] = field(default_factory=dict)
     pairs: Pairs = "all"
     measured: Mask | None = None
+    subject_ids: NDArray[Any] | None = None
 
     @property
     def n_samples(self) -> int:

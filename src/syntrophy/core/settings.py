@@ -138,6 +138,8 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
+    if hasattr(value, "columns"):  # a DataFrame is data, which a record never holds
+        return "a DataFrame"
     if callable(value):  # a user's function can only be named
         return getattr(value, "__qualname__", type(value).__name__)
     return value

@@ -5,6 +5,9 @@ from .community.dirichlet import SparseDirichletMultinomial as SparseDirichletMu
 from .community.generalised import Zigdm as Zigdm
 from .community.logistic_normal import LogisticNormal as LogisticNormal
 from .community.permanova import Permanova as Permanova
+from .genetics.heritability import Heritability as Heritability
+from .genetics.scan import GenomeScan as GenomeScan
+from .genetics.x_chromosome import XScan as XScan
 from .latent.method import LatentVariable as LatentVariable
 from .prediction.classifiers import Discriminant as Discriminant
 from .prediction.classifiers import Nearest as Nearest

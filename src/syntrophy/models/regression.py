@@ -170,9 +170,8 @@ class Regression(FeatureModel):
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
         return self.tables(some, [Inference(one, self.test) for one in self.components(some, data)])
 
-    def tables(self, some: Abundances, fits: list[Inference]) -> EffectsEstimate:
-        """Return the estimates, tests and measures of fit of the model's components."""
-        effects = rows(some, (block for fit in fits for block in fit.coefficients()))
+    def scales(self, some: Abundances) -> dict[str, str]:
+        """Return what an estimate means in each part."""
         scales = {"count": "log fold change"}
         if self.family == "binomial":
             scales["count"] = "log odds of presence"
@@ -182,11 +181,16 @@ class Regression(FeatureModel):
             scales["zero"] = "log odds of a structural zero"
         elif not some.as_read:
             scales["count"] = "difference"
+        return scales
+
+    def tables(self, some: Abundances, fits: list[Inference]) -> EffectsEstimate:
+        """Return the estimates, tests and measures of fit of the model's components."""
+        effects = rows(some, (block for fit in fits for block in fit.coefficients()))
         return EffectsEstimate(
             effects if len(effects) else no_effects(),
             rows(some, _joint_tests(fits)),
             rows(some, [measures_of_fit(some, fits)]),
-            scales=scales,
+            scales=self.scales(some),
         )
 
 

@@ -91,6 +91,13 @@ class PreparedMethod(Method):
         """Return more columns for ``Data.metadata``, in which a sample may have no value."""
         return ()
 
+    def side_files(self) -> dict[str, Any]:
+        """Return, by setting, the paths or frames that ``estimate`` reads, for the run's record.
+
+        A key such as "genotypes .bim" is a file that must lie beside that setting's.
+        """
+        return {}
+
     def formulas(self) -> tuple[str, ...]:
         """Return the formulas whose columns ``estimate`` reads from ``Data.formulas``."""
         return ()
@@ -256,6 +263,7 @@ def prepare(
         size_factors=np.column_stack([np.empty((len(samples), 0)), *size_factors]),
         covariates=_covariates(study, adjust),
         subjects=_codes(study, study.design.subject),
+        subject_ids=study.column(subject).to_numpy() if (subject := study.design.subject) else None,
         strata=_codes(study, study.design.block),
         times=_times(study),
         metadata={

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from syntrophy._resample.engine import available_cores
@@ -9,6 +10,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.result import Run
 from syntrophy.core.study import Study
+from syntrophy.io.manifest import checksum
 from syntrophy.prepare.pipeline import PreparedMethod
 from syntrophy.workflow.presets import Choice
 
@@ -35,6 +37,18 @@ def inputs_of(study: Study) -> dict[str, dict[str, Any]]:
     return inputs
 
 
+def _side_files(method: PreparedMethod) -> dict[str, dict[str, Any]]:
+    """Return the name and checksum of each file in the settings, and nothing for a DataFrame."""
+    files: dict[str, dict[str, Any]] = {}
+    for name, given in method.side_files().items():
+        if isinstance(given, str | Path):
+            path = Path(given).expanduser()
+            files[f"setting {name}"] = {"file": path.name, "sha256": checksum(path)}
+        elif given is not None:
+            files[f"setting {name}"] = {}
+    return files
+
+
 def record(
     verb: str,
     study: Study,
@@ -56,7 +70,7 @@ def record(
         settings=method.describe(),
         options={name: value for name, value in given.items() if value is not None},
         seed=context.seed,
-        inputs=inputs_of(study),
+        inputs=inputs_of(study) | _side_files(method),
         steps=tuple(dict.fromkeys(part.summary() for part in parts)),
         citations=tuple(dict.fromkeys(filter(None, [choice.citation, *cited]))),
         notes=(*study.notes, *notes),
