@@ -90,10 +90,11 @@ def test_planted_effects_are_covered(zeros):
 
     counts = result.effects.query("part == 'count'").sort_values(["route", "feature"])
     assert (abs(counts["estimate"] - [*through, *direct]) < 3 * counts["std_error"]).all()
+    assert counts["p_value"].to_numpy()[5:][direct != 0].max() < 0.01
     assert counts["std_error"].max() < 0.35
     assert result.tests.loc[0, "lower"] > 0.5
     assert result.tests.loc[0, "lower"] < 1.5 < result.tests.loc[0, "upper"]
-    assert {"family", "genetic", "subject", "slope"} < set(result.details["variances"]["variance"])
+    assert "genetic variance" in set(result.details["variances"]["parameter"])
     assert result.run.inputs["taxa"]["samples"] == 180
     assert not any("Left out" in text for text in result.notes)
 

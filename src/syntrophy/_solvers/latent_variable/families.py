@@ -40,22 +40,25 @@ class Families:
         self.repeated = len(subjects) > int(subjects.max()) + 1
         parts: dict[str, Matrix] = {}
         if self.members.shape[1] > 1:
-            parts["family"] = 1.0 * real[..., None] * real[:, None]
+            parts["family variance"] = 1.0 * real[..., None] * real[:, None]
             if relationship is not None:
                 related = relationship[self.places[..., None], self.places[:, None]]
-                parts["genetic"] = related * parts["family"]
+                parts["genetic variance"] = related * parts["family variance"]
         if self.repeated:
-            parts["subject"] = same
+            parts["subject variance"] = same
             if times is not None:
                 at = times[self.places][..., None]
-                parts["subject with slope"], parts["slope"] = same * (at + at.mT), same * at * at.mT
+                parts["subject-slope covariance"], parts["slope variance"] = (
+                    same * (at + at.mT),
+                    same * at * at.mT,
+                )
         self.names = list(parts)
         self._parts = np.reshape(list(parts.values()), (len(parts), *same.shape))
 
     def variances(self, roots: Matrix) -> Matrix:
         """Return each part's variance from free roots: for level and slope, a Cholesky factor."""
         variances = roots**2
-        if "slope" in self.names:
+        if "slope variance" in self.names:
             variances[:, -1] += variances[:, -2]
             variances[:, -2] = roots[:, -3] * roots[:, -2]
         return variances

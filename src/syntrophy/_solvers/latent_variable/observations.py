@@ -35,7 +35,8 @@ class Indicators(Observations):
     """Binary outcomes with these log odds."""
 
     def __init__(self, outcomes: Mask, linear: Matrix, rng: np.random.Generator) -> None:
-        self.weights, self.pulls = random_polyagamma(1, linear, random_state=rng), outcomes - 0.5
+        self.weights = random_polyagamma(1, linear, random_state=rng)
+        self.pulls = np.where(outcomes, 0.5, -0.5)
 
 
 class NegativeBinomial(Observations):

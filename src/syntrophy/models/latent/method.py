@@ -23,6 +23,7 @@ from syntrophy.models.community.counts import check_counts, standardised
 from syntrophy.models.design import design_of
 from syntrophy.models.latent import summary
 from syntrophy.models.latent.relatives import blocks_are_families, families_of
+from syntrophy.models.regression import Regression
 from syntrophy.prepare.formula import formula_columns
 from syntrophy.prepare.traits import Names
 from syntrophy.prepare.transforms import Transform
@@ -119,11 +120,7 @@ class LatentVariable(TableModel):
         self, data: Data
     ) -> tuple[tuple[Matrix, Matrix], summary.Columns, summary.Columns]:
         """Return X and W, and the tested columns of each."""
-        covariates = data.covariates
-        if data.strata is not None and not blocks_are_families(data):
-            covariates = np.hstack([covariates, data.strata[:, None] == np.unique(data.strata)])
-            note("Each block of the design has a fixed effect on each taxon.")
-        whole = design_of(replace(data, strata=None, covariates=covariates), self.formulas()[0])
+        whole = design_of(data, self.formulas()[0])
         (design, scales), through = standardised(whole), data.formulas[self.formulas()[-1]].terms
         shared = [k for k, term in enumerate(design.terms, 1) if term in through]
         direct = [k for k in range(1, len(design.terms) + 1) if k not in shared]
@@ -138,11 +135,23 @@ class LatentVariable(TableModel):
         )
         return (x, w), first, second
 
+    def _guarded(self, effects: pd.DataFrame, table: Abundances, data: Data) -> "pd.Series[float]":
+        """Raise the p-values of direct effects to those of the score test.
+
+        They rest on one taxon's counts, whose tails are often heavier than the model's.
+        """
+        alone = Regression(formula=self.formulas()[0], zeros=self.zeros).fit_some(table, data)
+        keys = ["feature", "part", "term"]
+        scored = effects[keys].merge(alone.effects, on=keys, how="left")["p_value"]
+        larger = np.maximum(effects["p_value"], scored)
+        return effects["p_value"].mask(effects["route"] == "direct", larger)
+
     @override
     def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
         from syntrophy._solvers.latent_variable.sampler import Sampler, stacked
 
-        (designs, shared, direct), families = self._designs(data), families_of(data, self.pedigree)
+        families, data = families_of(data, self.pedigree), _without_blocks(data)
+        designs, shared, direct = self._designs(data)
         counts, inflated = np.ascontiguousarray(table.values.T), self.zeros == "inflated"
         if not shared.names:
             raise InputError('Give terms that act on the cluster: --formula "diagnosis + age".')
@@ -163,6 +172,8 @@ class LatentVariable(TableModel):
             loadings = summary.described(draws["count", "loadings"])
             if all(rows["converged"].all() for rows in (tests, effects, loadings)):
                 break
+        if direct.names:
+            effects["p_value"] = self._guarded(effects, table, data)
         effects["status"] = np.where(effects["converged"], "ok", "unconverged")
         of_taxa, parts = (
             summary.of_taxa(draws, table.columns),
@@ -177,7 +188,7 @@ class LatentVariable(TableModel):
                 f"(R-hat up to {every['rhat'].max():.2f}), which are marked. Raise 'sweeps'."
             )
         traced = {f"{own['term']}, {own['part']}": values[..., 0] for values, own in cluster}
-        traced |= {f"{own['variance']} variance, {own['part']}": v[..., 0] for v, own in parts}
+        traced |= {f"{own['parameter'].capitalize()}, {own['part']}": v[..., 0] for v, own in parts}
         traced["Mean loading, count"] = draws["count", "loadings"].mean(axis=2)
         fit = {"chains": self.chains, "sweeps": len(states), "largest_rhat": every["rhat"].max()}
         details = {"fit": pd.DataFrame([fit | {"smallest_ess": every["ess"].min()}]), **others}
@@ -188,6 +199,17 @@ class LatentVariable(TableModel):
             details=details | {"traces": summary.traces(traced)},
             scales={part: scales[part] for part in sampler.layers},
         )
+
+
+def _without_blocks(data: Data) -> Data:
+    """Return the data with families as its subjects, or else with the blocks as covariates."""
+    if data.strata is None:
+        return data
+    if blocks_are_families(data):
+        return replace(data, subjects=data.strata, strata=None)
+    note("Each block of the design has a fixed effect on each taxon.")
+    covariates = np.hstack([data.covariates, data.strata[:, None] == np.unique(data.strata)])
+    return replace(data, strata=None, covariates=covariates)
 
 
 preset(

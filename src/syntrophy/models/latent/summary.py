@@ -89,7 +89,7 @@ def of_taxa(draws: dict[tuple[str, str], Matrix], features: Indices) -> list[Qua
 def variances(draws: dict[tuple[str, str], Matrix], names: list[str]) -> list[Quantity]:
     """Return the latent variables' variances, relative to that of their noise."""
     return [
-        Quantity(values[..., [k]], {"part": part, "variance": name})
+        Quantity(values[..., [k]], {"part": part, "parameter": name})
         for (part, kind), values in draws.items()
         if kind == "variances"
         for k, name in enumerate(names)

@@ -171,7 +171,7 @@ class LatentPresenter(CommunityPresenter):
         chains, sweeps = self.result.details["fit"].loc[0, ["chains", "sweeps"]]
         return [
             f"Each of {chains} chains kept {sweeps:,} sweeps. A p-value is twice the smaller "
-            "posterior tail."
+            "posterior tail; for a direct effect, that of the score test if it is larger."
         ]
 
     @override
