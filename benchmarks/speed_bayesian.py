@@ -75,8 +75,9 @@ CASES = [
     _sparse(500),
     _case("hill-climb discrete", (500, 500), "hc(D)", 5, "bic", alpha=1, score="discrete"),
     _case("hill-climb mixed", (100, 30), "hc(D)", 2, "bic-cg", alpha=1, score="mixed"),
+    _case("hill-climb mixed", (500, 150), "hc(D)", 5, "bic-cg", alpha=1, score="mixed"),
     _case("iamb", (500, 0), "iamb(D, alpha = 1e-4)", 5, alpha=1e-4),
-    _case("pc", (500, 0), "pc.stable(D, alpha = 1e-4, max.sx = 3)", 2, alpha=1e-4),
+    _case("pc", (150, 0), "pc.stable(D, alpha = 1e-4, max.sx = 3)", 2, alpha=1e-4),
     _case("iamb discrete", (500, 500), "iamb(D, alpha = 1e-4)", 5, alpha=1e-4, test="discrete"),
-    _case("pc discrete", (200, 200), "pc.stable(D, alpha = 1e-4)", 2, alpha=1e-4, test="discrete"),
+    _case("pc discrete", (100, 100), "pc.stable(D, alpha = 1e-4)", 2, alpha=1e-4, test="discrete"),
 ]

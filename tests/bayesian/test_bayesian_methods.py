@@ -108,6 +108,19 @@ def test_depth_closure_covariates_and_subjects_make_hardly_an_arc(method, settin
     assert len(edge_set(sy.fit(studies[0], method, settings=settings).edges)) > 1
 
 
+def test_many_edges_within_tables_make_none_between_them():
+    rng = np.random.default_rng(0)
+
+    def walk(name):
+        steps = rng.normal(size=(60, 150)).cumsum(axis=0)
+        return {f"{name}{k}": row for k, row in enumerate(steps)}
+
+    edges = sy.fit(study_with(one=walk("a"), other=walk("b")), "hill-climb").edges
+
+    assert len(edges) > 100
+    assert len(edge_set(edges.query("source_table != target_table"))) <= 1
+
+
 def test_the_mixed_score_sees_an_effect_that_is_not_linear_and_refuses_covariates():
     rng = np.random.default_rng(0)
     kind = rng.integers(3, size=300)

@@ -1,7 +1,12 @@
 from .base import NetworkMethod as NetworkMethod
+from .bayesian.anchored import GenotypeAnchored as GenotypeAnchored
 from .bayesian.constraints import Iamb as Iamb
 from .bayesian.constraints import Pc as Pc
+from .bayesian.dynamics import Dynamic as Dynamic
 from .bayesian.hill_climb import HillClimb as HillClimb
+from .bayesian.modules import Conexic as Conexic
+from .bayesian.modules import LemonTree as LemonTree
+from .bayesian.qtlnet import QtlNet as QtlNet
 from .bipartite import Bipartite as Bipartite
 from .criteria import CrossValidation as CrossValidation
 from .criteria import Ebic as Ebic

@@ -6,7 +6,7 @@ from syntrophy.io.limits import check_memory, machine_memory
 from syntrophy.prepare.pipeline import PreparedMethod
 
 # Tables and matrices of pairs alive at a fit's peak, as measured: the default's, and the least.
-_COPIES, _LEAST_COPIES = {"direct": 13}, 3
+_COPIES, _LEAST_COPIES = {"direct": 13, "hill-climb": 6, "pc": 6, "iamb": 6}, 3
 _ALWAYS_FITS = 10**8
 
 

@@ -1,6 +1,7 @@
 """Hill climbing with a tabu list, restarted from equivalent graphs."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from syntrophy._solvers.dags.scores import Score
 
 Parents = list[list[int]]
 _SHUFFLES = 3
+_REMEMBERED = 4_000_000
 
 
 class Search:
@@ -23,13 +25,15 @@ class Search:
         self, score: Score, cost: Matrix, required: Mask, start: Parents, max_parents: int
     ) -> None:
         n_nodes, width = len(cost), max(max_parents, *map(len, start))
-        self.score, self.cost, self.required, self.max_parents = score, cost, required, max_parents
+        self.cost, self.required, self.max_parents = cost, required, max_parents
         self.parents: Parents = [[] for _ in range(n_nodes)]
         self._joins, self._bound = np.empty(cost.shape), np.empty(n_nodes)
         self._top, self._seen = np.empty(n_nodes), np.empty(n_nodes, bool)
         self._leaves, self._turns = np.empty((2, n_nodes, width))
         self._up, self._down = (np.zeros((n_nodes, width), np.int64) for _ in range(2))
         self._n_up, self._n_down = np.zeros((2, n_nodes), np.int64)
+        # Tabu moves and restarts keep coming back to the same few families.
+        self._gains = lru_cache(_REMEMBERED // n_nodes)(lambda k, own: score.gains(k, list(own)))
         for child, own in enumerate(start):
             for parent in own:
                 self._link(parent, child)
@@ -74,7 +78,7 @@ class Search:
         """Work out the moves of nodes whose parents or costs have changed."""
         for child in nodes:
             own, row = self.parents[child], self._joins[child]
-            gains = self.score.gains(child, own)
+            gains = self._gains(child, tuple(sorted(own)))
             if own:
                 turns = self._turns[child, : len(own)] = gains[own] + self.cost[child, own]
                 self._leaves[child, : len(own)] = np.where(

@@ -16,7 +16,9 @@ RIDGE = 1e-7
 class Score(ABC):
     """A log-likelihood, less ``weight`` for each parameter."""
 
-    weight: float
+    def __init__(self, weight: float) -> None:
+        self.weight = weight
+        self._known: dict[tuple[int, frozenset[int]], float] = {}
 
     @abstractmethod
     def local(self, child: int, parents: list[int]) -> float:
@@ -30,16 +32,23 @@ class Score(ABC):
         """
 
     def _as_gains(self, joined: Vector, child: int, parents: list[int]) -> Vector:
+        own = frozenset(parents)
         for parent in parents:
-            joined[parent] = self.local(child, [k for k in parents if k != parent])
-        return joined - self.local(child, parents)
+            joined[parent] = self._remembered(child, own - {parent})
+        return joined - self._remembered(child, own)
+
+    def _remembered(self, child: int, parents: frozenset[int]) -> float:
+        if (child, parents) not in self._known:
+            self._known[child, parents] = self.local(child, sorted(parents))
+        return self._known[child, parents]
 
 
 class Gaussian(Score):
     """Linear regressions of standardised variables, from their correlations in ``n`` samples."""
 
     def __init__(self, corr: Matrix, n: int, weight: float) -> None:
-        self.corr, self.n, self.weight = corr, n, weight
+        super().__init__(weight)
+        self.corr, self.n = corr, n
 
     @override
     def local(self, child: int, parents: list[int]) -> float:
@@ -80,7 +89,9 @@ class Multinomial(Score):
     """
 
     def __init__(self, codes: Indices, weight: float, prior: float | None = None) -> None:
-        self.codes, self.weight, self.prior = codes, weight, prior
+        super().__init__(weight)
+        self.codes, self.prior, counts = codes, prior, np.arange(codes.shape[1] + 1)
+        self._n_log_n = special.xlogy(counts, counts)
         self.levels = codes.max(axis=1) + 1
         # By level, sample and node. Sums of these small whole numbers are exact.
         self.marks = (np.arange(self.levels.max())[:, None, None] == codes.T).astype(np.float32)
@@ -89,23 +100,24 @@ class Multinomial(Score):
         """Return each sample's number among the combinations of these nodes' levels that occur."""
         cell = np.zeros(self.codes.shape[1], np.int64)
         for node in nodes:
-            cell = np.unique(cell * self.levels[node] + self.codes[node], return_inverse=True)[1]
+            cell = cell * self.levels[node] + self.codes[node]
+            cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
         return cell
 
     def n_cells(self, nodes: list[int]) -> float:
         """Return the number of possible combinations."""
-        return float(np.prod(self.levels[nodes], dtype=np.float64))
+        return float(math.prod(self.levels[nodes].tolist()))
 
     @override
     def local(self, child: int, parents: list[int]) -> float:
-        counts = self._members(child, parents).sum(axis=2, dtype=np.float64)
+        counts = self._members(child, parents).sum(axis=2).astype(np.int64)
         return float(self._of(counts[None, :, :, None], np.array([self.n_cells(parents)]))[0])
 
     @override
     def gains(self, child: int, parents: list[int]) -> Vector:
         members = self._members(child, parents)
         counts = members.reshape(-1, members.shape[2]) @ self.marks
-        counts = counts.reshape(len(counts), *members.shape[:2], -1).astype(np.float64)
+        counts = counts.reshape(len(counts), *members.shape[:2], -1).astype(np.int64)
         return self._as_gains(self._of(counts, self.n_cells(parents) * self.levels), child, parents)
 
     def _members(self, child: int, parents: list[int]) -> Matrix:
@@ -114,11 +126,11 @@ class Multinomial(Score):
         members[cell, self.codes[child], np.arange(len(cell))] = 1
         return members
 
-    def _of(self, counts: Matrix, n_cells: Vector) -> Vector:
+    def _of(self, counts: Indices, n_cells: Vector) -> Vector:
         """Score counts by a further parent's level, cell, the child's level, and further parent."""
         totals, n_levels = counts.sum(axis=2), counts.shape[2]
         if self.prior is None:
-            fit = special.xlogy(counts, counts).sum(axis=2) - special.xlogy(totals, totals)
+            fit = self._n_log_n[counts].sum(axis=2) - self._n_log_n[totals]
             return fit.sum(axis=(0, 1)) - self.weight * (n_levels - 1) * n_cells
         share = self.prior / n_cells
         fit = special.gammaln(counts + share / n_levels) - special.gammaln(share / n_levels)
@@ -134,9 +146,11 @@ class ConditionalGaussian(Score):
     """
 
     def __init__(self, values: Matrix, codes: Indices, discrete: Mask, weight: float) -> None:
-        self.values, self.discrete, self.weight = values, discrete, weight
+        super().__init__(weight)
+        self.values, self.discrete = values, discrete
+        self._columns = np.ascontiguousarray(values.T)
         self.tables = Multinomial(codes, weight)
-        self._marks = self.tables.marks[:, :, discrete].transpose(2, 0, 1).astype(np.float64)
+        self._marks = self.tables.marks[:, :, discrete].transpose(1, 2, 0).astype(np.float64, "C")
 
     @override
     def local(self, child: int, parents: list[int]) -> float:
@@ -151,17 +165,23 @@ class ConditionalGaussian(Score):
         if self.discrete[child]:
             return np.where(self.discrete, self.tables.gains(child, parents), -np.inf)
         design, cells, n_cells = self._regressions(child, parents)
-        size, joined, split = len(design), np.zeros(len(self.values)), np.zeros(len(self._marks))
-        for cell in cells:
-            own, others = design[:, cell], self.values[:, cell]
-            inverse = np.linalg.inv(own[:-1] @ own[:-1].T + RIDGE * np.eye(size - 1))
-            left = others - (others @ own[:-1].T) @ (inverse @ own[:-1])
-            squares = np.einsum("ij,ij->i", left, left) + RIDGE
-            squares = squares[child] - (left @ left[child]) ** 2 / squares
-            joined += _normal_fit(squares, np.array(len(cell)), size)
-            products = (own[:, None] * own).reshape(size * size, -1).T
-            grams = (self._marks[:, :, cell] @ products).reshape(*self._marks.shape[:2], size, size)
-            split += _fit_of(grams).sum(axis=1)
+        size, marks = len(design), self._marks.reshape(len(self._marks), -1)
+        shared = np.empty((len(cells), size, len(self.values)))
+        squares = np.empty_like(shared[:, 0])
+        grams = np.empty((len(cells), marks.shape[1], size * size))
+        for k, cell in enumerate(cells):
+            own, others = design[:, cell], self._columns[cell]
+            shared[k], squares[k] = own @ others, np.einsum("ij,ij->j", others, others)
+            grams[k] = marks[cell].T @ (own[:, None] * own).reshape(size * size, -1).T
+        own = np.array([design[:-1, cell] @ design[:-1, cell].T for cell in cells])
+        slopes = np.linalg.inv(own + RIDGE * np.eye(size - 1)) @ shared[:, :-1]
+        squares += RIDGE - (slopes * shared[:, :-1]).sum(axis=1)
+        along = shared[:, -1] - (slopes[:, :, [child]] * shared[:, :-1]).sum(axis=1)
+        n = np.array([[len(cell)] for cell in cells])
+        joined = _normal_fit(squares[:, [child]] - along**2 / squares, n, size).sum(axis=0)
+        split = _fit_of(grams.reshape(len(cells), *self._marks.shape[1:], size, size)).sum(
+            axis=(0, 2)
+        )
         joined -= self.weight * n_cells * (size + 1)
         levels = self.tables.levels[self.discrete]
         joined[self.discrete] = split - self.weight * n_cells * levels * size

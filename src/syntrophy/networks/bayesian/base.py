@@ -1,5 +1,6 @@
 """What the Bayesian networks share: preparation, what is known of the arcs, and the result."""
 
+from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, ClassVar, NamedTuple
@@ -31,8 +32,8 @@ Forbidden = Annotated[Arcs, PlainValidator(partial(_arcs, setting="forbidden"))]
 Allowed = Annotated[Arcs, PlainValidator(partial(_arcs, setting="allowed"))]
 
 NOT_CAUSAL = (
-    "An arrow shows how the dependences among the features factorise. It is no evidence of cause "
-    "and effect: whatever was not measured can make or turn one."
+    "An arrow says that one feature helps to predict another in this model. It is no evidence of "
+    "cause and effect: whatever was not measured can make or turn one."
 )
 
 
@@ -44,7 +45,7 @@ class Knowledge(NamedTuple):
     start: list[list[int]]
 
 
-class OnVariables(NetworkMethod):
+class Directed(NetworkMethod):
     """A directed method on normal scores that allow for depth.
 
     Parameters
@@ -52,8 +53,6 @@ class OnVariables(NetworkMethod):
     alpha
         The level that an edge must reach. By default it follows from the number of pairs, so that
         unrelated features seldom get any edge.
-    robust_test
-        Ask more of pairs whose correlation has a long tail, as that of two rare taxa has.
     """
 
     max_nodes: ClassVar[int] = 8_000
@@ -62,7 +61,6 @@ class OnVariables(NetworkMethod):
     transform: Transform = DepthAware()
     continuous: Transform = CensoredScores()
     alpha: float | None = Field(default=None, gt=0, le=1)
-    robust_test: bool = True
 
     def n_nodes(self, data: Data) -> int:
         """Return the number of features that ``max_nodes`` limits."""
@@ -79,18 +77,31 @@ class OnVariables(NetworkMethod):
             raise InputError(f"{self.tag!r} fits one graph of all tables, and needs match=shared.")
         note(NOT_CAUSAL)
 
+
+class OnVariables(Directed):
+    """A method that learns from the correlations of the features in the same samples.
+
+    Parameters
+    ----------
+    robust_test
+        Ask more of pairs whose correlation has a long tail, as that of two rare taxa has.
+    """
+
+    robust_test: bool = True
+
     def variables(self, data: Data, context: Context, model: Model = "gaussian") -> Variables:
         """Return the nodes, ready for this model."""
         data = data if model == "gaussian" else with_zeros_drawn(data, context)
         data = with_bends(data) if self.robust_test else data
         return Variables.of(data, self.robust_test, context.workers)
 
-    def level(self, variables: Variables) -> float:
-        """Return ``alpha``, or else choose it."""
-        if self.alpha is not None:
-            return self.alpha
-        note(f"An edge had to reach the level alpha={(level := variables.level()):.2g}.")
-        return level
+    def alphas(self, variables: Variables) -> Matrix:
+        """Return the level for each two tables: ``alpha``, or else one chosen here."""
+        alphas = variables.alphas(self.alpha)
+        if self.alpha is None:
+            ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in (alphas.min(), alphas.max())))
+            note(f"An edge had to reach alpha={ends}{', by its tables' * (len(alphas) > 1)}.")
+        return alphas
 
 
 class BayesianNetwork(OnVariables):
@@ -117,7 +128,6 @@ class BayesianNetwork(OnVariables):
         check_names(data, self.order)
         for setting in ("required", "forbidden", "allowed"):
             check_arcs(data, getattr(self, setting), setting)
-        self.knowledge(data, np.ones(data.n_features, bool))
 
     def knowledge(self, data: Data, varies: Mask) -> Knowledge:
         """Lay the settings on the features, or raise InputError where they contradict."""
@@ -183,6 +193,13 @@ def arc_matrix(data: Data, arcs: Arcs) -> Mask:
     if arcs:
         listed[arc_places(data, arcs)[:2]] = True
     return listed
+
+
+def placed(estimate: NetworkEstimate, kept: Mask) -> NetworkEstimate:
+    """Return the estimate of ``only_features`` on the nodes of the whole data."""
+    graph, column = estimate.graph, np.flatnonzero(kept)
+    source, target = column[graph.source], column[graph.target]
+    return replace(estimate, graph=replace(graph, n_nodes=len(kept), source=source, target=target))
 
 
 def class_network(pattern: Pattern, corr: Matrix) -> NetworkEstimate:

@@ -55,7 +55,8 @@ class Pc(BayesianNetwork):
 
     def pattern(self, variables: Variables, data: Data, known: Knowledge) -> Pattern:
         """Return the equivalence class of the nodes."""
-        level = self.level(variables)
+        alphas = self.alphas(variables)
+        level = float(alphas.min())
         if self.test == "discrete":
             codes = variables.codes(data, self.levels)
             critical = special.chdtri(np.maximum(np.arange(MOST_DOF + 1), 1), level)
@@ -63,8 +64,8 @@ class Pc(BayesianNetwork):
             codes = np.zeros((0, 1), np.int64)
             critical = variables.critical(level, np.arange(_LARGEST_BLANKET + 1))
         critical[critical <= 0] = 1e-300
-        levels = codes.max(axis=1) + 1
-        tests = Tests(variables.corr, codes, levels, critical, variables.inflation(level))
+        levels, critical = codes.max(axis=1) + 1, critical.astype(np.float64)
+        tests = Tests(variables.corr, codes, levels, critical, variables.inflation(alphas))
         linked = self.candidates(tests, variables.dof) & (known.allowed | known.allowed.T)
         most = min(self.max_given, max(variables.dof - 3, 0))
         linked = skeleton(tests, linked | known.required, known.required, most)

@@ -104,7 +104,7 @@ class HillClimb(BayesianNetwork):
                         "required parents: a category has only categories as parents, and each "
                         "of their combinations needs some samples. Set score=gaussian."
                     )
-        cost = arc_costs(variables, self.level(variables), score)
+        cost = arc_costs(variables, self.alphas(variables), score)
         cost[~known.allowed] = np.inf
         most = min(self.max_parents, max(variables.dof // _SAMPLES_PER_PARENT, 1))
         search, rng = Search(score, cost, known.required, known.start, most), context.rng("climb")
@@ -158,9 +158,9 @@ def _expected_strength(
     return float(special.softmax(log_prior) @ _STRENGTHS)
 
 
-def arc_costs(variables: Variables, level: float, score: Score) -> Matrix:
-    """Return what each arc must gain, beyond its BIC, for an unrelated pair to reach ``level``."""
-    cost = variables.inflation(level)
+def arc_costs(variables: Variables, alphas: Matrix, score: Score) -> Matrix:
+    """Return what each arc must gain, beyond its BIC, for an unrelated pair to reach its level."""
+    cost, level = variables.inflation(alphas), float(alphas.min())
     if isinstance(score, Gaussian):
         cost *= variables.critical(level) * score.n / 2
         cost -= score.weight

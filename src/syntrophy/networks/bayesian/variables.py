@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Literal, Self
 
 import numpy as np
@@ -36,11 +37,13 @@ class Variables:
     corr: Matrix
     dof: int
     null: NullShape | None
+    table_of: Indices
 
     @classmethod
-    def of(cls, data: Data, robust: bool, workers: int = 1) -> Self:
-        """Remove covariates, size factors, subjects and closure."""
+    def of(cls, data: Data, robust: bool, workers: int = 1, left: Matrix | None = None) -> Self:
+        """Remove closure from the residuals, or from what another regression has ``left``."""
         adjusted, dof = residuals(data)
+        adjusted = adjusted if left is None else left
         adjusted[:, data.absent] = 0
         dof, spread = max(dof, 3), np.nan_to_num(data.values).std(axis=0)
         spread[np.abs(adjusted).max(axis=0) <= 1e-9] = np.inf
@@ -48,16 +51,15 @@ class Variables:
         for row, block in zip(closure, closed_blocks(data), strict=True):
             row[block.columns] = block.sensitivity / spread[block.columns]
         if not closure.any():
-            return cls.of_residuals(adjusted, dof, data, robust)
+            return cls._of_residuals(adjusted, dof, data, robust)
         structure = Structure(adjusted, closure[closure.any(axis=1)], dof, workers)
         structure.settle(max(1.75 * np.sqrt(np.log(data.n_features) / dof), 0.05))
-        return cls.of_residuals(structure.scores().T, dof, data, robust, structure.corr)
+        return cls._of_residuals(structure.scores().T, dof, data, robust, structure.corr)
 
     @classmethod
-    def of_residuals(
+    def _of_residuals(
         cls, errors: Matrix, dof: int, data: Data, robust: bool, corr: Matrix | None = None
     ) -> Self:
-        """Take centred columns as they are."""
         rows = np.ascontiguousarray(unit_columns(errors).T)
         corr = rows @ rows.T if corr is None else corr
         np.fill_diagonal(corr, 1.0)
@@ -69,12 +71,17 @@ class Variables:
                 gap_profiles(data),
                 bias_loadings(data, data.values) * np.sqrt(dof),
             )
-        return cls(rows, corr, dof, null)
+        return cls(rows, corr, dof, null, data.table_of)
 
     @cached_property
     def varies(self) -> Mask:
         """Which nodes can have an edge."""
         return np.asarray(self.rows.any(axis=1))
+
+    def only(self, kept: Mask) -> Self:
+        """Return the same nodes, of which only these still vary."""
+        corr = np.where(kept & kept[:, None], self.corr, np.eye(len(kept)))
+        return replace(self, rows=self.rows * kept[:, None], corr=corr)
 
     @property
     def _normal(self) -> NullShape:
@@ -83,42 +90,50 @@ class Variables:
     def _bands(self) -> list[slice]:
         return [slice(first, first + _BAND) for first in range(0, len(self.corr), _BAND)]
 
-    def level(self) -> float:
-        """Return the level at which chance links about one pair for every 20 that are evident.
+    def alphas(self, given: float | None = None) -> Matrix:
+        """Return the level for each two tables: that given, or else their ``sparse_level``.
 
-        Those are the pairs correlated at a false discovery rate of 5%, but no more than there are
-        nodes, since most may be linked through others. With none, this is Bonferroni's level.
+        So the many edges within a table do not lower the bar for those between tables.
         """
-        n_nodes, null = max(int(self.varies.sum()), 2), self.null or self._normal
-        n_pairs = n_nodes * (n_nodes - 1) // 2
-        levels = _FALSE_SHARE * np.arange(1, min(n_nodes, n_pairs) + 1) / n_pairs
-        least, found = -special.ndtri(levels[-1] / 2), []
+        n_tables, null = self.table_of[-1] + 1, self.null or self._normal
+        if given is not None:
+            return np.full((n_tables, n_tables), given)
+        found = []
         for band in self._bands():
             scores = np.triu(np.abs(null.scores(self.corr[band], self.dof, band)), band.start + 1)
-            found.append(scores[scores >= least])
-        p_values = np.sort(two_sided(np.concatenate(found)))
-        passed = np.searchsorted(p_values, levels, side="right") > np.arange(len(levels))
-        return float(levels[passed].max(initial=levels[0]))
+            a, b = np.nonzero(scores >= -special.ndtri(_FALSE_SHARE / 2))
+            found.append([self.table_of[band][a], self.table_of[b], two_sided(scores[a, b])])
+        first, second, p_values = np.hstack(found)
+        sizes, alphas = (
+            np.bincount(self.table_of[self.varies], minlength=n_tables),
+            np.empty((n_tables,) * 2),
+        )
+        for i, j in combinations_with_replacement(range(n_tables), 2):
+            n_pairs = sizes[i] * (sizes[i] - 1) // 2 if i == j else sizes[i] * sizes[j]
+            own, most = p_values[(first == i) & (second == j)], max(sizes[i], sizes[j], 1)
+            alphas[i, j] = alphas[j, i] = sparse_level(own, most, max(n_pairs, 1))
+        return alphas
 
     def critical(self, level: float, n_given: Indices | int = 0) -> Vector:
-        """Return the critical -log(1 - r²) of the t-test of a partial correlation."""
-        dof = np.maximum(self.dof - 1 - n_given, 1)
-        return np.log1p(special.stdtrit(dof, level / 2) ** 2 / dof)
+        """Return the ``critical_deviance`` of a partial correlation given so many nodes."""
+        return critical_deviance(level, self.dof - 1 - n_given)
 
-    def inflation(self, level: float) -> Matrix:
-        """Return how many times its usual critical deviance each pair needs for this level.
+    def inflation(self, alphas: Matrix) -> Matrix:
+        """Return the critical deviance of each pair, over the usual one of the least level.
 
         Rare taxa, depth, subjects and drift in time all lengthen the tail of a correlation.
         """
         inflation = np.ones(self.corr.shape)
-        if self.null is None or level >= 1:
+        if alphas.min() >= 1:
             return inflation
-        critical = np.sqrt(-np.expm1(-self.critical(level)))
+        critical = critical_deviance(alphas, self.dof - 1)
         for band in self._bands():
-            for _ in range(2):
-                needed = np.copysign(critical * np.sqrt(inflation[band]), self.corr[band])
+            own, longer = critical[self.table_of[band]][:, self.table_of], inflation[band]
+            for null in [] if self.null is None else [self.null] * 2:
+                needed = np.copysign(np.sqrt(-np.expm1(-own) * longer), self.corr[band])
                 usual = self._normal.scores(needed, self.dof, band)
-                inflation[band] = (usual / self.null.scores(needed, self.dof, band)) ** 2
+                longer = (usual / null.scores(needed, self.dof, band)) ** 2
+            inflation[band] = longer * own / critical.max()
         return np.minimum(inflation, inflation.T)  # equal but for rounding
 
     def codes(self, data: Data, levels: int) -> Indices:
@@ -128,6 +143,39 @@ class Variables:
         for node in np.flatnonzero(categories(data)):
             codes[node] = np.unique(data.values[:, node], return_inverse=True)[1]
         return codes
+
+
+def critical_deviance(level: Matrix | float, dof: Indices | int) -> Vector:
+    """Return the value of -log(1 - r²) at which the t-test of r reaches this level."""
+    left = np.maximum(dof, 1)
+    return np.log1p(special.stdtrit(left, level / 2) ** 2 / left)
+
+
+def sparse_level(p_values: Vector, n_nodes: int, n_pairs: int) -> float:
+    """Return the level at which chance links about one pair for every 20 that are evident.
+
+    Those are the pairs significant at a false discovery rate of 5%, but no more than there are
+    nodes, since most may be linked through others. With none, this is Bonferroni's level.
+    """
+    levels = _FALSE_SHARE * np.arange(1, min(n_nodes, n_pairs) + 1) / n_pairs
+    passed = np.searchsorted(np.sort(p_values), levels, side="right") > np.arange(len(levels))
+    return float(levels[passed].max(initial=levels[0]))
+
+
+def only_features(data: Data, kept: Mask) -> Data:
+    """Return the data of some features. A composition must be kept whole, or not at all."""
+    blocks, tables, start = [], np.unique(data.table_of[kept]), 0
+    for block in (data.blocks[k] for k in tables):
+        stop = start + int(kept[block.columns].sum())
+        blocks.append(replace(block, columns=slice(start, start := stop), variables=()))
+    return replace(
+        data,
+        values=data.values.compress(kept, axis=1),
+        present=data.present.compress(kept, axis=1),
+        blocks=tuple(blocks),
+        features=data.features[kept],
+        depth=data.depth[:, tables],
+    )
 
 
 def with_bends(data: Data) -> Data:
