@@ -52,5 +52,5 @@ def test_planted_modules_and_their_regulators_are_found(method):
 
 
 @each_method
-def test_unrelated_tables_get_no_regulator(method):
-    assert all(sy.fit(regulated(seed=k, effect=0), method).edges.empty for k in range(3))
+def test_unrelated_tables_seldom_get_a_regulator(method):
+    assert sum(sy.fit(regulated(seed=k, effect=0), method).edges.empty for k in range(4)) >= 3

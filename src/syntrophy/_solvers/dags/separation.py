@@ -19,7 +19,9 @@ def skeleton(tests: Tests, linked: Mask, required: Mask, max_given: int) -> Mask
         start, tested = np.searchsorted(a, np.arange(len(linked) + 1)), (a < b) & ~required[a, b]
         none = np.full(np.count_nonzero(tested), -1)
         cases = np.column_stack([a[tested], b[tested], none, none])
-        apart = cases[least_dependence(tests, start, b.copy(), cases, size, size, 0.0) <= 0]
+        # The closest neighbours are the likeliest to separate, which ends a pair's search.
+        nearest = b[np.lexsort((-np.abs(tests.corr[a, b]), a))] if size else b.copy()
+        apart = cases[least_dependence(tests, start, nearest, cases, size, size, 0.0) <= 0]
         linked[apart[:, 0], apart[:, 1]] = linked[apart[:, 1], apart[:, 0]] = False
     return linked
 

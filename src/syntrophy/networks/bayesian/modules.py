@@ -28,7 +28,7 @@ from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Filter
 
 _MOST_FEATURES = 8_000
-_CUTS = 20  # the best of all cuts of a regulator varies about as much as that of so many tests
+_CUTS = 40  # the best cut of a regulator counts as so many tests (Miller and Siegmund 1982)
 _ROUNDS = 10
 _GROUPS = 5
 _TOGETHER, _AGREED = 1 / 3, 0.8
