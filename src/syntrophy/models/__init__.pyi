@@ -5,6 +5,8 @@ from .community.dirichlet import SparseDirichletMultinomial as SparseDirichletMu
 from .community.generalised import Zigdm as Zigdm
 from .community.logistic_normal import LogisticNormal as LogisticNormal
 from .community.permanova import Permanova as Permanova
+from .flux import FluxPath as FluxPath
+from .genetics.cnamet import Cnamet as Cnamet
 from .genetics.heritability import Heritability as Heritability
 from .genetics.scan import GenomeScan as GenomeScan
 from .genetics.x_chromosome import XScan as XScan

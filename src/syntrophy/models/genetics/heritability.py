@@ -11,7 +11,6 @@ from scipy import sparse, special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._resample.engine import replicates
 from syntrophy._solvers.mixed import Grouping, Kernel, fit_mixed
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
@@ -31,11 +30,10 @@ from syntrophy.models.genetics.base import (
     id_lists,
     with_hosts,
 )
+from syntrophy.models.genetics.shuffles import sequential_p_values
 
 MAX_PEOPLE = 10_000
 _CLOSE = 0.2  # second-degree relatives share a quarter
-_BATCH, _ENOUGH = 50, 30
-_CELLS = 2**18
 
 
 class Heritability(HostModel):
@@ -165,38 +163,21 @@ class Heritability(HostModel):
         """Compare the score r'Kr / r'r with that of residuals shuffled within the blocks."""
         from scipy.linalg import orth
 
-        order = np.argsort(blocks, kind="stable")
-        groups, n = Grouping(blocks[order]), len(order)
-        related, values = related[np.ix_(order, order)], values[order]
+        groups = Grouping(blocks)
         product = sparse.csr_array(related) if np.mean(related != 0) < 0.05 else related
-        columns = columns[order] / np.abs(columns).max(axis=0)
+        columns = columns / np.abs(columns).max(axis=0)
         basis = orth(np.round(columns - _averaged(columns, groups)[groups.codes], 12))
         left = np.nan_to_num(values - _averaged(values, groups)[groups.codes])
         left -= basis @ (basis.T @ left)
 
-        def score(residuals: Matrix) -> Vector:
-            residuals = residuals - basis @ (basis.T @ residuals)
+        def score(orders: Indices, features: Indices) -> Matrix:
+            residuals = left[:, features][orders].reshape(len(left), -1)
+            residuals -= basis @ (basis.T @ residuals)
             squares = np.einsum("ij,ij->j", residuals, residuals) + 1e-300
-            return np.einsum("ij,ij->j", residuals, product @ residuals) / squares
+            alike = np.einsum("ij,ij->j", residuals, product @ residuals)
+            return (alike / squares).reshape(-1, len(features))
 
-        observed = score(left) - 1e-9
-        reached, drawn = np.zeros((2, left.shape[1]))
-        active, done, last = np.arange(left.shape[1]), 0, self.permutations // _BATCH
-
-        def count(_: int, rng: np.random.Generator) -> Vector:
-            shuffles = np.argsort(groups.codes + rng.random((_BATCH, n)), axis=1).T
-            parts = np.array_split(active, len(active) * n * _BATCH // _CELLS + 1)
-            scores = [score(left[:, part][shuffles].reshape(n, -1)) for part in parts]
-            stacked = np.hstack([some.reshape(_BATCH, -1) for some in scores])
-            return (stacked >= observed[active]).sum(axis=0)
-
-        while len(active) and done < last:
-            numbers, seed = range(done, min(2 * done + 2, last)), context.seed_for("kinship")
-            reached[active] += sum(replicates(count, numbers, seed=seed, workers=context.workers))
-            done = numbers.stop
-            drawn[active] = done * _BATCH
-            active = active[reached[active] < _ENOUGH]
-        return (1 + reached) / (1 + drawn)
+        return sequential_p_values(score, left.shape[1], blocks, self.permutations, context)
 
 
 def _averaged(values: Matrix, groups: Grouping) -> Matrix:
