@@ -19,6 +19,7 @@ from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows
 from syntrophy._solvers.penalised import Penalty, Problem, cross_validated
 from syntrophy._solvers.ridge import Spectrum
 from syntrophy.core.method import Context
+from syntrophy.core.study import Design
 from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.workflow.presets import choose
 
@@ -82,7 +83,8 @@ def _sparse_reduced_rank(xy: tuple[Any, Any]) -> Any:
     return SparseLowRank(*xy, Spectrum(xy[0]).factors(xy[1], 1.0, 3)[1]).solve(0.4, 1e-5)
 
 
-def _pairs(xy: tuple[Any, Any]) -> Any:
+def _slopes(method: str, settings: dict[str, Any], xy: Any, visits: int = 1) -> Any:
+    """Return every pair's coefficient. Each ``visits`` rows in turn belong to one subject."""
     x, y = (
         pd.DataFrame(side).rename(index=str).add_prefix(n) for n, side in zip("xy", xy, strict=True)
     )
@@ -90,13 +92,30 @@ def _pairs(xy: tuple[Any, Any]) -> Any:
         n: sy.Table.of(f.to_numpy(), f.index, f.T[[]], "continuous")
         for n, f in {"x": x, "y": y}.items()
     }
-    settings = {"continuous": "raw", "fdr": 1, "test": "t"}
+    metadata = pd.DataFrame({"id": np.arange(len(x)) // visits}, x.index)
+    study = sy.Study(tables, metadata, Design(subject="id" if visits > 1 else None))
     edges = sy.fit(
-        sy.Study(tables, pd.DataFrame()), "pairwise-linear", settings=settings, workers=1
+        study, method, settings={"continuous": "raw", "fdr": 1, **settings}, workers=1
     ).edges
     return edges.pivot(index="source", columns="target", values="coefficient").loc[
         x.columns, y.columns
     ]
+
+
+def _with_subjects() -> tuple[Any, Any]:
+    """Return 20 genera and 10 metabolites, with a simulated intercept for each four rows."""
+    x, y = _kim(10)
+    return x[:, :20], y + np.random.default_rng(0).normal(size=y.shape)[np.arange(len(y)) // 4]
+
+
+def _halved() -> tuple[Any, Any]:
+    """Return 50 genera, and whether each of 20 metabolites is above its median."""
+    x, y = _kim(20)
+    return x[:, :50], 1.0 * (y > np.median(y, axis=0))
+
+
+def _each_pair(slope: str) -> str:
+    return f"t(apply(X, 2, function(x) apply(Y, 2, function(y) {slope})))"
 
 
 def _links(y: Any) -> tuple[Any, Any, Any]:
@@ -192,6 +211,34 @@ CASES = [
         "stats",
         "t(apply(X, 2, function(x) sapply(summary(lm(Y ~ x)), function(s) coef(s)[2, 1])))",
         40,
-        _pairs,
+        partial(_slopes, "pairwise-linear", {"test": "t"}),
+    ),
+    Case(
+        "pairwise-mixed",
+        _with_subjects,
+        partial(_slopes, "pairwise-mixed", {"test": "t"}, visits=4),
+        "lme4",
+        partial(
+            _in_r,
+            "lme4",
+            "id <- factor((seq_len(nrow(X)) - 1) %/% 4); "
+            "quick <- lmerControl(calc.derivs = FALSE); "
+            + _each_pair("fixef(lmer(y ~ x + (1 | id), control = quick))[[2]]"),
+            "fit",
+        ),
+        _close,
+    ),
+    Case(
+        "pairwise-glm",
+        _halved,
+        partial(_slopes, "pairwise-glm", {"test": "wald"}),
+        "stats",
+        partial(
+            _in_r,
+            "stats",
+            _each_pair("glm.fit(cbind(1, x), y, family = binomial())$coefficients[[2]]"),
+            "fit",
+        ),
+        _close,
     ),
 ]

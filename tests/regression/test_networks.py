@@ -124,6 +124,40 @@ def test_a_predictor_is_no_part_of_the_similarity_that_it_is_tested_under():
     assert ours == pytest.approx([peer.params[1], peer.bse[1], peer.pvalues[1]], 1e-5)
 
 
+def test_a_kinship_file_gives_the_model_of_its_families(tmp_path):
+    rng, family = np.random.default_rng(0), np.arange(60) // 4
+    x, y = rng.normal(size=(2, 60, 2)) + 0.5 * rng.normal(size=(2, 15, 2))[:, family]
+    study, plain = measured({"family": family}, x=x, y=y), {**RAW, "test": "t"}
+    # Siblings' 0.25 and one's own 0.5 are a random intercept for families plus more error.
+    ids, path = [f"S{k}" for k in range(60)], tmp_path / "kinship.csv"
+    kinship = pd.DataFrame(((family[:, None] == family) + np.eye(60)) / 4, ids, ids)
+    kinship.sample(frac=1, random_state=0).to_csv(path)
+    ours, expected = (
+        edge(sy.fit(study, "pairwise-mixed", settings=plain | more), "x1", "y1")[
+            ["coefficient", "std_error", "p_value"]
+        ].tolist()
+        for more in ({"kinship": path}, {"random": "family"})
+    )
+    assert ours == pytest.approx(expected, 1e-3)
+    strangers = kinship.rename(index="P{}x".format, columns="P{}x".format).iloc[:9, :9]
+    with pytest.raises(InputError, match="people are in the kinship matrix"):
+        sy.fit(study, "pairwise-mixed", settings={"kinship": strangers})
+
+
+def test_a_kinship_is_looked_up_by_subject():
+    rng, subject = np.random.default_rng(0), np.arange(60) // 4
+    x, y = rng.normal(size=(2, 60, 1)) + rng.normal(size=(2, 15, 1))[:, subject]
+    study, ids = measured({"id": subject}, "id", x=x, y=y), list(map(str, range(14)))
+    ours, expected = (
+        sy.fit(study, "pairwise-mixed", settings=RAW | more).edges["p_value"][0]
+        for more in ({"kinship": pd.DataFrame(np.eye(14), ids, ids)}, {})
+    )
+    assert ours == pytest.approx(expected, 1e-3)
+    lasting = measured({"id": subject}, "id", x=x, y=y[4 * subject])
+    with pytest.raises(InputError, match="never vary within a subject"):
+        sy.fit(lasting, "pairwise-mixed", settings={"kinship": pd.DataFrame(np.eye(14), ids, ids)})
+
+
 @pytest.mark.parametrize("test", ["wald", "likelihood-ratio"])
 def test_logistic_models_agree_with_statsmodels(test):
     rng = np.random.default_rng(0)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from typing_extensions import override
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.mixed import Grouping, Kernel
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError
+from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.io.relatives import read_kinship
+from syntrophy.io.side_tables import SideTable
 from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import (
     beyond_closure,
@@ -25,8 +28,9 @@ from syntrophy.networks.regression.evidence import (
     t_scores,
     tested_network,
 )
-from syntrophy.networks.regression.sides import Sides, standardised
-from syntrophy.prepare.adjust import residuals
+from syntrophy.networks.regression.relatives import kinship_of_samples
+from syntrophy.networks.regression.sides import Sides, constant_within, standardised
+from syntrophy.prepare.adjust import Subjects, residuals
 
 _KERNEL_PARTS = 10
 _MOST_IN_KERNEL = 5000
@@ -58,6 +62,9 @@ class PairwiseLinear(Regression):
         What samples share: their "subject" if the study names one, the values of a metadata
         column, or their "similarity" over the other predictors, which stands in for kinship and
         hidden confounders. "auto" is the subject, or else the similarity.
+    kinship
+        A file or DataFrame with a square matrix of kinship, by the ids of subjects or samples.
+        The random effect then follows it.
     interaction
         A numeric or two-valued metadata column. Edges are then the slopes that change with it.
     """
@@ -67,7 +74,16 @@ class PairwiseLinear(Regression):
     fdr: float = Field(default=0.05, gt=0, le=1)
     test: Literal["robust", "t"] = "robust"
     random: str = "subject"
+    kinship: SideTable = None
     interaction: str | None = None
+
+    @cached_property
+    def _people(self) -> pd.DataFrame:
+        return read_kinship(self.kinship)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return {"kinship": self.kinship}
 
     @override
     def metadata_columns(self) -> tuple[str, ...]:
@@ -85,9 +101,12 @@ class PairwiseLinear(Regression):
                 f"The interaction {self.interaction!r} must be one column of numbers or of two "
                 "values. To compare several groups, use compare."
             )
-        if self._uses_similarity(data) and data.n_samples > _MOST_IN_KERNEL:
+        related = self.kinship is not None
+        if related and self.random not in ("subject", "auto"):
+            raise InputError("There is one random effect. Set either kinship or random.")
+        if (related or self._uses_similarity(data)) and data.n_samples > _MOST_IN_KERNEL:
             raise InputError(
-                f"The samples' similarity is used for at most {_MOST_IN_KERNEL:,} of them. Use "
+                f"A similarity or kinship is used for at most {_MOST_IN_KERNEL:,} samples. Use "
                 "'pairwise-linear', and adjust for what they share."
             )
         if self.random not in ("subject", "auto") and data.subjects is not None:
@@ -99,6 +118,11 @@ class PairwiseLinear(Regression):
     def _parts(self, sides: Sides) -> Iterator[_Part]:
         """Yield sets of responses with their random effect."""
         data, every = sides.data, np.arange(len(sides.responses))
+        if self.kinship is not None:
+            if data.subjects is not None and Subjects.of(data.subjects):
+                _refuse_traits_of_subjects(sides, Grouping(data.subjects))
+            yield _Part(every, sides, Kernel(kinship_of_samples(data, self._people)))
+            return
         if not self._uses_similarity(data):
             labels = data.metadata.get(self.random)
             yield _Part(every, sides, None if labels is None else Grouping(pd.factorize(labels)[0]))
@@ -167,6 +191,15 @@ class PairwiseLinear(Regression):
         large = np.abs(statistic) >= -special.ndtri(self.fdr / 2)
         scores[large] = t_scores(statistic[large], dof)
         return scores
+
+
+def _refuse_traits_of_subjects(sides: Sides, subjects: Grouping) -> None:
+    if (lasting := constant_within(sides.y, subjects)).any():
+        raise InputError(
+            f"These responses never vary within a subject: "
+            f"{listing(sides.names(sides.responses[lasting]))}. To test them under a kinship, give "
+            "one sample for each subject."
+        )
 
 
 def _given(sides: Sides, more: Matrix) -> Sides:

@@ -166,9 +166,7 @@ class Sides:
             shares = _RATIOS / (1 + _RATIOS)
             ratio = _RATIOS[np.abs(ratio / (1 + ratio) - shares[:, None]).argmin(axis=0)]
         if isinstance(random, Grouping):
-            order, starts = np.argsort(random.codes), np.cumsum(random.sizes) - random.sizes
-            varies = np.fmax.reduceat(y[order], starts) > np.fmin.reduceat(y[order], starts)
-            ratio[~varies.any(axis=0)] = _PER_SUBJECT
+            ratio[constant_within(y, random)] = _PER_SUBJECT
         return ratio
 
     def names(self, columns: Indices) -> np.ndarray:
@@ -190,6 +188,12 @@ class Sides:
         whole = np.zeros((self.data.n_features,) * 2)
         whole[np.ix_(self.predictors, self.responses)] = np.where(self.allowed, values, 0)
         return whole
+
+
+def constant_within(y: Matrix, groups: Grouping) -> Mask:
+    """Return the columns that vary within no group."""
+    ordered, starts = y[np.argsort(groups.codes)], np.cumsum(groups.sizes) - groups.sizes
+    return ~(np.fmax.reduceat(ordered, starts) > np.fmin.reduceat(ordered, starts)).any(axis=0)
 
 
 def standardised(left: Matrix, before: Matrix) -> tuple[Matrix, Vector]:
