@@ -8,16 +8,28 @@ from syntrophy.io.files import decompress, read_bytes
 from syntrophy.io.grid import decoded
 
 
-def read_sets(path: str | PathLike[str]) -> dict[str, list[str]]:
-    """Read one set from each line: its name, a description and its features, between tabs."""
+def read_cells(path: str | PathLike[str]) -> list[list[str]]:
+    """Return the cells of each line of a file with tabs, whose lines may differ in length."""
     path = Path(path).expanduser()
     try:
         text = decoded(decompress(read_bytes(path)[0]), None)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return [[cell.strip().strip('"') for cell in line.split("\t")] for line in text.splitlines()]
+
+
+def read_names(path: str | PathLike[str]) -> list[str]:
+    """Read one name from each line. A GMT file gives none."""
+    if ".gmt" in str(path).lower()[-7:]:
+        return []
+    lines = read_cells(path)
+    return [] if any(any(line[1:]) for line in lines) else [line[0] for line in lines if line[0]]
+
+
+def read_sets(path: str | PathLike[str]) -> dict[str, list[str]]:
+    """Read one set from each line: its name, a description and its features, between tabs."""
     sets: dict[str, list[str]] = {}
-    for line in text.splitlines():
-        name, *cells = (cell.strip().strip('"') for cell in line.split("\t"))
+    for name, *cells in read_cells(path):
         if members := [cell for cell in cells[1:] if cell]:
             sets[name] = list(dict.fromkeys([*sets.get(name, []), *members]))
     if not sets:

@@ -112,8 +112,8 @@ class FormulaModel(PreparedMethod):
         return table.drop(columns="family")
 
 
-class FeatureModel(FormulaModel):
-    """A model that is fitted to each feature on its own.
+class SizedModel(FormulaModel):
+    """A model of abundances relative to each sample's size.
 
     Parameters
     ----------
@@ -132,17 +132,25 @@ class FeatureModel(FormulaModel):
         """Return whether to thin the reads where samples' sizes follow the terms."""
         return self.offset == "robust" if self.match_depth is None else self.match_depth
 
+    def tables(self, data: Data, context: Context) -> list[Abundances]:
+        """Return each table with its samples' sizes, thinned if those follow the terms."""
+        tables = list(abundances(data, self.offset))
+        if self.formulas() and self.thins():
+            terms, rng = data.formulas[self.formulas()[0]], context.rng("matching")
+            tables = [matched(table, terms, rng) for table in tables]
+        return tables
+
+
+class FeatureModel(SizedModel):
+    """A model that is fitted to each feature on its own."""
+
     @abstractmethod
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
         """Fit a few features. A ``family`` column says which rows are corrected together."""
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
-        tables = list(abundances(data, self.offset))
-        if self.thins():
-            terms, rng = data.formulas[self.formulas()[0]], context.rng("matching")
-            tables = [matched(table, terms, rng) for table in tables]
-        chunks = [chunk for table in tables for chunk in table.chunks()]
+        chunks = [chunk for table in self.tables(data, context) for chunk in table.chunks()]
         fitted = [self.fit_some(chunks[0], data)]  # here, where its notes are heard
         fitted += in_parallel(
             lambda k: self.fit_some(chunks[k], data),

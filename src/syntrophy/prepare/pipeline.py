@@ -1,7 +1,8 @@
 """The one way from a study to prepared data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Block, Data, Pairs
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.method import Context, Method
+from syntrophy.core.network import Network
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
@@ -73,6 +75,10 @@ class PreparedMethod(Method):
     def fitted(self, data: Data, context: Context) -> object:
         """Return ``estimate``, held to the settings that its family shares. Verbs call this."""
         return self.estimate(data, context)
+
+    def with_networks(self, fit: Callable[[Any], Network]) -> Self:
+        """Return the method with any networks that it starts from fitted to the study."""
+        return self
 
     def filter_for(self, name: str) -> Filter:
         """Return the filter of one table. Traits were chosen by name, so they all stay."""

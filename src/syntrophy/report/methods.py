@@ -10,6 +10,7 @@ from syntrophy.core.result import Run
 from syntrophy.report.wording import flattened, joined
 
 _STATEMENT = re.compile(r"(?:(?!that|whose|which|where|when|if )[^ ,;]+ ){1,4}(?:is|are|was|were) ")
+_LONGEST_SETTING = 1000
 _OPTIONS = {
     "adjust": "Associations were adjusted for {}.",
     "subject": "Samples with the same {} were treated as repeated measures.",
@@ -44,10 +45,14 @@ def paragraph(run: Run, further: Sequence[str] = ()) -> str:
 
 def settings(given: Mapping[str, Any]) -> str:
     """Return settings as "name = value", leaving out those that are unset."""
-    return ", ".join(
-        f"{name} = {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+    texts = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in flattened(given)
         if value is not None and value not in ([], ())
+    }
+    return ", ".join(
+        f"{name} = {text if len(text) <= _LONGEST_SETTING else '(see run.json)'}"
+        for name, text in texts.items()
     )
 
 

@@ -1,15 +1,17 @@
 """Fit a method to a study."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from syntrophy._resample.engine import single_threaded_blas
-from syntrophy.core.errors import InputError
-from syntrophy.core.network import stack_groups
-from syntrophy.core.notes import collecting_notes
+from syntrophy.core.errors import InputError, counted
+from syntrophy.core.method import Context
+from syntrophy.core.network import Network, stack_groups
+from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
@@ -63,11 +65,12 @@ def fit(
         if by is not None:
             groups, codes = group_codes(used, by, groups)
             parts = {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(groups)}
+        ready = choice.method.with_networks(partial(_network, study, adjust, context))
         estimates: dict[str, object]
-        if isinstance(choice.method, NetworkMethod):
-            estimates = dict(zip(parts, choice.method.fitted_groups(parts, context), strict=True))
+        if isinstance(ready, NetworkMethod):
+            estimates = dict(zip(parts, ready.fitted_groups(parts, context), strict=True))
         else:
-            estimates = {"": choice.method.fitted(data, context)}
+            estimates = {"": ready.fitted(data, context)}
     options = {"adjust": adjust, "by": by, "groups": groups and list(groups)}
     run = record("fit", study, choice, context, options, notes)
     # Each kind of result has a module in ``labels`` that puts names on its arrays.
@@ -76,6 +79,19 @@ def fit(
         name: label(estimates[name], choice.method, part, used, run) for name, part in parts.items()
     }
     return results[""] if by is None else stack_groups(results)
+
+
+def _network(study: Study, adjust: str | None, context: Context, method: MethodLike) -> Network:
+    """Fit a network that another method starts from."""
+    if (choice := choose(method)).method.returns != "network" or hasattr(choice.method, "networks"):
+        raise InputError(
+            f"The method {choice.name!r} makes no network to start from. Try 'direct'."
+        )
+    network: Network = fit(study, method, adjust=adjust, seed=context.seed, workers=context.workers)
+    note(f"The method {choice.name!r} gave a network of {counted(len(network.edges), 'edge')}.")
+    for told in network.notes[len(study.notes) :]:
+        note(f"{choice.name}: {told}")
+    return network
 
 
 def _checked(

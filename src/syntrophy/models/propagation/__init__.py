@@ -1,0 +1,1 @@
+"""Methods that spread labels and scores over networks of features."""

@@ -1,0 +1,1 @@
+"""Tests of known sets of features, such as pathways, taxa of one family, or modules."""
