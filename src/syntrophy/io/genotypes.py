@@ -1,9 +1,13 @@
 """Host genotypes, from PLINK's binary files or from a table of dosages."""
 
+import json
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,7 +21,7 @@ from syntrophy.io.files import needing, parsing
 from syntrophy.io.labelled import check_ids
 from syntrophy.io.matching import overlaps
 from syntrophy.io.relatives import read_fam
-from syntrophy.io.side_tables import column_named, header_of, numbers_of, opened, reading
+from syntrophy.io.side_tables import column_named, header_of, in_blocks, numbers_of, opened, reading
 
 _PLINK = (".bed", ".bim", ".fam")
 _MAGIC = b"\x6c\x1b\x01"
@@ -85,8 +89,8 @@ def read_genotypes(item: Any, ids: list[pd.Index]) -> Genotypes:
         return _Plink(*files) if (files := plink_files(item)) else _Dosages(item, ids)
 
 
-def _runs(names: Iterable[str]) -> list[tuple[str, range]]:
-    runs, start = [], 0
+def _runs(names: Iterable[str], start: int = 0) -> list[tuple[str, range]]:
+    runs = []
     for name, members in groupby(names):
         stop = start + sum(1 for _ in members)
         runs.append((name.upper().removeprefix("CHR"), range(start, stop)))
@@ -134,38 +138,61 @@ class _Plink(Genotypes):
 
 
 class _Dosages(Genotypes):
+    """A table with variants in rows passes, block by block, into temporary files."""
+
     halves_males = True
+    _lock = Lock()
 
     def __init__(self, item: Any, ids: list[pd.Index]) -> None:
-        part = opened(item)
-        names = header_of(part)
-        own = column_named(names[:10], "iid", "(snp|rs|variant|marker)(id|name)?", "id")
-        about = [n for n in names[:10] if column_named([n], *_ABOUT.values())]
+        blocks = in_blocks(item)
+        names = header_of(part := next(blocks))
+        outer = list(dict.fromkeys([*names[:10], *names[-10:]]))
+        own = column_named(outer, "iid", "(snp|rs|variant|marker)(id|name)?", "id")
+        about = [name for name in outer if column_named([name], *_ABOUT.values())]
         table = numbers_of(part, own, about)
         matches = overlaps(ids, [table.rows.index, table.columns.index]).max(axis=0)
-        table = table.turned() if matches[0] > matches[1] else table
+        rest = (numbers_of(block, own, about) for block in blocks)
+        if matches[0] > matches[1]:
+            whole = table if next(blocks, None) is None else numbers_of(opened(item), own, about)
+            table = whole.turned()
+            blocks.close()
         check_ids(table.columns.index, "person")
-        self.values = table.column_values(np.ones(len(table.columns), dtype=bool))
-        self.people = _renamed(table.columns, ["family", "sex"])
-        self.variants = _renamed(table.rows, ["chromosome", "position", "allele"])
-        self.variants = self.variants.rename_axis("variant").reset_index()
-        self.chromosomes = _runs(self.variants.get("chromosome", [""] * len(self.variants)))
+        self.people, self.chromosomes = _renamed(table.columns, ["family", "sex"]), []
+        self._about, count = TemporaryFile("w+", encoding="utf-8"), 0  # noqa: SIM115
+        weakref.finalize(self, self._about.close)
+        with TemporaryFile() as file:
+            for block in chain([table], rest):
+                if not block.columns.index.equals(self.people.index):
+                    raise InputError(f"From {block.rows.index[0]!r} on, a column holds no numbers.")
+                values = block.column_values(np.ones(len(block.columns), dtype=bool))
+                file.write(values.astype(np.float32).tobytes())
+                known = _renamed(block.rows, ["chromosome", "position", "allele"])
+                known = known.rename_axis("variant").reset_index()
+                self._about.writelines(f"{json.dumps(row)}\n" for row in known.to_numpy().tolist())
+                self.chromosomes += _runs(known.get("chromosome", [""] * len(known)), count)
+                self._names, count = list(known), count + len(known)
+            file.flush()
+            self.values = np.memmap(file, np.float32, "r", shape=(count, len(self.people)))
 
     @override
     def read(self, variants: Indices, people: Indices) -> Matrix:
-        values = self.values[np.ix_(variants, people)].astype(np.float64)
+        values = np.array(self.values[variants].take(people, axis=1), np.float64)
         values[(values == -9) | (values == -1)] = np.nan
         for row, column in np.argwhere((values < 0) | (values > 2))[:1]:
+            with self._lock:  # workers may all meet one
+                name = self.describe(variants[[row]])["variant"].iloc[0]
             raise InputError(
-                f"The genotype of {self.people.index[people[column]]!r} at "
-                f"{self.variants['variant'][variants[row]]!r} is {values[row, column]:g}. A dosage "
-                "lies between 0 and 2; leave a missing one empty."
+                f"The genotype of {self.people.index[people[column]]!r} at {name!r} is "
+                f"{values[row, column]:g}. A dosage lies between 0 and 2; a missing one is empty."
             )
         return values
 
     @override
     def describe(self, variants: Indices) -> pd.DataFrame:
-        return self.variants.take(variants)
+        wanted = set(variants.tolist())
+        self._about.seek(0)
+        rows = [json.loads(line) for at, line in enumerate(self._about) if at in wanted]
+        return pd.DataFrame(rows, variants, self._names)
 
 
 def _renamed(side: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:

@@ -98,6 +98,8 @@ def read_kinship(item: Any) -> pd.DataFrame:
             )
         values = table.column_values(np.ones(len(ids), dtype=bool))[:, places].astype(np.float64)
         values = np.where(np.isnan(values), values.T, values)  # one triangle is enough
+        for a, b in np.argwhere(np.isnan(values))[:1]:
+            raise InputError(f"The kinship of {ids[a]!r} and {ids[b]!r} is missing. Fill it in.")
         for a, b in np.argwhere(~(np.abs(values - values.T) < 1e-3))[:1]:
             raise InputError(
                 f"The kinship of {ids[a]!r} and {ids[b]!r} is {values[a, b]:g} one way round and "

@@ -1,11 +1,15 @@
 """Tables that a method's settings name, such as a pedigree: paths, or DataFrames in Python."""
 
+import gzip
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 from pydantic import PlainValidator
 
@@ -15,10 +19,13 @@ from syntrophy.io import words
 from syntrophy.io.cells import cells_of_frame, cells_of_grid
 from syntrophy.io.columns import label
 from syntrophy.io.contents import is_path, open_item
+from syntrophy.io.files import parsing
 from syntrophy.io.grid import Grid
 from syntrophy.io.labelled import Labelled, as_text
 from syntrophy.io.options import ReadOptions
 from syntrophy.io.sheets import Sheet
+
+BLOCK_BYTES = 2**22
 
 
 def _path_or_frame(given: Any) -> Any:
@@ -51,6 +58,27 @@ def opened(item: Any) -> Grid | pd.DataFrame:
     return part
 
 
+def in_blocks(item: Any) -> Generator[Grid | pd.DataFrame, None, None]:
+    """Yield a large text file, plain or gzipped, as tables of a few rows each. Else all at once."""
+    path = Path(item).expanduser() if is_path(item) else None
+    if path is None or not path.is_file() or path.stat().st_size <= BLOCK_BYTES:
+        yield opened(item)
+        return
+    with parsing("table"), path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        lines, options = file.readlines(BLOCK_BYTES), ReadOptions().for_file()
+        if len(lines) < 3 or b"\0" in (text := b"".join(lines)):  # a workbook, or UTF-16
+            yield opened(item)
+            return
+        yield (grid := Grid.of_bytes(text, options))
+        head, done = lines[: grid.headed(None).lines[0] - 1], len(lines)
+        while lines := file.readlines(BLOCK_BYTES):
+            grid = Grid.of_bytes(b"".join(head + lines), options)
+            if grid.lines[-1] > len(head):
+                yield replace(grid, lines=[line + done - len(head) for line in grid.lines])
+            done += len(lines)
+
+
 def header_of(part: Grid | pd.DataFrame) -> list[str]:
     """Return the names of the columns."""
     return list(part.headed(None).header) if isinstance(part, Grid) else as_text(part.columns)
@@ -76,4 +104,8 @@ def numbers_of(
     options = ReadOptions(id_column=id_column, empty="missing").for_file()
     options.annotations = list(annotations)
     read = cells_of_grid(part, options) if isinstance(part, Grid) else cells_of_frame(part, options)
-    return label(read, options)
+    table = label(read, options)
+    for _ in range(2):  # totals, on either side
+        totals = [bool(words.TOTAL.fullmatch(words.key(name))) for name in table.columns.index]
+        table = table.keep_columns(~np.array(totals)).turned()
+    return table

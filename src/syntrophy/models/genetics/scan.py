@@ -56,7 +56,8 @@ class GenomeScan(HostModel):
     family, zeros
         Of the regression. By default absence, and the log abundance where present, both by GEE.
     components
-        Principal components of the genotypes to adjust for, if they span the genome.
+        Principal components of the genotypes to adjust for, if they span the genome. With 0,
+        the variances are not raised to what most variants show either.
     min_carriers, max_missing
         A variant needs this many carriers of either allele, and may lack this share of its calls.
     keep
@@ -163,7 +164,7 @@ class GenomeScan(HostModel):
         basis = orth(hosts.sums(design / np.abs(design).max(axis=0)) / hosts.sizes[:, None])
         scores = Scores(null, len(parts), self.zeros != "inflated", variants, families, basis)
         if len(sample.values):
-            scores.calibrate(sample)
+            scores.calibrate(sample, inflation=self.components > 0)
         hits, facts = self._scan(scores, data.n_features, context)
         estimates, errors = _one_step(scores, hits)
         exact, found = np.zeros(estimates.shape, dtype=bool), []

@@ -105,7 +105,7 @@ class Scores:
         alike = (self._count + (self.families.sums(used.T) ** 2).sum(axis=0)) / 2 / self._count**2
         self._unbiased = 1 / np.maximum(1 - alike, 0.1) / (self._squares @ self._own + 1e-300)
 
-    def calibrate(self, batch: Batch) -> None:
+    def calibrate(self, batch: Batch, *, inflation: bool) -> None:
         """Raise the variances to what the relatives' genotypes, and most variants, call for."""
         _, sample, shares = batch
         residuals, seen = self.null.residuals, self._unrelated.copy()
@@ -119,7 +119,7 @@ class Scores:
         few = len(sample) < _ENOUGH_FOR_KINSHIP
         self._spread = np.max([self._spread, seen, self._unrelated * few], axis=0)
         common = np.abs(shares.mean(axis=1) - 0.5) < 0.45
-        if self.variants.span_the_genome and common.sum() >= 500:
+        if inflation and self.variants.span_the_genome and common.sum() >= 500:
             score, variance, _ = self._moments(Batch._make(a[common] for a in batch))
             squares = np.ma.masked_invalid(score**2 / variance).clip(0, _STRONGEST)
             self._spread *= np.maximum(squares.mean(axis=0).filled(1), 1)

@@ -35,7 +35,7 @@ class HeritabilityPresenter(EffectsPresenter):
         sentences += [f"Largest shares of the variance: {joined(shares, 3)}."] if shares else []
         if len(tests):
             count = counted(int((tests["q_value"] <= self.level).sum()), "feature")
-            sentences.append(f"Within families, closer kin are more alike in {count}.")
+            sentences.append(f"The stricter test of kinship within families finds {count}.")
         return sentences
 
     @override
