@@ -57,7 +57,7 @@ class Biclustering:
     def groups(self) -> tuple[Indices, Indices]:
         """Return the fused rows and the fused columns of the last solution."""
         rows, columns = (
-            ties.fused(~split.copy.any(axis=split.term.axis))
+            ties.fused(np.logical_not(split.copy.any(axis=split.term.axis)))
             for ties, split in zip(self._ties, self.solver.splits, strict=True)
         )
         return rows, columns

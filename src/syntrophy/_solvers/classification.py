@@ -32,8 +32,9 @@ def climb(points: Matrix, start: Indices, prior: Matrix, weight: float) -> Indic
     # The part of a cluster's likelihood that follows from its size alone.
     by_size = count * np.log(np.maximum(count, 1))
     by_size += (count + weight) * points.shape[1] / 2 * np.log(count + weight + 1e-300)
-    state = sizes.astype(np.int64), means, np.linalg.inv(scatters), np.linalg.slogdet(scatters)[1]
-    _moves(np.ascontiguousarray(points), labels, *state, by_size, weight)
+    inverses, volumes = np.linalg.inv(scatters).astype(np.float64), np.linalg.slogdet(scatters)[1]
+    rows = np.ascontiguousarray(points)
+    _moves(rows, labels, sizes.astype(np.int64), means, inverses, volumes, by_size, weight)
     return labels
 
 

@@ -72,14 +72,14 @@ def flattened(rows: Matrix, cut: float) -> Matrix:
         first, last = n + 1, n
         for i in range(n):
             outer, goal = (cut if i else 0.0), (-cut if i < n - 1 else 0.0)
-            rise, level = 1.0, -rows[r, i] - outer
+            rise, level = 1.0, -float(rows[r, i]) - outer
             while first <= last and rise * at[first] + level < goal:
                 rise, level = rise + bend[first], level - bend[first] * at[first]
                 first += 1
             low[i] = (goal - level) / rise
             first -= 1
             at[first], bend[first] = low[i], rise
-            rise, level = 1.0, -rows[r, i] + outer
+            rise, level = 1.0, -float(rows[r, i]) + outer
             while first < last and rise * at[last] + level > cut:
                 rise, level = rise - bend[last], level + bend[last] * at[last]
                 last -= 1

@@ -31,7 +31,7 @@ class _Stop(NamedTuple):
     features: Indices
 
     @property
-    def count(self) -> int:
+    def clusters(self) -> int:
         return int(self.samples.max()) + 1
 
 
@@ -73,19 +73,19 @@ class ConvexBiclustering(ClusterMethod):
         def refit(count: int, rows: Indices, rng: np.random.Generator) -> Indices:
             best = np.zeros(len(rows), np.int64)
             for stop in self._path(values[rows], held[rows], space.units[rows], count):
-                if stop.count < count and best.any():
+                if stop.clusters < count and best.any():
                     break
                 best = stop.samples
-                if stop.count == count and best.min() >= 0:
+                if stop.clusters == count and best.min() >= 0:
                     break
             return best
 
-        found = []
+        found: list[Partition] = []
         for count in space.counts:
-            stops = [stop for stop in path if stop.count == count]
+            stops = [stop for stop in path if stop.clusters == count]
             if not stops and (found or count < space.counts[-1]):
                 continue
-            stops = stops or [min(path, key=lambda stop: abs(stop.count - count))]
+            stops = stops or [min(path, key=lambda stop: abs(stop.clusters - count))]
             error, stop = min(
                 ((_held_out_error(values, held, stop), stop) for stop in stops),
                 key=lambda pair: ((pair[1].samples < 0).sum(), pair[0]),
@@ -113,7 +113,7 @@ class ConvexBiclustering(ClusterMethod):
             stop = _Stop(strength, by_size(samples, SMALLEST), features)
             if (stop.samples < 0).mean() <= _MOST_UNASSIGNED:
                 yield stop
-                if stop.count < fewest or samples.max() == pieces:
+                if stop.clusters < fewest or samples.max() == pieces:
                     return
         yield _Stop(np.inf, np.zeros(len(values), np.int64), features)
 

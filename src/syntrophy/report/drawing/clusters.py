@@ -118,7 +118,7 @@ def grid_map(result: Clusters, /) -> Plate:
     return figure
 
 
-def _by_cluster(axes: Axes, across: Vector, up: Vector, result: Clusters) -> None:
+def _by_cluster(axes: Axes, across: Any, up: Any, result: Clusters) -> None:
     labels, loose = result.clusters["cluster"], result.clusters["stability"] < _SETTLED
     for k in np.unique(labels):
         own, colour = (labels == k).to_numpy(), _colour(k)

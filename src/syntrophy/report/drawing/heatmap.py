@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 
-from syntrophy._arrays import Indices, Matrix
+from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy.core.factors import Factors
 from syntrophy.report import palette
 from syntrophy.report.drawing.factors import at_least_one
@@ -66,7 +66,7 @@ def of_factors(result: Factors, names: pd.DataFrame, /, *, top: int = 25) -> Pla
     along = result.details["correlations"][used].to_numpy()
     dual = along @ np.linalg.pinv(result.scores[used].corr().fillna(0).to_numpy(), hermitian=True)
     order = np.argsort(-(along * dual).sum(axis=1), kind="stable")
-    first = (names["table"] == names["table"].iloc[0]).to_numpy()[order]
+    first: Mask = np.array(names["table"] == names["table"].iloc[0])[order]
     rows, columns = (order[own][: at_least_one(top)] for own in (first, ~first | first.all()))
     implied = along[rows] @ dual[columns].T
     across = tree_of(implied.T)[0]
