@@ -5,11 +5,14 @@ from support import study_of
 
 import syntrophy as sy
 from syntrophy._solvers.chains import effective_size, rhat
-from syntrophy.models.latent.relatives import relationship
 
 pytest.importorskip("polyagamma")
 
 QUICK = {"chains": 2, "warmup": 100, "sweeps": 250, "rounds": 1}
+IDS = np.arange(1, 61)  # every third is the child of the two before
+PEDIGREE = pd.DataFrame(
+    {"id": IDS, "father": (IDS - 1) * (IDS % 3 == 0), "mother": (IDS - 2) * (IDS % 3 == 0)}
+)
 
 
 def test_diagnostics_follow_the_theory_of_autoregressive_chains():
@@ -20,17 +23,6 @@ def test_diagnostics_follow_the_theory_of_autoregressive_chains():
     draws[0, :, 1] += 2
     draws[0, :, 2] *= 3
     assert (rhat(draws) > [1.01, 1.05, 1.05]).tolist() == [False, True, True]
-
-
-def test_relationships_of_a_pedigree():
-    people = pd.Series(["inbred", "son", "daughter", "half", "father"])
-    fathers = pd.Series(["son", "father", "father", "father", None])
-    mothers = pd.Series(["daughter", "mother", "mother", "0", None])
-    found = relationship(people, fathers, mothers)
-    assert found[0].tolist() == [1.25, 0.75, 0.75, 0.25, 0.5]
-    assert found[1, 2:].tolist() == [0.5, 0.25, 0.5]
-    with pytest.raises(sy.InputError, match="own ancestors"):
-        relationship(people, fathers.fillna("inbred"), mothers)
 
 
 def test_sweeps_between_fresh_counts_keep_the_prior():
@@ -73,9 +65,7 @@ def families_over_time(seed=0, families=20, zeros=0.0):
     logs += rng.normal(0, 0.3, (families * 3, 5))[person]
     counts = rng.poisson(rng.gamma(3, np.exp(logs) / 3)) * (rng.random(logs.shape) >= zeros)
     counts = np.column_stack([counts, np.full(len(time), 1000)])
-    child = person % 3 == 2
     sheet = {"ill": ill, "drug": drug, "person": person + 1, "family": person // 3, "time": time}
-    sheet |= {"father": np.where(child, person, np.nan), "mother": np.where(child, person - 1, 0)}
     study = study_of(counts, metadata=sheet, subject="person", block="family", time="time")
     return study, 1.5 * loadings, direct
 
@@ -84,7 +74,7 @@ def families_over_time(seed=0, families=20, zeros=0.0):
 def test_planted_effects_are_covered(zeros):
     study, through, direct = families_over_time(zeros=0.2 * (zeros == "inflated"))
     settings = {"taxa": "T0,T1,T2,T3,T4", "direct": "drug", "offset": "none", "zeros": zeros}
-    settings["pedigree"] = "person,father,mother"
+    settings["pedigree"] = PEDIGREE
 
     result = sy.fit(study, "latent-variable", formula="ill", settings=QUICK | settings)
 
@@ -95,8 +85,6 @@ def test_planted_effects_are_covered(zeros):
     assert result.tests.loc[0, "lower"] > 0.5
     assert result.tests.loc[0, "lower"] < 1.5 < result.tests.loc[0, "upper"]
     assert "genetic variance" in set(result.details["variances"]["parameter"])
-    assert result.run.inputs["taxa"]["samples"] == 180
-    assert not any("Left out" in text for text in result.notes)
 
 
 def test_short_chains_give_no_p_value_and_say_so():
@@ -114,7 +102,7 @@ def test_short_chains_give_no_p_value_and_say_so():
         ({"direct": "ill"}, "both through the cluster and directly"),
         ({"taxa": "T0,T1"}, "needs 3 taxa"),
         ({"taxa": "T77"}, "no taxon 'T77'"),
-        ({"pedigree": "father"}, "three columns"),
+        ({"pedigree": PEDIGREE[:30]}, "lacks the hosts of S"),
     ],
 )
 def test_bad_settings_are_explained(settings, message):

@@ -93,10 +93,6 @@ class PreparedMethod(Method):
         """Return the metadata columns that ``estimate`` reads from ``Data.metadata``."""
         return ()
 
-    def optional_columns(self) -> tuple[str, ...]:
-        """Return more columns for ``Data.metadata``, in which a sample may have no value."""
-        return ()
-
     def side_files(self) -> dict[str, Any]:
         """Return, by setting, the paths or frames that ``estimate`` reads, for the run's record.
 
@@ -272,10 +268,7 @@ def prepare(
         subject_ids=study.column(subject).to_numpy() if (subject := study.design.subject) else None,
         strata=_codes(study, study.design.block),
         times=_times(study),
-        metadata={
-            name: study.column(name).to_numpy()
-            for name in (*method.metadata_columns(), *method.optional_columns())
-        },
+        metadata={name: study.column(name).to_numpy() for name in method.metadata_columns()},
         formulas={
             text: model_terms(study, text, samples, method.references(study))
             for text in method.formulas()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.io.side_tables import SideTable
 from syntrophy.models.abundances import Abundances, Offset, RobustSize, abundances
 from syntrophy.models.community.base import TableModel
 from syntrophy.models.community.counts import check_counts, standardised
@@ -45,7 +46,7 @@ class LatentVariable(TableModel):
     zeros
         "inflated" adds structural zeros, which have a latent variable of their own.
     pedigree
-        The metadata columns of each sample's person, father and mother, for a genetic variance.
+        A table of id, father and mother, or a PLINK .fam file, for a genetic variance.
     chains, warmup, sweeps, rounds
         Each chain keeps ``sweeps`` after its warm-up, and as many again, up to ``rounds`` times
         in all, while an effect or a loading has not converged.
@@ -55,7 +56,7 @@ class LatentVariable(TableModel):
     most: int = Field(default=8, ge=_FEWEST_TAXA, le=100)
     direct: str | None = None
     zeros: Literal["none", "inflated"] = "none"
-    pedigree: Names = ()
+    pedigree: SideTable = None
     chains: int = Field(default=4, ge=2, le=32)
     warmup: int = Field(default=250, ge=10, le=100_000)
     sweeps: int = Field(default=400, ge=20, le=100_000)
@@ -69,8 +70,8 @@ class LatentVariable(TableModel):
         return (f"{shared} + {self.direct}", shared) if self.direct else (shared,)
 
     @override
-    def optional_columns(self) -> tuple[str, ...]:
-        return self.pedigree
+    def side_files(self) -> dict[str, Any]:
+        return {"pedigree": self.pedigree}
 
     @override
     def check(self, data: Data) -> None:
@@ -80,8 +81,6 @@ class LatentVariable(TableModel):
         check_counts(data, "two-part")
         if len(data.blocks) > 1:
             raise InputError("This model takes one table. Give only that of the cluster's taxa.")
-        if len(self.pedigree) not in (0, 3):
-            raise InputError("A pedigree is three columns: --set pedigree=person,father,mother")
         columns = set(formula_columns(self.formulas()[-1]))
         if self.direct and (both := columns & set(formula_columns(self.direct))):
             raise InputError(

@@ -1,7 +1,5 @@
 """Who is related to whom, from the design and a pedigree."""
 
-from graphlib import CycleError, TopologicalSorter
-
 import numpy as np
 import pandas as pd
 
@@ -10,36 +8,27 @@ from syntrophy._solvers.latent_variable.families import Families
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
-from syntrophy.prepare.formula import levels_of
+from syntrophy.io.relatives import read_pedigree
+from syntrophy.io.side_tables import SideTable
+from syntrophy.models.genetics.base import with_hosts
+from syntrophy.models.genetics.kinship import of_pedigree
 
 _FEWEST_FAMILIES, _LARGEST_FAMILY = 6, 200
 
 
-def relationship(people: pd.Series, fathers: pd.Series, mothers: pd.Series) -> Matrix:
-    """Return twice the kinship of each two rows. A founder's parents are empty or 0."""
-    ids = [levels_of(c).where(c.notna(), "0") for c in (people, fathers, mothers)]
-    parents: dict[str, tuple[str, ...]] = {}
-    for person, *own in zip(*ids, strict=True):
-        known = tuple(parent for parent in own if parent != "0")
-        if person == "0" or parents.setdefault(person, known) != known:
-            raise InputError(
-                f"In the pedigree, the id {person!r} is missing or has two sets of parents. Give "
-                "each person an id that no other family uses."
-            )
-    try:
-        place = {name: k for k, name in enumerate(TopologicalSorter(parents).static_order())}
-    except CycleError as error:
+def _relationship(data: Data, source: SideTable) -> Matrix:
+    """Return twice the kinship of each two samples' hosts."""
+    pedigree = read_pedigree(source)
+    people = pd.Index(
+        [*pedigree.index, *pedigree["father"], *pedigree["mother"]], dtype=str
+    ).unique()
+    listed, hosts = with_hosts(data, people, "the pedigree")
+    if listed.n_samples < data.n_samples:
+        lacking = listing(np.setdiff1d(data.samples, listed.samples))
         raise InputError(
-            f"In the pedigree, these are their own ancestors: {listing(error.args[1][1:])}."
-        ) from None
-    matrix = np.eye(len(place))
-    for name, k in place.items():
-        above = [place[parent] for parent in parents.get(name, ())]
-        matrix[k, :k] = matrix[:k, k] = matrix[above, :k].sum(axis=0) / 2
-        if len(above) == 2:
-            matrix[k, k] += matrix[above[0], above[1]] / 2
-    rows = [place[name] for name in ids[0]]
-    return matrix[np.ix_(rows, rows)]
+            f"The pedigree lacks the hosts of {lacking}. List them, with 0 for unknown parents."
+        )
+    return of_pedigree(pedigree, people[hosts])
 
 
 def blocks_are_families(data: Data) -> bool:
@@ -50,7 +39,7 @@ def blocks_are_families(data: Data) -> bool:
     return len(set(zip(subjects, data.strata, strict=True))) == len(set(subjects))
 
 
-def families_of(data: Data, pedigree: tuple[str, ...]) -> Families:
+def families_of(data: Data, pedigree: SideTable) -> Families:
     """Return the families: the design's blocks if they are such, or else the subjects."""
     subjects = np.arange(data.n_samples) if data.subjects is None else data.subjects
     families, related, times = subjects, None, None
@@ -62,8 +51,8 @@ def families_of(data: Data, pedigree: tuple[str, ...]) -> Families:
             f"This model needs {_FEWEST_FAMILIES} subjects or more, and at most {_LARGEST_FAMILY} "
             "samples in a subject or family. Give large blocks with --adjust, or use --method nb."
         )
-    if pedigree:
-        related = relationship(*(pd.Series(data.metadata[name]) for name in pedigree))
+    if pedigree is not None:
+        related = _relationship(data, pedigree)
         if related[families != families[:, None]].any() or families is subjects:
             raise InputError(
                 f"A pedigree needs {_FEWEST_FAMILIES} families or more, with all relatives in the "
