@@ -1,7 +1,7 @@
 """Say how far a network can be trusted. Each sentence must be true of the method that was used."""
 
 from syntrophy.core.errors import counted
-from syntrophy.core.network import Network
+from syntrophy.core.network import Network, each_once
 from syntrophy.report.wording import flattened, number
 
 _FEW_SAMPLES = 60
@@ -31,7 +31,7 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
 
 def repeatability(network: Network) -> list[str]:
     """Say how many edges and hubs came back in other samples or by other methods, if tried."""
-    edges, hubs = network.edges, network.nodes[network.nodes["hub"]]
+    edges, hubs = each_once(network.edges), network.nodes[network.nodes["hub"]]
     of_all = f"of the {counted(len(edges), 'edge')}"
     if "selection_frequency" in edges and len(edges):
         steady = (edges["selection_frequency"] >= 0.8).sum(), (hubs["hub_frequency"] >= 0.8).sum()

@@ -235,9 +235,10 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         axes.add_collection(drawn, autolim=False)
         if (own := own & edges["arrow"].to_numpy(bool)).any():
             start, way = lines[own, 0], lines[own, 1] - lines[own, 0]
-            heads = np.hstack([start + 0.6 * way, 6.5 * way / np.hypot(*way.T)[:, None]]).T
-            arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 6}
-            axes.quiver(*heads, color=stroke.color, pivot="middle", headwidth=4.5, **arrow)
+            heads = np.hstack([start + 0.6 * way, 8 * way / np.hypot(*way.T)[:, None]]).T
+            arrow: Any = {"units": "xy", "angles": "xy", "scale": 1, "width": 1, "headlength": 7}
+            arrow |= {"headaxislength": 6, "headwidth": 7}
+            axes.quiver(*heads, color=stroke.color, pivot="middle", **arrow)
     changed = np.isin(np.arange(len(xy)), scene.changed)
     faint = (panel.degree == 0) & ~changed & (len(scene.panels) > 1)
     fill = np.where(faint, palette.ABSENT, np.array(look.colors.marks)[look.colors.codes[k]])
