@@ -66,7 +66,7 @@ def _study(extra: int) -> sy.Study:
     """Return the study with its outcomes, and ``extra`` simulated measurements that are noise."""
     files = {"genera": "genera.counts.tsv", "metabolites": "mtb.tsv"}
     study = sy.read({name: public(f"kim_adenomas/{file}") for name, file in files.items()})
-    frame = np.log1p(study.tables["metabolites"].to_frame())
+    frame = study.tables["metabolites"].to_frame()
     z = ((frame - frame.mean()) / frame.std()).fillna(0)
     name = (z.T @ z).abs().sum().idxmax()  # the one that the others say most of
     y = z.pop(name)

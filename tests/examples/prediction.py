@@ -8,10 +8,6 @@ def two_folds():
     return Example(two_groups().study, {"settings": {"outcome": "group", "folds": 2}})
 
 
-def few_trees():
-    return Example(two_groups().study, {"settings": {"outcome": "group", "folds": 2, "trees": 5}})
-
-
 NAMES = "predict-lasso predict-logistic screen-lasso reduce-join graph-glm omic-kriging"
-NAMES += " predict-kernel netclass dcmd predict-knn predict-lda"
-EXAMPLES = dict.fromkeys(NAMES.split(), two_folds) | {"predict-forest": few_trees}
+NAMES += " predict-kernel netclass dcmd predict-knn predict-lda predict-forest"
+EXAMPLES = dict.fromkeys(NAMES.split(), two_folds)

@@ -15,7 +15,6 @@ from syntrophy.models.prediction.target import Target
 from syntrophy.report.results import presenter
 
 PREDICTORS = [name for name, own in sy.presets().items() if isinstance(own.method, Predictor)]
-QUICK = {"predict-forest": {"trees": 15}}
 
 
 def planted(n=72, effect=1.6, seed=0, visits=1):
@@ -36,7 +35,7 @@ def planted(n=72, effect=1.6, seed=0, visits=1):
 
 
 def fit(study, name, outcome, **settings):
-    return sy.fit(study, name, settings={"outcome": outcome, **QUICK.get(name, {}), **settings})
+    return sy.fit(study, name, settings={"outcome": outcome, **settings})
 
 
 def foremost(result):

@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse, stats
 from sklearn.covariance import LedoitWolf
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 from support import study_of
@@ -150,6 +151,21 @@ def test_neighbours_are_those_of_scikit_learn():
     z = X / X[~held].std(axis=0)
     expected = KNeighborsRegressor(4).fit(z[~held], NUMBER[~held]).predict(z[held])
     np.testing.assert_allclose(rows["predicted"][held], expected)
+
+
+def test_the_forest_predicts_as_that_of_scikit_learn():
+    rows = fit("predict-forest", "y", trees=1000).details["predictions"]
+    held = (rows["fold"] == 1).to_numpy()
+    peer = RandomForestRegressor(300, min_samples_split=5, max_features=2, random_state=0)
+    expected = peer.fit(X[~held], NUMBER[~held]).predict(X[held])
+    assert np.mean((rows["predicted"][held] - expected) ** 2) < 0.1 * expected.var()
+
+
+@pytest.mark.parametrize("ensemble", ["boosting", "none"])
+@pytest.mark.parametrize("outcome", ["y", "two", "three"])
+def test_other_trees_find_the_features_that_matter(ensemble, outcome):
+    result = fit("predict-forest", outcome, ensemble=ensemble, trees=20)
+    assert result.effects["estimate"].argmax() in (0, 1, 5)
 
 
 def test_netclass_smooths_two_sample_t_statistics_by_the_random_walk_kernel():

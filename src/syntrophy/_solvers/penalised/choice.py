@@ -10,7 +10,7 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.penalised.problem import Fit, Penalty, Problem, deviance
-from syntrophy._solvers.penalised.walk import ROUGH, Walk
+from syntrophy._solvers.penalised.walk import PRECISE, ROUGH, Walk
 
 Rule = Literal["min", "1se"]
 _STRIDE = 4  # strengths between two looks at the scores
@@ -35,6 +35,7 @@ def cross_validated(
     count: int = 100,
     min_ratio: float | None = None,
     look_ahead: float = 0.4,
+    tol: float = PRECISE,
 ) -> Choice:
     """Choose by the mean deviance of left-out samples; ``fold`` numbers each row's part from 0.
 
@@ -76,7 +77,8 @@ def cross_validated(
     step = score.argmin(axis=0)
     if rule == "1se":
         step = (score <= (score + error)[step, each]).argmax(axis=0)
-    return Choice(whole.finish(grid[: step.max()], grid[step, each]), step, grid, score, error)
+    fit = whole.finish(grid[: step.max()], grid[step, each], tol)
+    return Choice(fit, step, grid, score, error)
 
 
 def by_criterion(

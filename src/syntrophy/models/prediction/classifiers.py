@@ -1,13 +1,15 @@
 """Nearest centres and neighbours, discriminant analysis, and trees."""
 
+from math import isqrt
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.axes import leading_axes
+from syntrophy._solvers.forest import binned, forest
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import preset
 from syntrophy.models.prediction.base import Learnt, Predictor
@@ -15,7 +17,7 @@ from syntrophy.models.prediction.folds import Fold
 from syntrophy.models.prediction.reduce import Mixture
 from syntrophy.models.prediction.target import Target
 
-_MOST_NEIGHBOURS = 50
+_MOST_NEIGHBOURS, _SMALLEST_LEAF = 50, 5
 _CHUNK_CELLS = 2**22
 
 
@@ -86,35 +88,38 @@ class Trees(Predictor):
     ----------
     ensemble
         A random "forest", gradient "boosting", or "none" for a single tree.
-    trees, leaf
-        The number of trees, and the fewest samples in a leaf.
+    trees
+        The number of trees in an ensemble. Each split tries the root of the number of features.
     """
 
     ensemble: Literal["forest", "boosting", "none"] = "forest"
     trees: int = Field(default=200, ge=1, le=10_000)
-    leaf: PositiveInt = 3
 
     @override
     def learn(self, fold: Fold, target: Target, rng: np.random.Generator) -> Learnt:
+        if self.ensemble == "forest":  # of more than two classes, each gets a forest of its own
+            bins = binned(np.vstack([fold.train, fold.test]), len(fold.rows))
+            grown = [forest(bins, y, self.trees, isqrt(len(bins)), rng) for y in target.values.T]
+            gain = np.sum([own for own, _ in grown], axis=0)
+            scores = np.column_stack([own for _, own in grown])
+        else:
+            gain, scores = self._by_scikit_learn(fold, target, int(rng.integers(2**31)))
+        shares = gain[:, None] / max(gain.sum(), 1e-300)
+        return Learnt(scores, shares, "share of the trees' fall in impurity", linear=False)
+
+    def _by_scikit_learn(self, fold: Fold, target: Target, seed: int) -> tuple[Vector, Matrix]:
         from sklearn import ensemble, tree
 
         numeric = target.codes is None
-        options = {"min_samples_leaf": self.leaf, "random_state": int(rng.integers(2**31))}
-        kinds = tree.DecisionTreeClassifier, tree.DecisionTreeRegressor
-        if self.ensemble != "none":
-            options |= {"n_estimators": self.trees, "max_features": "sqrt"}  # type: ignore[dict-item]
-            kinds = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
         if self.ensemble == "boosting":
             kinds = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
-        model = kinds[numeric](**options)
+            model = kinds[numeric](n_estimators=self.trees, max_features="sqrt")
+        else:
+            model = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)[numeric]()
+        model.set_params(min_samples_leaf=_SMALLEST_LEAF, random_state=seed)
         model.fit(fold.train, target.values[:, 0] if numeric else target.codes)
         scores = model.predict(fold.test)[:, None] if numeric else model.predict_proba(fold.test)
-        return Learnt(
-            scores[:, -target.values.shape[1] :],
-            model.feature_importances_[:, None],
-            "share of the trees' fall in impurity",
-            linear=False,
-        )
+        return model.feature_importances_, scores[:, -target.values.shape[1] :]
 
 
 def _centres(train: Matrix, target: Target, instead: str) -> Matrix:
@@ -135,9 +140,7 @@ def _discriminants(
     return Learnt(test @ weights + offsets @ contrast, weights, scale, True, tuned=tuned or {})
 
 
-def _nearest(
-    samples: Matrix, train: Matrix, count: int, units: np.ndarray | None = None
-) -> np.ndarray:
+def _nearest(samples: Matrix, train: Matrix, count: int, units: Indices | None = None) -> Indices:
     """Return each sample's nearest training samples in order, of other units if those are given."""
     halves, step = np.einsum("ij,ij->i", train, train) / 2, max(_CHUNK_CELLS // len(train), 1)
     nearest = np.empty((len(samples), count), np.int64)

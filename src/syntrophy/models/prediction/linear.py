@@ -10,6 +10,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.penalised import Loss, Penalty, Problem, cross_validated, fit_at
+from syntrophy._solvers.penalised.walk import PRECISE, ROUGH
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import preset
 from syntrophy.models.prediction.base import Learnt, Predictor
@@ -18,7 +19,7 @@ from syntrophy.models.prediction.graphs import GraphPredictor, adjacency
 from syntrophy.models.prediction.reduce import Components, Screen
 from syntrophy.models.prediction.target import Target
 
-_STRENGTHS, _LEAST_RATIO = 40, 0.01
+_STRENGTHS = 40
 _MOST_CELLS = 3 * 10**7
 _SCALES = {"gaussian": "change in the outcome", "binomial": "log odds", "multinomial": "log odds"}
 
@@ -61,11 +62,12 @@ class LassoPredictor(Predictor):
         if self.strength is not None:
             fit = fit_at(problem, penalty, self.strength)
         else:
-            # The path of a ridge starts far above where it begins to matter.
-            least = _LEAST_RATIO * (1 if self.l1_ratio > 0.05 else 0.01)
+            # The path of a ridge starts far above where it begins to matter, and its many small
+            # coefficients are slow to settle.
+            least, tol = (0.01, PRECISE) if self.l1_ratio > 0.05 else (1e-4, ROUGH / 10)
             folds = target.folds(self.inner_folds, rng)
             fit = cross_validated(
-                problem, penalty, folds, rule=self.rule, count=_STRENGTHS, min_ratio=least
+                problem, penalty, folds, rule=self.rule, count=_STRENGTHS, min_ratio=least, tol=tol
             ).fit
         scores = fit.linear(test)
         if target.n_classes:
