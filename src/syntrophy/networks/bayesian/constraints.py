@@ -36,7 +36,7 @@ class Pc(BayesianNetwork):
     """
 
     citation = "Colombo and Maathuis (2014), J Mach Learn Res 15:3921."
-    max_nodes: ClassVar[int] = 2_000
+    max_nodes: ClassVar[int] = 1_000
 
     test: Literal["gaussian", "discrete"] = "gaussian"
     levels: int = Field(default=3, ge=2, le=MOST_LEVELS)
