@@ -91,8 +91,27 @@ def _joint(link: str, peer_name: str, peer: Any, jaccard: float) -> Case:
 
 
 def _flare(given: Any) -> Timed:
-    call = "sugm(cor(X), lambda = 0.15, method = 'clime', perturb = FALSE, prec = 1e-6)"
+    # With its default limit on iterations, flare stops before it has met its own bound.
+    limits = "prec = 1e-10, max.ite = 1e5"
+    call = f"sugm(cor(X), lambda = 0.15, method = 'clime', perturb = FALSE, {limits})"
     return run_r(["flare"], call, _PAIRS.format("fit$icov[[1]]"), X=given[1])
+
+
+def _linear_programmes(given: Any) -> Timed:
+    """Solve each column of CLIME exactly. A pair is an edge if both of its columns hold it."""
+    from scipy.optimize import linprog
+
+    corr, started = np.corrcoef(given[1].T), time.process_time()
+    p, limits = len(corr), np.block([[corr, -corr], [-corr, corr]])
+    parts = np.array([linprog(np.ones(2 * p), limits, 0.15 + np.r_[e, -e]).x for e in np.eye(p)])
+    used, seconds = np.abs(parts[:, :p] - parts[:, p:]) > 1e-10, time.process_time() - started
+    return Timed(given[1].columns.to_numpy()[np.argwhere(np.triu(used & used.T, 1))], seconds, 0)
+
+
+def _clime(peer_name: str, peer: Any, jaccard: float) -> Case:
+    ours = partial(_fit, method="clime", penalty=0.15, ridge=0, **_PLAIN)
+    agree = partial(same_edges, at_least=jaccard)
+    return Case(f"clime {peer_name}", lambda: _study(_log_ratios(60)), ours, peer_name, peer, agree)
 
 
 def _glmnet(given: Any, family: str) -> Timed:
@@ -129,27 +148,13 @@ def _mgm(given: Any) -> Timed:
     return run_r(["mgm"], call, _PAIRS.format("fit$pairwise$wadj"), X=given[1])
 
 
-def _among_theirs(network: sy.Network, pairs: Any) -> tuple[bool, str]:
-    """Judge a stricter selection by how much of it the peer also made."""
-    theirs, ends = set(map(frozenset, pairs)), network.edges[["source", "target"]].to_numpy()
-    shared = sum(frozenset(pair) in theirs for pair in ends)
-    return shared > 0.8 * len(ends), f"{shared} of our {len(ends)} edges among its {len(theirs)}"
-
-
 CASES = [
     _joint("fused", "JGL", _jgl, 0.9),  # JGL also fuses the diagonals
     _joint("fused", "gglasso", _gglasso, 0.98),
     _joint("group", "JGL", _jgl, 0.98),
     _joint("group", "gglasso", _gglasso, 0.98),
-    Case(
-        "clime",
-        lambda: _study(_log_ratios(60)),
-        partial(_fit, method="clime", penalty=0.15, ridge=0, **_PLAIN),
-        "flare",
-        _flare,
-        # flare stops with its constraints still broken; the tests hold us to an exact solver.
-        partial(same_edges, at_least=0.8),
-    ),
+    _clime("HiGHS", _linear_programmes, 0.98),
+    _clime("flare", _flare, 0.9),
     _field("mixed-graphical", "gaussian", _log_ratios),
     _field("ising-field", "binomial", lambda: 1 * (_log_ratios() > 0)),
     _field("poisson-field", "poisson", lambda: np.floor(np.log1p(_reads(127)))),
@@ -181,6 +186,6 @@ CASES = [
         partial(_fit, method="mldm"),
         "mLDM",
         _mldm,
-        _among_theirs,
+        partial(same_edges, at_least=0.3),
     ),
 ]

@@ -57,13 +57,18 @@ def _example(**settings):
 
 _LINKING = (
     "mfa rv consensus-pca multiple-coinertia cca regularized-cca sparse-cca multi-sparse-cca "
-    "coinertia sparse-coinertia pls sparse-pls kernel-cca kernel-fusion joint-nmf inmf tucker"
+    "coinertia sparse-coinertia pls sparse-pls kernel-cca kernel-fusion joint-nmf inmf tucker "
+    "sparse-cca-threshold sparse-cca-variance sparse-cca-elastic-net sparse-cca-kernel"
 )
 EXAMPLES = {
     **dict.fromkeys(_LINKING.split(), _example),
     **dict.fromkeys(
-        ["pls-da", "sparse-pls-da", "opls", "n-pls"], partial(_example, outcome="group")
+        ["pls-da", "sparse-pls-da", "opls", "n-pls", "sparse-pls-refit", "sparse-pls-da-refit"],
+        partial(_example, outcome="group"),
     ),
     "meta-pca": partial(_example, study="site"),
-    "kmf": partial(_example, sets={"a": ["taxa0", "taxa1", "mtb0"], "b": ["mtb5", "mtb6", "mtb7"]}),
+    **dict.fromkeys(
+        ["kmf", "set-cca"],
+        partial(_example, sets={"a": ["taxa0", "taxa1", "mtb0"], "b": ["mtb5", "mtb6", "mtb7"]}),
+    ),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from examples.factors import planted, study_of
-from scipy import stats
+from factor_support import assert_rare
 
 import syntrophy as sy
 from syntrophy.core.method import Context
@@ -11,11 +11,6 @@ from syntrophy.factors.preparation import Tables, adjusted
 from syntrophy.factors.shuffling import Shuffler
 
 SUBJECT = np.repeat(np.arange(12), [2, 3, 4, 5] * 3)
-
-
-def assert_rare(p_values, level=0.05):
-    count = int((np.array(p_values) <= level).sum())
-    assert stats.binom.sf(count - 1, len(p_values), level) > 0.005, count
 
 
 def unrelated(rng, subject=None):
@@ -71,3 +66,20 @@ def test_the_jackknife_seldom_picks_a_feature_outside_the_factor():
     tests = sy.fit(study, "consensus-pca").details["jackknife"].query("factor == 'factor_1'")
     assert_rare(tests["p_value"][60:])
     assert (tests["q_value"][:60] < 0.05).all()
+
+
+@pytest.mark.parametrize("features", [15, 60])
+def test_a_dominant_taxon_is_no_signature(features):
+    def is_supported(seed):
+        study = sy.simulate(graph="null", margins="dominant", features=features, seed=seed).study
+        return sy.fit(study, "nmf", settings={"components": 2}).factors["supported"].any()
+
+    assert_rare([1 - is_supported(seed) for seed in range(40)])
+
+
+def test_mixed_communities_are_signatures_despite_a_dominant_taxon():
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet([0.5] * 3, 150) @ (0.05 + np.eye(3).repeat(15, axis=1))
+    shares[:, 0] = rng.lognormal(3, 1, 150)
+    counts = rng.multinomial(20_000, shares / shares.sum(axis=1, keepdims=True))
+    assert sy.fit(study_of({"a": counts}), "nmf").factors["supported"].sum() >= 3

@@ -83,7 +83,23 @@ def test_depth_covariates_and_subjects_make_no_edges(name):
     network = sy.fit(tables({"age": age, "who": subject}, "who", t=counts, y=y), name, adjust="age")
 
     assert network.edges.empty
-    assert not sy.fit(tables(y=y), name).edges.empty
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_edges_that_covariates_or_subjects_would_make_are_removed(name):
+    rng = np.random.default_rng(1)
+    causes, subject = rng.normal(size=(160, 4)), np.arange(160) // 16
+    driven = rng.normal(size=(160, 8)) + 2 * causes.repeat(2, axis=1)
+    lasting = rng.normal(size=(160, 12)) + rng.normal(0, 4, (10, 12))[subject]
+    sheet = dict(zip("abcd", causes.T, strict=True))
+
+    # An edge costs log 160 + 4 log p, or 13 to 15. Cut at their medians, the four driven pairs
+    # correlate by 0.59 and gain 59 each. Subjects widen the chance gain of the other 66 pairs
+    # tenfold, so that a fifth of them can pay.
+    assert len(sy.fit(tables(y=driven), name).edges) > 3
+    assert len(sy.fit(tables(y=lasting), name).edges) > 3
+    assert sy.fit(tables(sheet, y=driven), name, adjust="a + b + c + d").edges.empty
+    assert sy.fit(tables({"who": subject}, "who", y=lasting), name).edges.empty
 
 
 def test_categorical_and_binary_nodes_join_continuous_ones():

@@ -7,7 +7,7 @@ from sklearn.covariance import graphical_lasso
 
 import syntrophy as sy
 
-JOINT = ["joint-glasso", "joint-glasso-group", "joint-hierarchical"]
+JOINT = ["joint-glasso", "joint-glasso-group", "joint-hierarchical", "joint-mixed"]
 COMMON = chain(0, 16)
 
 
@@ -25,7 +25,7 @@ def test_small_groups_gain_from_each_other(name):
     alone = sy.fit(study, "spiec-easi-glasso", by="g", settings={"penalty": "ebic"})
 
     together, apart = ([f1(net.group(g).edges, COMMON) for g in "abcd"] for net in (joint, alone))
-    assert min(together) > 0.7
+    assert min(together) > 0.75
     assert np.mean(together) > np.mean(apart) + 0.1
 
 

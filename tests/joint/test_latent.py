@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from gaussian_support import chain, draw, f1, found, independent_counts, tables
-from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
@@ -18,12 +17,16 @@ def test_mldm_stops_where_the_published_objective_is_flat():
     counts = 1.0 * rng.poisson(np.exp(2 + draw(chain(0, 3), 25, 4, rng) + m[:, :1] * [1, 0, 0, -1]))
     model = LatentCounts(counts, m, np.full((25, 1), 0.2), None, np.ones((2, 4)))
 
-    # The objective keeps falling, ever more slowly, as the Dirichlet parameters grow together.
-    assert model.solve(0.2, 0.1, 1e-5)
+    assert model.solve(0.2, 0.1, 1e-10)
+
+    def log_rising(start, count):
+        # SciPy's density subtracts log-gammas, which leaves too few digits for large parameters.
+        return sum(np.log(a + np.arange(k)).sum() for a, k in zip(start, count, strict=True))
 
     def objective(z, effects, precision):
         alpha = np.exp(z + m @ effects)
-        fit = stats.dirichlet_multinomial.logpmf(counts, alpha, counts.sum(axis=1)).mean()
+        fit = log_rising(alpha.ravel(), counts.ravel())
+        fit = (fit - log_rising(alpha.sum(axis=1), counts.sum(axis=1))) / 25
         latent = np.vdot(np.cov(z.T, ddof=0), precision) - np.linalg.slogdet(precision)[1]
         return latent / 2 - fit + 0.1 * np.abs(precision).sum() + 0.1 * np.abs(effects).sum()
 
@@ -36,7 +39,9 @@ def test_mldm_stops_where_the_published_objective_is_flat():
             best[part] + (step + step.T if part == 2 else step),
             *best[part + 1 :],
         ]
-        assert objective(*moved) > objective(*best) - 1e-5
+        assert objective(*moved) > objective(*best) - 1e-8
+    for level in (-5, -1, 1, 5):
+        assert objective(best[0] + level, *best[1:]) > objective(*best) - 1e-8
 
 
 def test_mldm_tells_ties_among_taxa_from_effects_of_the_environment():

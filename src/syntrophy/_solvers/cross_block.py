@@ -10,7 +10,7 @@ from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.axes import side_by_side
 from syntrophy._solvers.kernel import kernel
 
-Rule = Literal["bound", "count", "threshold"]
+Rule = Literal["bound", "count", "threshold", "fixed"]
 Scheme = Literal["sum", "absolute", "square"]
 _MOST_LANCZOS_STEPS = 300
 _SLOPES: dict[Scheme, Callable[[Matrix], Matrix]] = {
@@ -115,7 +115,7 @@ def sparse_rows(rows: Matrix, levels: Vector, rule: Rule) -> Matrix:
     """Shrink each row towards zero as far as its level says, and scale it to length 1.
 
     The level is a "bound" on the sum of sizes as a share of the largest possible, a "count" of
-    entries to keep, or a "threshold" as a share of the largest entry.
+    entries to keep, a "threshold" as a share of the largest entry, or a "fixed" one of the length.
     """
     sizes, width = np.abs(rows, dtype=np.float64), rows.shape[1]
     if np.isnan(levels).all():
@@ -130,6 +130,8 @@ def sparse_rows(rows: Matrix, levels: Vector, rule: Rule) -> Matrix:
                 for row, k in zip(sizes, dropped, strict=True)
             ]
         )
+    elif rule == "fixed":
+        cuts = levels * np.linalg.norm(sizes, axis=1)
     else:
         cuts = levels * sizes.max(axis=1)
     sizes -= np.minimum(cuts, sizes.max(axis=1) * (1 - 1e-9))[:, None]  # ties keep the largest

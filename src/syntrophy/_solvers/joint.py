@@ -143,6 +143,21 @@ def _shrink(
 
 
 @kernel
+def shrink_fused(values: Matrix, sparsity: Vector, similarity: Vector) -> None:
+    """Apply the fused penalty's proximal map in place to each column, which has a row per group."""
+    n = len(values)
+    x, work, order = np.empty(n), np.empty((2, n)), np.empty(n, np.int64)
+    for j in range(len(sparsity)):
+        top = 0.0
+        for k in range(n):
+            x[k] = values[k, j]
+            top = max(top, abs(x[k]))
+        left = top > sparsity[j] and _shrink(x, sparsity[j], similarity[j], True, work, order)
+        for k in range(n):
+            values[k, j] = x[k] if left else 0.0
+
+
+@kernel
 def _rescale(
     corr: Matrix,
     sizes: Vector,

@@ -2,17 +2,22 @@
 
 The unknowns here are the log Dirichlet parameters, not their residuals as in the article. The
 objective is the same, and the effects of the environment become a quadratic problem.
+
+No penalty holds the common level of those parameters. Where the Gaussian layer explains all the
+overdispersion, its best value is infinite and the counts are multinomial.
 """
 
 import numpy as np
 from scipy import special
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.glasso import Precision, graphical_lasso
 
 _MAX_ROUNDS = 300
 _STEPS = 5
 _EFFECT_STEPS = 15
+# From here on, differences of log-gamma lose more digits than Stirling's series does.
+_LARGE = 1e3
 
 
 class LatentCounts:
@@ -51,13 +56,13 @@ class LatentCounts:
 
     def count_loss(self, logs: Matrix) -> tuple[float, Matrix]:
         """Return minus the log-likelihood of the counts, up to a constant, and its gradient."""
-        alpha = np.exp(np.clip(logs, -60, 25))
+        alpha = np.exp(np.clip(logs, -60, 60))
         total, own = alpha.sum(axis=1), alpha.take(self._seen)
-        loss = np.sum(special.gammaln(total + self._depth) - special.gammaln(total))
-        loss -= np.sum(special.gammaln(own + self._reads) - special.gammaln(own))
-        slope = alpha * (special.psi(total + self._depth) - special.psi(total))[:, None]
-        slope.ravel()[self._seen] -= own * (special.psi(own + self._reads) - special.psi(own))
-        return float(loss), slope
+        of_samples, sample_slopes = _log_rising(total, self._depth)
+        of_cells, cell_slopes = _log_rising(own, self._reads)
+        slope = alpha * sample_slopes[:, None]
+        slope.ravel()[self._seen] -= own * cell_slopes
+        return float(of_samples.sum() - of_cells.sum()), slope
 
     def solve(self, penalty: float, effect_penalty: float, tol: float) -> bool:
         """Cycle until the objective changes by less than ``tol`` per feature; say if it did."""
@@ -70,6 +75,7 @@ class LatentCounts:
             precision = self.fit.to_matrix()
             if self.effects.size:
                 self._move_effects(precision, effect_penalty * self._effect_weights)
+            self._move_level()
             objective = self._move_logs(precision) / n - np.linalg.slogdet(precision).logabsdet / 2
             objective += penalty * _weighted_size(precision, self._weights) / 2
             objective += effect_penalty * _weighted_size(self.effects, self._effect_weights)
@@ -77,6 +83,15 @@ class LatentCounts:
                 return self.fit.converged
             last = objective
         return False
+
+    def _move_level(self) -> None:
+        """Take a Newton step in the common level, which is too flat for steps in the cells."""
+        loss, slopes = self.count_loss(self.logs)
+        slope = slopes.sum()
+        curvature = (self.count_loss(self.logs + 0.1)[1].sum() - slope) / 0.1
+        moved = self.logs - slope / max(curvature, abs(slope) / 2, 1e-300)
+        if self.count_loss(moved)[0] < loss:
+            self.logs = moved
 
     def _move_logs(self, precision: Matrix) -> float:
         from scipy.optimize import minimize
@@ -86,21 +101,28 @@ class LatentCounts:
         curvature = np.zeros_like(start)
         curvature.ravel()[self._seen] = 1 / (1 / self._reads + np.exp(-start.take(self._seen)))
         scale = 1 / np.sqrt(curvature + precision.diagonal())
+        # The reads hardly mind if a whole sample moves, so that is a step of its own, and longer.
+        n, of_sample = len(start), 1 / np.sqrt(precision.sum() + start.shape[1] / 2)
 
-        def objective(step: Matrix) -> tuple[float, Matrix]:
-            logs = start + scale * step.reshape(start.shape)
+        def moved(step: Vector) -> Matrix:
+            return start + scale * step[n:].reshape(start.shape) + of_sample * step[:n, None]
+
+        def objective(step: Vector) -> tuple[float, Vector]:
+            logs = moved(step)
             left = self._free(logs) - explained
             pull, (loss, slope) = left @ precision, self.count_loss(logs)
-            return loss + float(np.vdot(left, pull)) / 2, ((slope + pull) * scale).ravel()
+            slope += pull
+            gradient = np.concatenate([slope.sum(axis=1) * of_sample, (slope * scale).ravel()])
+            return loss + float(np.vdot(left, pull)) / 2, gradient
 
         found = minimize(
             objective,
-            np.zeros(start.size),
+            np.zeros(n + start.size),
             jac=True,
             method="L-BFGS-B",
-            options={"maxiter": _STEPS, "maxcor": 3, "ftol": 0.0},
+            options={"maxiter": _STEPS, "maxcor": 3, "ftol": 0.0, "gtol": 0.0},
         )
-        self.logs = start + scale * found.x.reshape(start.shape)
+        self.logs = moved(found.x)
         return float(found.fun)
 
     def _move_effects(self, precision: Matrix, cuts: Matrix) -> None:
@@ -112,6 +134,19 @@ class LatentCounts:
             moved = ahead + step * (x.T @ ((free - x @ ahead) @ precision)) / len(x)
             moved -= np.clip(moved, -step * cuts, step * cuts)
             ahead, self.effects = moved + number / (number + 3) * (moved - self.effects), moved
+
+
+def _log_rising(start: Vector, count: Vector) -> tuple[Vector, Vector]:
+    """Return log gamma(start + count) - log gamma(start), and its derivative in ``start``."""
+    value, slope, small = np.empty(len(start)), np.empty(len(start)), start < _LARGE
+    a, b = start[small], (start + count)[small]
+    value[small] = special.gammaln(b) - special.gammaln(a)
+    slope[small] = special.psi(b) - special.psi(a)
+    a, k = start[~small], count[~small]
+    growth, gap = np.log1p(k / a), k / (a * (a + k))
+    value[~small] = (a - 0.5) * growth + k * (np.log(a + k) - 1) - gap / 12
+    slope[~small] = growth + gap / 2 + gap * (1 / a + 1 / (a + k)) / 12
+    return value, slope
 
 
 def _weighted_size(values: Matrix, weights: Matrix | None) -> float:

@@ -1,5 +1,6 @@
 """Methods that sum up one table or several in a few factors."""
 
+from syntrophy.factors.alternating import AlternatingCCA
 from syntrophy.factors.base import FactorMethod
 from syntrophy.factors.consensus import RV, ConsensusPCA
 from syntrophy.factors.courses import NPLS, Tucker
@@ -11,6 +12,8 @@ from syntrophy.factors.nonnegative import NMF
 from syntrophy.factors.pls import PLS
 from syntrophy.factors.preparation import LogRatios, RootShares
 from syntrophy.factors.principal import PCA
+from syntrophy.factors.refitted import RefittedPLS
+from syntrophy.factors.set_links import SetCCA
 from syntrophy.factors.sparsity import Sparsity
 
 __all__ = [
@@ -20,6 +23,7 @@ __all__ = [
     "PCA",
     "PLS",
     "RV",
+    "AlternatingCCA",
     "Coinertia",
     "ConsensusPCA",
     "FactorAnalysis",
@@ -30,7 +34,9 @@ __all__ = [
     "KnownSets",
     "LogRatios",
     "MetaPCA",
+    "RefittedPLS",
     "RootShares",
+    "SetCCA",
     "Sparsity",
     "Tucker",
 ]

@@ -1,15 +1,17 @@
 """Factors that link tables: by covariance (co-inertia, sparse CCA) or by correlation (CCA)."""
 
-from typing import ClassVar, Literal
+from copy import copy
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.cross_block import Scheme, Weights, cross_weights
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import Found, Names
@@ -61,12 +63,25 @@ class Coinertia(Linking):
         Which of three or more tables should covary, as in "taxa:mtb, taxa:rna". By default all.
     scheme
         What is summed over those pairs: the covariance, its "absolute" value or its "square".
+    sample_weights
+        A metadata column of positive numbers: how much each sample counts in the means, variances
+        and covariances of the fit. In the tests and held-out figures, all count alike.
+    feature_weights
+        How much features count, by id. Others have 1.
     """
 
     sparsity: Sparsity | None = None
     deflation: Literal["scores", "weights"] = "weights"
     links: Names = ()
     scheme: Scheme = "sum"
+    sample_weights: str | None = None
+    feature_weights: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
+        default_factory=dict
+    )
+
+    @override
+    def metadata_columns(self) -> tuple[str, ...]:
+        return (self.sample_weights,) if self.sample_weights else ()
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
@@ -74,7 +89,39 @@ class Coinertia(Linking):
         recipe = covariance_recipe(
             tables, self.sparsity, self.deflation, links=links, scheme=self.scheme
         )
-        return linked(Stepper(tables, recipe, self, context).run(), tables)
+        if not (self.sample_weights or self.feature_weights):
+            return linked(Stepper(tables, recipe, self, context).run(), tables)
+        scale = root = np.sqrt(self._of_features(data))[:, None]
+        if self.sample_weights:
+            shares = self._of_samples(data)
+            recipe = _weighing_samples(recipe, shares)
+            if self.scale:
+                spread = np.hstack(
+                    [np.linalg.norm(_weighed(t, shares), axis=0) for t in tables.values]
+                )
+                scale = root * np.sqrt(data.n_samples - 1) / np.where(spread, spread, 1)[:, None]
+        pairs = zip(tables.values, tables.split(scale), strict=True)
+        scaled = tables.holding([table * own.T for table, own in pairs])
+        found = linked(Stepper(scaled, recipe, self, context).run(), scaled)
+        assert found.projection is not None
+        return replace(found, loadings=found.loadings / root, projection=found.projection * scale)
+
+    def _of_samples(self, data: Data) -> Vector:
+        given = data.metadata[str(self.sample_weights)]
+        if given.dtype.kind not in "iuf" or not (np.isfinite(given) & (given > 0)).all():
+            raise InputError(
+                f"The sample weights in {self.sample_weights!r} must all be numbers above 0. "
+                "Leave out the samples that should not count."
+            )
+        return np.asarray(given / given.mean(), np.float64)
+
+    def _of_features(self, data: Data) -> Vector:
+        ids = data.features["feature"].tolist()
+        if lacking := sorted(self.feature_weights.keys() - set(ids)):
+            if len(lacking) == len(self.feature_weights):
+                raise unknown("feature", lacking[0], ids, "this fit")
+            note(f"Some feature_weights are of no feature in this fit: {listing(lacking)}.")
+        return np.array([self.feature_weights.get(name, 1.0) for name in ids])
 
     def _link_matrix(self, names: list[str]) -> Matrix | None:
         if not self.links:
@@ -91,6 +138,22 @@ class Coinertia(Linking):
         if not matrix.any(axis=0).all():
             raise InputError("Every table needs a link. Leave out those that have none.")
         return matrix
+
+
+def _weighed(table: Matrix, shares: Vector) -> Matrix:
+    """Return rows whose plain cross-products are the weighted ones, about the weighted mean."""
+    return (table - shares @ table / shares.sum()) * np.sqrt(shares)[:, None]
+
+
+def _weighing_samples(recipe: Recipe, shares: Vector) -> Recipe:
+    """Weigh the samples only while solving: rows scaled alike would look related to the test."""
+
+    def solve(remainder: Remainder, levels: Matrix) -> Weights:
+        weighed = copy(remainder)
+        weighed.train = [_weighed(table, shares[~remainder.held]) for table in remainder.train]
+        return recipe.solve(weighed, levels)
+
+    return replace(recipe, solve=solve)
 
 
 class CCA(Linking):
@@ -173,6 +236,12 @@ preset(
     Coinertia(sparsity=Sparsity(rule="bound"), deflation="scores"),
     "The few features of each table, of two or more, that vary together.",
     _WITTEN,
+)
+preset(
+    "sparse-cca-threshold",
+    Coinertia(sparsity=Sparsity(rule="fixed"), deflation="scores"),
+    "Sparse CCA that takes a fixed amount off every weight.",
+    "Parkhomenko, Tritchler and Beyene (2009), Stat Appl Genet Mol Biol 8:1.",
 )
 preset(
     "multi-sparse-cca",

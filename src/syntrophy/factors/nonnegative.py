@@ -1,21 +1,22 @@
 """Non-negative factors: each sample as a mixture of a few signatures."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.axes import leading_axes, side_by_side
 from syntrophy._solvers.nonnegative import Parts, factorise, first_guess, scores_for
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
-from syntrophy.core.notes import note
+from syntrophy.core.notes import collecting_notes, note
 from syntrophy.factors.base import FactorMethod, Found
 from syntrophy.factors.noise import noise_edge
-from syntrophy.factors.preparation import RootShares, Tables
+from syntrophy.factors.preparation import RootShares, Tables, standardised
 from syntrophy.factors.principal import Weighting, table_weight
 from syntrophy.prepare.transforms import Transform
 
@@ -49,11 +50,16 @@ class NMF(FactorMethod):
         widths = [table.shape[1] for table in tables.values]
         weights = np.repeat([table_weight(t, self.weighting) for t in tables.values], widths)
         values = side_by_side(tables.values)
-        low = tables.n_samples // 100
-        least = np.partition(values, low, axis=0)[low] if low else values.min(axis=0)
+        least = _least(values)
         amounts = (values - least) * weights
-        sizes = leading_axes(amounts, self.most).sizes
-        supported = int((sizes > noise_edge(values * weights, tables)).sum())
+        supported = self._beyond_noise(tables, weights)
+        if supported > 1 and (even := _evened(data, tables.dof)) is not None:
+            with collecting_notes():
+                evened = standardised(even, scale=self.scale, log=self.log)[0]
+            # Rescaling and adjusting each take a dimension, whose variance goes to the others.
+            lost = 2 * sum(block.compositional for block in data.blocks)
+            crowding = data.n_features / max(data.n_features - lost, 1)
+            supported = min(supported, self._beyond_noise(evened, weights, crowding))
         parts = self._cut(np.maximum(amounts, 0), widths)
 
         def attempt(number: int, rng: np.random.Generator) -> Parts:
@@ -84,6 +90,11 @@ class NMF(FactorMethod):
             details={"origins": labels | {"least": least, "weight": weights}},
         )
 
+    def _beyond_noise(self, tables: Tables, weights: Vector, crowding: float = 1) -> int:
+        values = side_by_side(tables.values) * weights
+        sizes = leading_axes(values - _least(values), self.most).sizes
+        return int((sizes > noise_edge(values, tables) * np.sqrt(crowding)).sum())
+
     @override
     def place(self, values: Matrix, stored: Mapping[str, Matrix]) -> Matrix:
         least, weights = stored["origins"].T
@@ -99,6 +110,32 @@ class NMF(FactorMethod):
         zero = np.zeros((loadings.shape[1], len(parts[0])))
         start = Parts(zero, [zero] * len(parts), np.split(loadings.T, ends, axis=1))
         return scores_for(parts, start, self.penalty, 2000)
+
+
+def _least(values: Matrix) -> Vector:
+    low = len(values) // 100
+    return np.partition(values, low, axis=0)[low] if low else values.min(axis=0)
+
+
+def _evened(data: Data, dof: int) -> Data | None:
+    """Give every sample's shares the same usual level, or return None if there are no shares.
+
+    A bloom lowers all other shares together, which looks like a signature. Rescaling a sample
+    undoes that, and leaves a mixture of signatures a mixture of the same ones. A bloom also leaves
+    the others fewer reads, so the level is adjusted for as depth is. A fourth root then keeps each
+    taxon's own blooms from swaying that adjustment.
+    """
+    values, terms = data.values.copy(), []
+    for block, depth in zip(data.blocks, data.depth.T, strict=True):
+        if block.compositional and (own := values[:, block.columns]).min() >= 0:
+            seen, logs = own > 0, np.log(np.where(own > 0, own, 1))
+            logs -= seen * (logs.sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
+            level = (logs.sum(axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None]
+            own[:] = np.sqrt(np.sqrt(own / np.exp(level)))
+            terms.append(level * np.column_stack([np.ones(len(own)), level, np.log(depth)]))
+    if not terms or dof < 3 + 3 * len(terms):
+        return None
+    return replace(data, values=values, size_factors=np.hstack([data.size_factors, *terms]))
 
 
 preset(

@@ -103,6 +103,12 @@ class PLS(Supervised):
     def needs_outcome(self) -> bool:
         return self.classes or self.orthogonal
 
+    def steps(self, pair: Tables, context: Context) -> Steps:
+        """Find the factors by which the first table predicts the second."""
+        dense = (1,) if self.outcome else ()
+        recipe = covariance_recipe(pair, self.sparsity, "regression", dense=dense)
+        return Stepper(pair, recipe, self, context).run()
+
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
         if not (self.outcome or self.response):
@@ -120,9 +126,7 @@ class PLS(Supervised):
         joined, weights = self.predictors(tables)
         first = "+".join(name for name in tables.names if name != self.response)
         pair = tables.holding([joined, target], [first, self.response or "outcome"])
-        dense = (1,) if self.outcome else ()
-        recipe = covariance_recipe(pair, self.sparsity, "regression", dense=dense)
-        steps = Stepper(pair, recipe, self, context).run()
+        steps = self.steps(pair, context)
         scores, held_out, columns = (
             steps.scores[0],
             steps.held_out[0],

@@ -25,6 +25,7 @@ class Sparsity(Settings):
         What the level means. "count": the features to keep (Lê Cao et al. 2008). "bound": the sum
         of the weights' sizes, as a share of its largest possible value (Witten et al. 2009).
         "threshold": the share of the largest weight that is taken off all (Chun and Keleş 2010).
+        "fixed": what is taken off weights of length 1 (Parkhomenko et al. 2009).
     level
         One for all tables, or one by table name. By default each factor's is tuned.
     """
@@ -59,6 +60,8 @@ class Sparsity(Settings):
             return counts.round()
         if self.rule == "bound":  # about as many features then stay
             return np.sqrt(np.maximum(0.6 * counts, 1) / width)
+        if self.rule == "fixed":  # unrelated features have weights near 1 / sqrt(width)
+            return np.linspace(3.5, 0.5, _N_LEVELS) / np.sqrt(width + 30)
         return np.linspace(0.85, 0.1, _N_LEVELS)
 
 

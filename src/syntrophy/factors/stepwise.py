@@ -181,7 +181,7 @@ class Stepper:
 
         tried = list(in_parallel(solve, range(len(parts)), workers=self._context.workers))
         held_out, merit = self._tried_out(tried)
-        best = self._simplest(merit)
+        best = simplest(merit)
         rows, converged = recipe.solve(whole, levels[best : best + 1])
         weights = [own[0] for own in rows]
         fitted = np.array([table @ own for table, own in zip(whole.train, weights, strict=True)])
@@ -193,7 +193,7 @@ class Stepper:
         held = np.empty_like(fitted)
         for fold, part in enumerate(parts):
             # The level is chosen without this fold's own scores, which would flatter it.
-            level = self._simplest(merit[:, folds != fold])
+            level = simplest(merit[:, folds != fold])
             weights = [own[level] for own in tried[fold]]
             sign = -1 if (part.train[0] @ weights[0]) @ fitted[0, ~part.held] < 0 else 1
             held[:, part.held] = sign * held_out[:, level, part.held]
@@ -230,21 +230,11 @@ class Stepper:
         pairs = len(unit) * (len(unit) - 1)
         return held_out, (unit.sum(axis=0) ** 2 - (unit**2).sum(axis=0)) / pairs
 
-    @staticmethod
-    def _simplest(merit: Matrix) -> int:
-        """Return the first level within a standard error of the best, sample against sample."""
-        gaps = merit[merit.sum(axis=1).argmax()] - merit
-        return int(np.argmax(gaps.sum(axis=1) <= gaps.std(axis=1) * np.sqrt(merit.shape[1]) / 2))
-
     def _is_supported(self, verdict: dict[str, float], earlier: list[dict[str, float]]) -> bool:
         if earlier and not earlier[-1]["supported"]:
             return False
         if earlier and self._predicts:
-            before, after = (np.sum(left**2, axis=1) for left in self._residuals[-2:])
-            gains = (before - after) / np.vdot(self._residuals[0], self._residuals[0])
-            if self._tables.repeats is not None:
-                gains = np.bincount(self._tables.repeats.codes, gains)
-            return bool(gains.sum() >= max(_LEAST_GAIN, gains.std() * np.sqrt(len(gains))))
+            return predicts_more(self._residuals, self._tables)
         return bool(verdict["p_value"] <= LEVEL)
 
     def _held_out_outcome(self) -> Matrix:
@@ -264,3 +254,18 @@ class Stepper:
                 table[f"{self._recipe.level_name}_{name}"] = own[rows]
         merit = "held_out_gain" if self._predicts else "held_out_correlation"
         return {"tuning": table | {merit: merits.ravel()}}
+
+
+def simplest(merit: Matrix) -> int:
+    """Return the first level within half a standard error of the best, sample against sample."""
+    gaps = merit[merit.sum(axis=1).argmax()] - merit
+    return int(np.argmax(gaps.sum(axis=1) <= gaps.std(axis=1) * np.sqrt(merit.shape[1]) / 2))
+
+
+def predicts_more(residuals: list[Matrix], tables: Tables) -> bool:
+    """Say whether the last factor gains enough, from what 0, 1, ... leave of a held-out outcome."""
+    before, after = (np.sum(left**2, axis=1) for left in residuals[-2:])
+    gains = (before - after) / np.vdot(residuals[0], residuals[0])
+    if tables.repeats is not None:
+        gains = np.bincount(tables.repeats.codes, gains)
+    return bool(gains.sum() >= max(_LEAST_GAIN, gains.std() * np.sqrt(len(gains))))

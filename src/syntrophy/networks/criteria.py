@@ -63,7 +63,7 @@ class Ebic(Tuning):
             (graph,) = solve_all([whole], penalty, context)
             pairs = whole.linked(graph)
             cost = unit * len(pairs[0]) if odds is None else unused + odds[pairs].sum()
-            cost += math.log(n) * whole.n_parameters(graph)
+            cost += whole.bic_cost(graph, n)
             loss = whole.refitted(graph)[0] if whole.refit else whole.loss(whole.matrix)
             return n * loss + cost, graph.n_edges
 
@@ -159,9 +159,17 @@ def _minimise(
         if values[penalty] <= values[best]:
             best = penalty
     if whole.refit and name == "ebic":
+        # Edges of like strength enter together, so one step of the grid can pass the best graph.
+        for step in (grid.ratio**0.5, grid.ratio**0.25) if edges[best] else ():
+            for penalty in (best / step, best * step):
+                if min(values) < penalty < max(values):
+                    values[penalty], edges[penalty] = score(penalty)
+                    if whole.converged and values[penalty] < values[best]:
+                        best = penalty
         # Several penalties may give the best graph. The middle one holds it on similar data too.
         alike = sorted(k for k, value in values.items() if math.isclose(value, values[best]))
-        best = alike[(len(alike) - 1) // 2] if edges[best] else best
+        middle = math.sqrt(alike[0] * alike[-1]) * (1 + 1e-9)
+        best = max(k for k in alike if k <= middle) if edges[best] else best
     if best == grid.penalties[-1]:
         note(
             f"The fit still improved at penalty {best:.3g}, where the search ended, so tuning has "

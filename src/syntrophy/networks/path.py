@@ -71,9 +71,9 @@ class PenaltyPath(ABC):
         loss, partial = refitted(corr[None], np.ones(1), graph.source, graph.target)
         return loss, replace(graph, estimate=partial)
 
-    def n_parameters(self, graph: Graph) -> float:
-        """Return how many free values the last solution's edges have."""
-        return graph.n_edges
+    def bic_cost(self, graph: Graph, n: float) -> float:
+        """Return the sum, over the last solution's free values, of the log of their samples."""
+        return math.log(n) * graph.n_edges
 
     def linked(self, graph: Graph) -> tuple[Indices, Indices]:
         """Return the pairs of features that the last solution had to single out."""

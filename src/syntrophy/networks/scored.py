@@ -1,15 +1,21 @@
 """The defaults of the graphical models that have no published preparation to follow."""
 
+from dataclasses import replace
+
 import numpy as np
+from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
+from syntrophy.core.method import Context
+from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.closure import open_residuals
 from syntrophy.networks.criteria import Ebic
 from syntrophy.networks.penalised import OnCorrelations
 from syntrophy.networks.tuning import Penalty, Tuning
-from syntrophy.prepare import Filter, Transform
-from syntrophy.prepare.adjust import residuals, unit_columns
+from syntrophy.prepare import DepthAware, Filter, Transform
+from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.scores import CensoredScores
 
 # The scores of rarer features are too far from normal for a Gaussian likelihood to judge edges by.
@@ -19,10 +25,10 @@ STRICT_EBIC = Ebic(gamma=1)
 
 
 class Scored(NetworkMethod):
-    """A method on the normal scores of common features, which allow for depth."""
+    """A method on the normal scores of common features, which allow for depth and closure."""
 
     filter: Filter = COMMON_FEATURES
-    transform: Transform = CensoredScores()
+    transform: Transform = DepthAware()
     continuous: Transform = CensoredScores()
 
 
@@ -32,7 +38,14 @@ class OnScores(Scored, OnCorrelations):
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
 
+    @override
+    def correlations(self, data: Data, context: Context) -> Matrix:
+        if closed_blocks(data):
+            values, none = open_residuals(data), np.empty((data.n_samples, 0))
+            data = replace(data, values=values, size_factors=none, covariates=none, subjects=None)
+        return super().correlations(data, context)
 
-def unit_residuals(data: Data) -> Matrix:
+
+def unit_residuals(data: Data, rng: np.random.Generator | None = None) -> Matrix:
     """Return the adjusted values with variance 1, and zeros for a feature that is absent."""
-    return unit_columns(residuals(data).values * data.present.any(axis=0)) * np.sqrt(data.n_samples)
+    return unit_columns(open_residuals(data, rng)) * np.sqrt(data.n_samples)

@@ -28,6 +28,9 @@ multi <- PMA::MultiCCA(list(a, b, c3), 0.6 * sqrt(c(9, 7, 5)), niter = 500, trac
 ka <- embedded(a); kb <- embedded(b)
 kcca <- kernlab::kcca(ka, kb, kernel = "vanilladot", kpar = list(), gamma = 1, ncomps = 4)
 fa <- factanal(cbind(a, b), 2, control = list(opt = list(factr = 10), rotate = list(eps = 1e-10)))
+weighted <- function(x) ade4::dudi.pca(x, row.w = exp(y / 3) / sum(exp(y / 3)), col.w = seq_len(ncol(x)), scannf = FALSE)
+weighted <- ade4::coinertia(weighted(a), weighted(b), scannf = FALSE, nf = 2)
+chun <- function(outcome) unname(predict(spls::spls(a, outcome, K = 2, eta = 0.8, fit = "kernelpls", eps = 1e-10, maxstep = 1000)))
 
 jsonlite::write_json(list(
   pca = two(prcomp(a)$x),
@@ -36,6 +39,10 @@ jsonlite::write_json(list(
   mfa_passive = two(mfa$quanti.var.sup$cor),
   mcoa = two(mcoa$SynVar),
   coinertia = two(rbind(as.matrix(coinertia$c1), as.matrix(coinertia$l1))),
+  weighted_coinertia = two(rbind(as.matrix(weighted$c1), as.matrix(weighted$l1))),
+  chun_number = chun(y),
+  chun_table = chun(b),
+  chun_classes = chun(scale(diag(3)[classes, ])),
   rv = coinertia$RV,
   cca = cca$cor[1:2],
   rcc = two(rcc$variates$X),

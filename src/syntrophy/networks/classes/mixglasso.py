@@ -78,7 +78,7 @@ class Mixglasso(Scored):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        x, scores, best = unit_residuals(data), {}, None
+        x, scores, best = unit_residuals(data, context.rng("closure")), {}, None
         for n_classes in sorted(set(self.classes)):
             if (mixture := self.best_mixture(x, n_classes, context)) is None:
                 break

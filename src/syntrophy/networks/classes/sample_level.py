@@ -1,4 +1,4 @@
-"""A network for every sample, as the posterior mean over the classes that it may belong to."""
+"""A network for every sample, as the mean over the classes that it may belong to."""
 
 from collections.abc import Sequence
 
@@ -29,6 +29,9 @@ class SampleLevel(Sampled):
 
     Parameters
     ----------
+    runs
+        How many fresh starts a chain pools. Real samples can be sorted into classes in many ways,
+        and one run never leaves the way that it finds first (Coleman, Kirk and Wallace 2022).
     most_classes, concentration
         Where the Dirichlet process is cut off, and its readiness to open a class.
     """
@@ -36,7 +39,8 @@ class SampleLevel(Sampled):
     citation = "After Luo and Wei (2018), Ann Appl Stat 12:1749."
     most_features = 200
 
-    sweeps: int = Field(default=100, ge=20, le=10_000)
+    sweeps: int = Field(default=20, ge=20, le=10_000)
+    runs: int = Field(default=10, ge=1, le=1000)
     most_classes: int = Field(default=6, ge=1, le=30)
     concentration: PositiveFloat = 1
 
@@ -54,13 +58,19 @@ class SampleLevel(Sampled):
         self, parts: Sequence[Data], names: Sequence[str], context: Context
     ) -> list[NetworkEstimate]:
         data = pooled(parts)
-        x, p, groups = unit_residuals(data), data.n_features, data.groups
+        p, groups = data.n_features, data.groups
         assert groups is not None
 
         def chain(rng: np.random.Generator) -> Draws:
-            start = seeded_labels(x, self.most_classes, rng)
-            prior = self.most_classes, self.concentration, p**-2
-            return sample_classes(x, groups, start, *prior, self.sweeps, rng)
+            prior, runs = (self.most_classes, self.concentration, p**-2), []
+            for _ in range(self.runs):
+                x = unit_residuals(data, rng)
+                start = seeded_labels(x, self.most_classes, rng)
+                runs.append(sample_classes(x, groups, start, *prior, self.sweeps, rng))
+            # Sweep by sweep, so that the split R-hat compares the runs' early and late halves.
+            return Draws(
+                *(np.concatenate(np.swapaxes(own, 0, 1)) for own in zip(*runs, strict=True))
+            )
 
         chains = self.run(chain, context)
         pairs = np.unique(np.concatenate([_frequent_pairs(draws) for draws in chains]))

@@ -14,6 +14,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures.correlation import cosines
 from syntrophy.networks.clime import Clime
+from syntrophy.networks.closure import opened
 from syntrophy.networks.conditional.regressions import (
     ExternalRegression,
     KernelRidge,
@@ -93,7 +94,7 @@ class Conditional(OnScores):
 
     @override
     def correlations(self, data: Data, context: Context) -> Matrix:
-        return cosines(self._removed(data).values * data.present.any(axis=0))
+        return cosines(opened(self._removed(data).values * data.present.any(axis=0), data))
 
     @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:

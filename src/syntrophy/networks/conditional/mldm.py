@@ -14,6 +14,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
 from syntrophy.measures.correlation import cosines
+from syntrophy.networks.closure import open_residuals
 from syntrophy.networks.criteria import CrossValidation
 from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.penalised import Penalised
@@ -21,6 +22,7 @@ from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
 from syntrophy.networks.tuning import Penalty, Tuning
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, residuals, unit_columns
+from syntrophy.prepare.pipeline import PreparedBlock
 from syntrophy.prepare.scores import CensoredScores, normal_scores
 from syntrophy.prepare.sizes import WithSize
 
@@ -71,7 +73,8 @@ class Mldm(Penalised):
         taxa, others = np.flatnonzero(own & found), np.flatnonzero(~own & found)
         counts, scores = data.values[:, taxa], data.values * found
         size = 0.0 if block.size_factor is None else data.size_factors[:, [block.size_factor]]
-        scores[:, taxa] = normal_scores(np.log(np.maximum(counts, 0.999)) - size, counts == 0)
+        logs = np.log(np.maximum(counts, 0.999)) - size
+        scores[:, taxa] = normal_scores(logs, counts == 0)
         fixed = data.covariates
         if data.subjects is not None and (subjects := Subjects.of(data.subjects)) is not None:
             repeated = np.flatnonzero(subjects.sizes > 1)
@@ -84,7 +87,12 @@ class Mldm(Penalised):
             None if weights is None else weights[np.ix_(taxa, taxa)],
             np.ones((len(others), len(taxa))) if weights is None else weights[np.ix_(others, taxa)],
         )
-        corr = cosines(residuals(data, scores).values)
+        sensitivity = np.zeros(data.n_features)
+        sensitivity[taxa] = scores[:, taxa].var(axis=0) / np.maximum(logs.std(axis=0), 1e-9)
+        assert isinstance(block, PreparedBlock)
+        closed = replace(block, sensitivity=sensitivity[block.columns])
+        blocks = tuple(closed if other is block else other for other in data.blocks)
+        corr = cosines(open_residuals(replace(data, values=scores, blocks=blocks)))
         return _MldmPath(corr, weights, model, (taxa, others), self.effect_penalty)
 
 

@@ -8,24 +8,26 @@ from pydantic import Field, NonNegativeInt
 from scipy import special
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Mask, Matrix
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.table import Table
+from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.closure import open_values
 from syntrophy.networks.fields.nodewise import Nodes, NodewisePath
 from syntrophy.networks.fields.scales import PoissonScores, TwoStates
 from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.penalised import Penalised
 from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
 from syntrophy.networks.tuning import Penalty, Tuning
-from syntrophy.prepare import Filter, Raw, Transform
+from syntrophy.prepare import DepthAware, Filter, Raw, Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
 from syntrophy.prepare.scores import CensoredScores
 from syntrophy.prepare.sizes import WithSize
 from syntrophy.prepare.traits import TRAITS
 
-_FEWEST_IN_STATE = 5  # with fewer, depth alone may separate the two states of a node
+FEWEST_IN_STATE = 5  # with fewer, depth alone may separate the two states of a node
 _XMRF = "Wan, Allen, Baker, Yang, Ravikumar, Anderson and Liu (2016), BMC Syst Biol 10:69."
 
 
@@ -62,7 +64,7 @@ class NodewiseField(Penalised):
         found = data.occurrences > 0
         for columns in (nodes.columns for nodes in families if nodes.loss == "binomial"):
             states = [np.sum(values[:, columns] == state, axis=0) for state in (0, 1)]
-            found[columns] &= np.minimum(*states) >= _FEWEST_IN_STATE
+            found[columns] &= np.minimum(*states) >= FEWEST_IN_STATE
         weights = np.where(found[:, None] & found, 1.0 if weights is None else weights, np.inf)
         return NodewisePath(
             values,
@@ -88,7 +90,21 @@ def _design_effects(values: Matrix, fixed: Matrix, data: Data) -> Matrix:
     return 1 + others * np.outer(intraclass, intraclass)
 
 
-class MixedGraphical(NodewiseField):
+class KeepsCodes(NetworkMethod):
+    """A method that takes binary tables and traits as they are coded."""
+
+    @override
+    def transform_for(self, name: str, table: Table) -> Transform:
+        coded = table.scale == "binary" or (name == TRAITS and bool(self.traits))
+        return Raw() if coded and name not in self.per_table else super().transform_for(name, table)
+
+
+def binary_columns(data: Data) -> Mask:
+    """Return which features have no other values than 0 and 1."""
+    return np.all((data.values == 0) | (data.values == 1) | np.isnan(data.values), axis=0)
+
+
+class MixedGraphical(NodewiseField, KeepsCodes):
     """Link continuous, binary and categorical features, by a fitting regression for each."""
 
     citation = (
@@ -96,24 +112,19 @@ class MixedGraphical(NodewiseField):
         "Chen, Witten and Shojaie (2015), Biometrika 102:47."
     )
 
-    transform: Transform = CensoredScores()
+    transform: Transform = DepthAware()
     continuous: Transform = CensoredScores()
 
     @override
-    def transform_for(self, name: str, table: Table) -> Transform:
-        coded = table.scale == "binary" or (name == TRAITS and bool(self.traits))
-        return Raw() if coded and name not in self.per_table else super().transform_for(name, table)
-
-    @override
     def nodes(self, data: Data) -> tuple[Matrix, list[Nodes]]:
-        binary = ((data.values == 0) | (data.values == 1) | np.isnan(data.values)).all(axis=0)
+        binary = binary_columns(data)
         families = [Nodes(np.flatnonzero(~binary), "gaussian")]
         for block in data.blocks:
             for variable in np.flatnonzero(np.bincount(block.variables or [0]) > 1):
                 columns = block.columns.start + np.flatnonzero(block.variables == variable)
                 families.append(Nodes(columns, "multinomial"))
                 binary[columns] = False
-        return data.values, [*families, Nodes(np.flatnonzero(binary), "binomial")]
+        return open_values(data), [*families, Nodes(np.flatnonzero(binary), "binomial")]
 
 
 class IsingField(NodewiseField):
@@ -180,16 +191,16 @@ class PoissonField(NodewiseField):
 
     @override
     def nodes(self, data: Data) -> tuple[Matrix, list[Nodes]]:
-        columns = np.arange(data.n_features)
+        columns, values = np.arange(data.n_features), np.maximum(open_values(data), 0)
         if self.family in ("local", "joint"):
-            return data.values, [Nodes(columns, "poisson")]
+            return values, [Nodes(columns, "poisson")]
         # Beyond the ceiling the sublinear statistic is constant, so those counts act as one.
         counts = np.arange(self.ceiling + 1.0)
         base = -special.gammaln(counts + 1)
         if self.family == "sublinear":
             base[-1] = special.logsumexp(-special.gammaln(self.ceiling + np.arange(1, 40)))
         support = np.column_stack([self._statistic(counts), base])
-        return self._statistic(data.values), [Nodes(columns, "tabulated", support)]
+        return self._statistic(values), [Nodes(columns, "tabulated", support)]
 
     def _statistic(self, counts: Matrix) -> Matrix:
         counts = np.minimum(counts, self.ceiling)

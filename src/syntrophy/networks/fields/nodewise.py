@@ -149,8 +149,8 @@ class NodewisePath(PenaltyPath):
         return np.where(np.isnan(y), 0, cells).mean(axis=1)
 
     @override
-    def n_parameters(self, graph: Graph) -> float:
-        return float(self._inflation[graph.source, graph.target].sum())
+    def bic_cost(self, graph: Graph, n: float) -> float:
+        return math.log(n) * float(self._inflation[graph.source, graph.target].sum())
 
     @override
     def largest_penalty(self) -> float:

@@ -8,11 +8,11 @@ from typing_extensions import override
 from syntrophy._arrays import Indices
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
-from syntrophy.prepare.scores import CensoredScores
+from syntrophy.prepare.depth_aware import DepthAware
 from syntrophy.prepare.transforms import Transform, Transformed
 
 
-class PoissonScores(CensoredScores):
+class PoissonScores(DepthAware):
     """Replace abundances by the Poisson counts at the same quantiles, allowing for depth.
 
     Reads vary far more than a Poisson law allows, and a Poisson field would take that for edges.

@@ -13,6 +13,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.measures.correlation import cosines
+from syntrophy.networks.closure import open_residuals
 from syntrophy.networks.sampled import Sampled, convergence
 from syntrophy.prepare.adjust import residuals
 
@@ -33,7 +34,7 @@ class BayesianJoint(Sampled):
         self, parts: Sequence[Data], names: Sequence[str], context: Context
     ) -> list[NetworkEstimate]:
         adjusted, found = [residuals(p) for p in parts], [p.occurrences > 0 for p in parts]
-        corr = np.array([cosines(a.values * f) for a, f in zip(adjusted, found, strict=True)])
+        corr = np.array([cosines(open_residuals(part)) for part in parts])
         dof = np.array([max(one.dof, 1) for one in adjusted], float)
         chains = self.run(partial(sample_graphs, corr, dof, self.sweeps), context)
         each = np.array([chain.probability for chain in chains])

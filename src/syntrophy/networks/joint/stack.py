@@ -100,8 +100,9 @@ class StackedPath(PenaltyPath):
         return float(self.sizes @ losses) / len(losses)
 
     @override
-    def n_parameters(self, graph: Graph) -> float:
-        return len(self._coefficients[0])
+    def bic_cost(self, graph: Graph, n: float) -> float:
+        member = self._coefficients[2][:, None] >> np.arange(len(self.sizes)) & 1
+        return float(np.log(np.maximum(n * (member @ self.sizes) / len(self.sizes), 1)).sum())
 
     @override
     def linked(self, graph: Graph) -> tuple[Indices, Indices]:

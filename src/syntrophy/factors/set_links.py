@@ -1,0 +1,98 @@
+"""A network whose nodes are sets of features, linked by their first canonical correlation."""
+
+from itertools import combinations
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import override
+
+from syntrophy._arrays import Mask, Matrix
+from syntrophy._solvers.axes import leading_axes, side_by_side
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError, counted
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.factors.base import FactorMethod, Found
+from syntrophy.factors.knowledge import known_sets
+from syntrophy.factors.noise import noise_edge
+from syntrophy.factors.preparation import Tables
+from syntrophy.prepare.adjust import residuals
+
+_SAMPLES_PER_AXIS = 10
+_MOST_SETS = 400
+
+
+class SetCCA(FactorMethod):
+    """Link known sets of features by their first canonical correlation.
+
+    Each set's factor is its first principal component. The links are in ``details["sets"]``.
+
+    Parameters
+    ----------
+    sets
+        As in ``KnownSets``: a GMT file, a rank of the taxonomy, or each set's features by its name.
+    top
+        The share of all pairs of sets to keep, the most correlated first.
+    """
+
+    tag = "set-cca"
+
+    sets: str | dict[str, list[str]] | None = None
+    top: float = Field(default=0.1, gt=0, le=1)
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if self.components:
+            raise InputError("This method has one factor for each set, so takes no components.")
+
+    @override
+    def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
+        known, values = (
+            known_sets(self.sets, data.features, _MOST_SETS),
+            side_by_side(tables.values),
+        )
+        members: Mask = known.to_numpy(bool).T
+        if len(members) < 2:
+            raise InputError("Only one set holds enough of the features, and a link needs two.")
+        independent, dof = residuals(data, values)
+        rank = max(dof // _SAMPLES_PER_AXIS, 1)
+        if n_cut := int((members.sum(axis=1) > rank).sum()):
+            note(
+                f"Cut {counted(n_cut, 'set')} down to {counted(rank, 'principal component')}, "
+                "since large sets would correlate almost perfectly by chance."
+            )
+
+        def basis(own: Mask) -> Matrix:
+            part = independent[:, own]
+            return leading_axes(part, rank).left if part.any() else part[:, :0]
+
+        bases, links = list(map(basis, members)), []
+        for a, b in combinations(range(len(members)), 2):
+            one, other = bases[a], bases[b]
+            if (shared := members[a] & members[b]).any():  # these would correlate with themselves
+                one, other = basis(members[a] & ~shared), basis(members[b] & ~shared)
+            if one.size and other.size:
+                u, v = one.shape[1] / dof, other.shape[1] / dof
+                chance = np.sqrt(u * (1 - v)) + np.sqrt(v * (1 - u))  # Wachter (1980)
+                links.append((a, b, np.linalg.norm(one.T @ other, 2), chance))
+        links.sort(key=lambda link: -link[2])
+        kept = np.reshape(links[: int(np.ceil(self.top * len(links)))], (-1, 4))
+        source, target = (known.columns[kept[:, end].astype(int)] for end in (0, 1))
+        loadings, supported = np.zeros(members.shape).T, np.zeros(len(members), bool)
+        for k, own in enumerate(members):
+            if values[:, own].any():
+                _, sizes, right = leading_axes(values[:, own], 1)
+                loadings[own, k] = right[:, 0]
+                supported[k] = sizes[0] > noise_edge(values[:, own], tables)
+        columns = {"supported": supported, "set": known.columns, "known": members.sum(axis=1)}
+        edges = {"source": source, "target": target, "estimate": kept[:, 2], "chance": kept[:, 3]}
+        return Found(values @ loadings, loadings, loadings, columns, details={"sets": edges})
+
+
+preset(
+    "set-cca",
+    SetCCA(),
+    "A network of known sets of features, linked by their first canonical correlation.",
+    "Hong, Chen, Jin and Xiong (2013), Nucleic Acids Res 41:e95.",
+)
