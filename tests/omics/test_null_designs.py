@@ -20,7 +20,7 @@ def test_one_depth_links_no_two_compositions(method):
     assert n_with_edges(method, studies) <= 2
 
 
-@pytest.mark.parametrize("method", ["bipartite", "residual-spearman", "pairwise-linear"])
+@pytest.mark.parametrize("method", ["direct", "bipartite", "residual-spearman", "pairwise-linear"])
 def test_drifts_link_no_two_tables_without_a_time(method):
     studies = (unrelated(seed, 8, 20, 30, 30, 0.8, timed=False) for seed in range(100, 110))
     assert n_with_edges(method, studies) <= 2

@@ -108,7 +108,10 @@ class Direct(NetworkMethod):
         adjusted[:, too_rare] = 0
         varies = np.abs(adjusted).max(axis=0) > 1e-9
         closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
-        penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / dof), _LEAST_PENALTY)
+        # Drifting samples count for less, or chance would choose neighbours.
+        drift = serial_profiles(adjusted, data).mean(axis=1)
+        effective = dof / (1 + drift @ drift)
+        penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / effective), _LEAST_PENALTY)
         structure = Structure(adjusted, closure, dof, workers)
         del adjusted
         structure.find_hidden_factors(penalty, self.hidden_factors)
