@@ -127,7 +127,8 @@ class SparseReducedRank(ReducedRank):
         assert isinstance(model, SparseLowRank)
         coef, v = solved(model, strength), model.loadings
         if self.column_weight:
-            v = np.linalg.svd(coef, full_matrices=False)[2][:rank].T * coef.any(axis=0)[:, None]
+            v = np.linalg.svd(coef, full_matrices=False)[2][:rank].T
+            v[~coef.any(axis=0)] = 0
         a = coef @ v
         # Near the solution, the penalty acts as a ridge of strength / length on each row in use.
         rows, unit_error = np.flatnonzero(a.any(axis=1)), np.zeros(len(a))

@@ -193,7 +193,8 @@ class Sides:
 def constant_within(y: Matrix, groups: Grouping) -> Mask:
     """Return the columns that vary within no group."""
     ordered, starts = y[np.argsort(groups.codes)], np.cumsum(groups.sizes) - groups.sizes
-    return ~(np.fmax.reduceat(ordered, starts) > np.fmin.reduceat(ordered, starts)).any(axis=0)
+    varies = np.fmax.reduceat(ordered, starts) > np.fmin.reduceat(ordered, starts)
+    return np.logical_not(varies.any(axis=0))
 
 
 def standardised(left: Matrix, before: Matrix) -> tuple[Matrix, Vector]:
