@@ -53,10 +53,11 @@ def _peer(given: Any) -> Timed:
 def _agree(given: Any, theirs: Any) -> tuple[bool, str]:
     study, _, dosages = given
     some = dosages.iloc[:, :_PEER_VARIANTS]
-    few = family_study(families(100), counts(study).iloc[:, :_PEER_TAXA], block="family")
-    keys = pd.MultiIndex.from_product([list(some), list(counts(few)), ["count", "zero"]])
+    table = counts(study).iloc[:, :_PEER_TAXA]
+    few = family_study(families(100), table.assign(rest=1), block="family")  # no empty samples
+    keys = pd.MultiIndex.from_product([list(some), list(table), ["count", "zero"]])
     gaps = []
-    for refit in (_PEER_VARIANTS * _PEER_TAXA, 0):
+    for refit in (_PEER_VARIANTS * (_PEER_TAXA + 1), 0):
         settings = {"genotypes": some, "offset": "none", "refit": refit}
         effects = sy.fit(few, "genome-scan", settings=settings).effects
         ours = effects.set_index(["term", "feature", "part"])["estimate"][keys]

@@ -95,16 +95,18 @@ def _sort_texts(cells: Cells, options: FileOptions) -> tuple[_Texts, _Texts]:
         (labels if 2 * numbers < len(some) or classifies else late)[at] = column
     first, *others = labels or [0]
     last = len(cells.names) - 1
-    if others[-1:] == [last] and 2 * others[0] > last and _ids_come_last(cells, first):
+    at_end = others[-1:] == [last] and 2 * others[0] > last
+    if at_end and _ids_come_last(cells, first, told=cells.names[last] == options.id_column):
         late = {first: labels.pop(first)} | late
     return labels, late
 
 
-def _ids_come_last(cells: Cells, first: int) -> bool:
+def _ids_come_last(cells: Cells, first: int, *, told: bool) -> bool:
     start, end = cells.names[first], cells.names[-1]
     if _names(words.ANY_ID, start) or _names(words.ROW_NUMBER, start):
         return False
-    return (not end or _names(words.ANY_ID, end)) and all(map(is_number, cells.texts[first]))
+    named = told or not end or _names(words.ANY_ID, end)
+    return named and all(map(is_number, cells.texts[first]))
 
 
 def _counts_rows(column: list[str]) -> bool:

@@ -33,7 +33,7 @@ from syntrophy.models.genetics.base import (
 from syntrophy.models.genetics.shuffles import sequential_p_values
 
 MAX_PEOPLE = 10_000
-_CLOSE = 0.2  # second-degree relatives share a quarter
+_CLOSE, _NEAR = 0.2, 0.1  # relatives of the second degree share a quarter, of the third an eighth
 
 
 class Heritability(HostModel):
@@ -164,7 +164,10 @@ class Heritability(HostModel):
         from scipy.linalg import orth
 
         groups = Grouping(blocks)
-        product = sparse.csr_array(related) if np.mean(related != 0) < 0.05 else related
+        # Any K gives a valid test. Where near relatives hold most of it, they alone are quicker.
+        near, own = related * (related > _NEAR), related.diagonal() @ related.diagonal()
+        enough = np.vdot(near, near) - own > (np.vdot(related, related) - own) / 2
+        product = sparse.csr_array(near) if enough and np.mean(near != 0) < 0.05 else related
         columns = columns / np.abs(columns).max(axis=0)
         basis = orth(np.round(columns - _averaged(columns, groups)[groups.codes], 12))
         left = np.nan_to_num(values - _averaged(values, groups)[groups.codes])
