@@ -76,7 +76,8 @@ def best_path(
     bounds = Bounds(
         np.r_[np.zeros(n), lowest, np.zeros(m)], np.repeat([1, _MOST_FLUX, m], [n, r, m])
     )
-    whole, options = np.repeat([1, 0], [n, r + m]), {"time_limit": seconds}
+    whole = np.repeat([1, 0], [n, r + m])
+    options: Any = {"time_limit": seconds}
     taken = np.zeros(n, dtype=bool)
     for cost in (np.r_[own[steps.reaction], np.zeros(r + m)] for own in costs if own.any()):
         best = milp(

@@ -87,8 +87,8 @@ class FluxPath(Regression):
         _check_size(len(steps.start), MAX_STEPS, "steps from a substrate to a product")
         fit = super().estimate(data, context)
         change = self._changes(fit.effects, data, reactions)
-        source, target = metabolites.get_indexer(pd.Index([self.source, self.target]))
-        costs = [1.0 * (change < 0), -1.0 * (change > 0), np.ones(len(change))]
+        source, target = map(list(metabolites).index, (self.source, self.target))
+        costs = [-change.clip(max=0), -change.clip(min=0), np.ones(len(change))]
         try:
             path = best_path(balanced, reversible, steps, (source, target), costs, self.seconds)
         except TimeoutError:

@@ -84,7 +84,7 @@ def families_of(data: Data, others: Iterable[Indices] = ()) -> Indices:
     from scipy.sparse.csgraph import connected_components
 
     n, blocks = data.n_samples, grouping(replace(data, subjects=None))
-    labels = [np.arange(n), data.subjects, blocks and blocks.codes, *others]
+    labels = [np.arange(n), data.subjects, None if blocks is None else blocks.codes, *others]
     firsts = []
     for codes in (codes for codes in labels if codes is not None):
         _, first, which = np.unique(codes, return_index=True, return_inverse=True)

@@ -142,7 +142,7 @@ class Heritability(HostModel):
         edge = (share == 0) | (share > 0.999)
         effects["status"] = np.select([~sound, edge], ["failed", "boundary"], "ok")
         tests = pd.DataFrame()
-        homes = connected_components(sparse.csr_array(related > _CLOSE), directed=False)[1]
+        homes = connected_components(related * (related > _CLOSE), directed=False)[1]
         if genetic and np.bincount(homes).max() > 2:
             within = self._permuted(values, columns, related, homes.astype(np.int64), context)
             within[~sound] = np.nan
@@ -167,7 +167,7 @@ class Heritability(HostModel):
         # Any K gives a valid test. Where near relatives hold most of it, they alone are quicker.
         near, own = related * (related > _NEAR), related.diagonal() @ related.diagonal()
         enough = np.vdot(near, near) - own > (np.vdot(related, related) - own) / 2
-        product = sparse.csr_array(near) if enough and np.mean(near != 0) < 0.05 else related
+        product: Any = sparse.csr_array(near) if enough and np.mean(near != 0) < 0.05 else related
         columns = columns / np.abs(columns).max(axis=0)
         basis = orth(np.round(columns - _averaged(columns, groups)[groups.codes], 12))
         left = np.nan_to_num(values - _averaged(values, groups)[groups.codes])

@@ -155,7 +155,7 @@ class GenomeScan(HostModel):
         sample = variants.read(variants.spread(_SAMPLED_VARIANTS))
         known = [self._ancestry(variants, sample)]
         if variants.males is not None and variants.by_sex:
-            known.append(1.0 * variants.males[:, None])
+            known.append(variants.males[:, None].astype(np.float64))
         covariates = np.hstack([data.covariates, np.hstack(known)[hosts.codes]])
         data = replace(data, covariates=covariates)
         tables = list(abundances(data, self.offset))

@@ -51,7 +51,7 @@ class NullPart(NamedTuple):
         weights = people.sums(np.where(used > 0, own.weights, 0).T).T
         shared = np.where(sound, own.shared, 0)[:, None]
         shares = shared / np.maximum(1 + shared * families.sums(weights.T).T, 0.05)
-        seen = 1.0 * (people.sums(used.T).T > 0)
+        seen = np.minimum(people.sums(used.T).T, 1)
         return cls(people.sums(scores.T).T, weights / unit, seen, shares * unit)
 
 

@@ -44,7 +44,7 @@ class XScan(GenomeScan):
 
     sex: str | None = None
     inactivation: Literal["mixture", "random", "escape", "skewed"] = "mixture"
-    skews: tuple[Annotated[float, Field(ge=0, le=2)], ...] = Field((0.5, 1.5), min_length=1)
+    skews: tuple[Annotated[float, Field(ge=0, le=2)], ...] = Field(default=(0.5, 1.5), min_length=1)
     sex_term: bool = True
 
     @model_validator(mode="after")
@@ -76,7 +76,7 @@ class XScan(GenomeScan):
                 f"The sex of {listing(ids[unknown].unique())} is {labels[unknown].iloc[0]!r}. "
                 "Name a column of male and female, or of 1 and 2, with --set sex=COLUMN."
             )
-        share = hosts.sums(1.0 * labels.isin(_MALE).to_numpy()) / hosts.sizes
+        share = hosts.sums(labels.isin(_MALE).to_numpy(np.float64)) / hosts.sizes
         if (mixed := share % 1 > 0).any():
             raise InputError(
                 f"The samples of {listing(genotypes.people.index[people][mixed])} differ in "
