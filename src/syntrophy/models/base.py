@@ -132,7 +132,7 @@ class SizedModel(FormulaModel):
         """Return whether to thin the reads where samples' sizes follow the terms."""
         return self.offset == "robust" if self.match_depth is None else self.match_depth
 
-    def tables(self, data: Data, context: Context) -> list[Abundances]:
+    def sized_tables(self, data: Data, context: Context) -> list[Abundances]:
         """Return each table with its samples' sizes, thinned if those follow the terms."""
         tables = list(abundances(data, self.offset))
         if self.formulas() and self.thins():
@@ -150,7 +150,7 @@ class FeatureModel(SizedModel):
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
-        chunks = [chunk for table in self.tables(data, context) for chunk in table.chunks()]
+        chunks = [chunk for table in self.sized_tables(data, context) for chunk in table.chunks()]
         fitted = [self.fit_some(chunks[0], data)]  # here, where its notes are heard
         fitted += in_parallel(
             lambda k: self.fit_some(chunks[k], data),

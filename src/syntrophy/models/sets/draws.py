@@ -135,7 +135,7 @@ class Relabelled(SizedModel):
 
     def logs(self, data: Data, context: Context) -> tuple[Matrix, Matrix]:
         """Return all features on the scale of a linear model, and the log reads behind them."""
-        tables = self.tables(data, context)
+        tables = self.sized_tables(data, context)
         reads = [table.reach for table in tables if table.reach is not None]
         return np.hstack([t.logs() for t in tables]), np.column_stack([data.depth[:, :0], *reads])
 
