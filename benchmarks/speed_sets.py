@@ -174,5 +174,5 @@ CASES = [
         partial(_alike, least),
     )
     for method, (ours, peer_name, peer, least) in _JOBS.items()
-    for size in (500, 3000 if method == "dca" else 5000)
+    for size in (500, 2000 if method == "dca" else 5000)
 ]

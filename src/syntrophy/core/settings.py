@@ -137,7 +137,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [item if type(item) is str else _plain(item) for item in value]
     if hasattr(value, "columns"):  # a DataFrame is data, which a record never holds
         return "a DataFrame"
     if callable(value):  # a user's function can only be named

@@ -85,14 +85,7 @@ class Propagation(OnNetworks):
         if (both := against & seeds.any(axis=1)).any():
             raise InputError(f"{listing(nodes['feature'][both])} cannot be seed and negative.")
         scores, shares = self.spread(graphs, seeds, against)
-        ids, parts = nodes["feature"].array, []
-        for k, term in enumerate(terms):
-            order = np.lexsort((-scores[:, k].round(12), seeds[:, k]))
-            rank = np.where(seeds[order, k], np.nan, np.arange(1, len(order) + 1))
-            more = {"table": nodes["table"].array[order], "seed": seeds[order, k], "rank": rank}
-            rows = effect_rows(ids[order], "score", term, scores[order, k], np.nan, **more)
-            rows.insert(6, "q_value", np.nan)
-            parts.append(rows)
+        rows = _ranked(nodes, terms, scores, seeds)
         held_out = self._held_out(graphs, seeds, against, context.rng("folds"))
         weights = {"term": np.repeat(terms, len(graphs)), "network": [*layers.weights] * len(terms)}
         details = {
@@ -101,7 +94,7 @@ class Propagation(OnNetworks):
             ),
             "network_weights": pd.DataFrame(weights | {"weight": shares.T.ravel()}),
         }
-        return EffectsEstimate(pd.concat(parts), details=details, scales={"score": self.scale_name})
+        return EffectsEstimate(rows, details=details, scales={"score": self.scale_name})
 
     def _held_out(
         self, graphs: Graphs, seeds: Mask, against: Mask, rng: np.random.Generator
@@ -125,6 +118,19 @@ class Propagation(OnNetworks):
                 wins[k] += below.sum() / 2
                 tries[k] += len(own) * len(rest)
         return wins / np.where(tries > 0, tries, np.nan)
+
+
+def _ranked(nodes: pd.DataFrame, terms: list[str], scores: Matrix, seeds: Mask) -> pd.DataFrame:
+    """Return each term's nodes from the highest score down, and then its seeds."""
+    # Scores lie between 0 and 1, and those that differ only by rounding keep the nodes' order.
+    keys = np.round(1e11 * (2 * seeds - scores)).astype(np.int64).T * len(nodes)
+    order = np.argsort(keys + np.arange(len(nodes)), axis=1).ravel()
+    term, place = np.divmod(np.arange(len(order)), len(nodes))
+    ids, tables = (nodes[key].array.take(order) for key in ("feature", "table"))
+    seed, named = seeds[order, term], pd.Index(terms).array.take(term)
+    more = {"q_value": np.nan, "table": tables, "seed": seed}
+    rows = effect_rows(ids, "score", named, scores[order, term], np.nan, **more)
+    return rows.assign(rank=np.where(seed, np.nan, place + 1))
 
 
 def _summed(graphs: Graphs, shares: Vector) -> sparse.csr_array:

@@ -14,32 +14,34 @@ from syntrophy.prepare.ranks import midranks
 
 
 class Overlap(NamedTuple):
-    """Each set's members, how many are hits, how many chance would give, and the upper tail."""
+    """As lists by sets: the members, how many are hits, how many chance gives, and the tail."""
 
     size: Indices
     found: Indices
-    expected: Vector
-    p_value: Vector
+    expected: Matrix
+    p_value: Matrix
 
 
 def overlap(members: sparse.csr_array, hits: Mask) -> Overlap:
-    """Return the hypergeometric test of each set."""
-    total, drawn = len(hits), int(hits.sum())
-    size, found = np.diff(members.indptr).astype(np.int64), (members @ hits).astype(np.int64)
+    """Return the hypergeometric test of each set in each row of hits."""
+    total, drawn = hits.shape[1], hits.sum(axis=1)
+    size, found = np.diff(members.indptr).astype(np.int64), (members @ hits.T).T.astype(np.int64)
     log_factorial = special.gammaln(np.arange(1, total + 2))
 
-    def log_choices(n: Indices | int, k: Indices | int) -> Matrix:
+    def log_choices(n: Indices, k: Indices) -> Matrix:
         inside = np.clip(k, 0, n)
         ways = log_factorial[n] - log_factorial[inside] - log_factorial[n - inside]
         return np.where(inside == k, ways, -np.inf)
 
-    sizes, row = np.unique(size, return_inverse=True)
-    n, k = sizes[:, None], np.arange(min(drawn, size.max()) + 1)
-    logs = log_choices(n, k) + log_choices(total - n, drawn - k) - log_choices(total, drawn)
-    tails = np.exp(logs)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    testable = (size > 0) & (size < total) & (0 < drawn < total)
-    p_values = np.where(testable, (tails / tails[:, :1])[row, found], np.nan)
-    return Overlap(size, found, size * drawn / max(total, 1), p_values)
+    (sizes, row), p_values = np.unique(size, return_inverse=True), np.full(found.shape, np.nan)
+    for count in np.unique(drawn[(drawn > 0) & (drawn < total)]):
+        n, k = sizes[:, None], np.arange(min(count, size.max()) + 1)
+        logs = log_choices(n, k) + log_choices(total - n, count - k)
+        tails = np.exp(logs - logs.max(axis=1, keepdims=True))[:, ::-1].cumsum(axis=1)[:, ::-1]
+        p_values[drawn == count] = (tails / tails[:, :1])[row, found[drawn == count]]
+    p_values[:, (size == 0) | (size == total)] = np.nan
+    expected = np.outer(drawn, size) / max(total, 1)
+    return Overlap(np.broadcast_to(size, found.shape), found, expected, p_values)
 
 
 def rank_sum(members: sparse.csr_array, scores: Vector) -> Vector:

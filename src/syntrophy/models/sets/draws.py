@@ -108,7 +108,9 @@ def merged_if_independent(p_values: Matrix, how: Combination) -> Vector:
     """Return one p-value for each row of independent ones, in which NaN is no test."""
     count = np.count_nonzero(~np.isnan(p_values), axis=1)
     some, p_values = np.maximum(count, 1), p_values.clip(1e-300, 1 - 1e-16)
-    if how == "fisher":
+    if p_values.shape[1] == 1:
+        joint = p_values[:, 0]
+    elif how == "fisher":
         joint = special.chdtrc(2 * some, -2 * np.nansum(np.log(p_values), axis=1))
     elif how == "liptak":
         joint = special.ndtr(np.nansum(special.ndtri(p_values), axis=1) / np.sqrt(some))
@@ -186,7 +188,12 @@ def adjusted(data: Data, values: Matrix, columns: Matrix) -> Matrix:
 
 
 def effect_rows(
-    names: object, part: str, term: str, estimate: Vector, p_values: Vector | float, **more: object
+    names: object,
+    part: str,
+    term: object,
+    estimate: Vector,
+    p_values: Vector | float,
+    **more: object,
 ) -> pd.DataFrame:
     """Return rows of ``Effects.effects`` for estimates that have no standard error."""
     columns = {"feature": names, "part": part, "term": term, "estimate": estimate}

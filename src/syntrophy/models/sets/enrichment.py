@@ -138,7 +138,7 @@ class Enrichment(SetMethod):
             return classic.rank_sum(members, share)
         if self.statistic == "logistic":
             return classic.logistic(members, -np.log(p_values))
-        return classic.overlap(members, p_values <= self.threshold).p_value
+        return classic.overlap(members, p_values[None] <= self.threshold).p_value[0]
 
     def _merged_classic(self, by_table: Matrix) -> Vector:
         if self.statistic == "logistic":

@@ -84,7 +84,7 @@ class Rtopper(SetMethod):
             shares = owners.members @ draws.shares(basis)
             share, p_values = shares[:, 0].astype(float), p_of_first(shares)
             df = np.maximum(owners.sizes, 1)[:, None].astype(np.float32) * draws.bases.shape[1]
-            ranks = ranked(as_normal(shares, df, draws.dof))
+            ranks = ranked(as_normal(shares, df, draws.dof) if np.ptp(df) else shares)
             above = (sets.members @ ranks[:, 0] / sets.sizes - 0.5) / len(ranks)
             joint = set_p_values([sets.members], [ranks], "fisher")[0]
             more = {"size": sets.sizes, "permuted": draws.permuted}
@@ -119,8 +119,10 @@ class Rtopper(SetMethod):
 
 def _bases(genes: Sets, unit: Matrix) -> tuple[Sets, Matrix]:
     """Return orthonormal columns for each gene's features, and which columns are whose."""
-    parts = [unit[:, genes.rows(k)] for k in range(len(genes.names))]
-    parts = [part if part.shape[1] == 1 else centred_basis(part) for part in parts]
+    if genes.sizes.max() == 1:
+        own = sparse.eye_array(len(genes.names), dtype=np.float32, format="csr")
+        return Sets(genes.names, own), unit[:, genes.members.indices]
+    parts = [centred_basis(unit[:, genes.rows(k)]) for k in range(len(genes.names))]
     starts = np.cumsum([0, *(part.shape[1] for part in parts)])
     rows = {name: list(range(starts[k], starts[k + 1])) for k, name in enumerate(genes.names)}
     return Sets.of(rows, starts[-1]), np.hstack(parts)

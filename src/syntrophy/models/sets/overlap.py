@@ -30,16 +30,16 @@ def overlaps(
     if len(sets.names) * len(lists.names) > _MOST_TESTS:
         raise InputError(f"That makes over {_MOST_TESTS:,} tests, the limit. Give fewer sets.")
     columns = [np.flatnonzero(universe & (data.table_of == k)) for k in range(len(data.blocks))]
-    members, parts = [sets.members[:, own] for own in columns], []
-    for place, name in enumerate(lists.names):
-        hits = np.isin(np.arange(data.n_features), lists.rows(place))
-        tests = [overlap(own, hits[at]) for own, at in zip(members, columns, strict=True)]
-        size, found, expected, p_values = np.stack(tests, axis=2)
-        size, found, expected = (counts.sum(axis=1) for counts in (size, found, expected))
-        fold, joint = found / np.maximum(expected, 1e-300), merged_if_independent(p_values, how)
-        more = {"size": size.astype(int), "overlap": found.astype(int), "expected": expected}
-        parts.append(effect_rows(sets.names, "set", name, fold, joint, **more)[expected > 0])
-    rows = pd.concat(parts)
+    chosen = lists.members.toarray() > 0
+    tests = [overlap(sets.members[:, own], chosen[:, own]) for own in columns]
+    size, found, expected, p_values = np.stack(tests, axis=3).reshape(4, -1, len(columns))
+    kept = np.flatnonzero(expected.any(axis=1))
+    size, found, expected = (counts[kept].sum(axis=1) for counts in (size, found, expected))
+    term, place = np.divmod(kept, len(sets.names))
+    names, terms = pd.Index(sets.names).array.take(place), pd.Index(lists.names).array.take(term)
+    joint = merged_if_independent(p_values[kept], how)
+    more = {"size": size.astype(int), "overlap": found.astype(int), "expected": expected}
+    rows = effect_rows(names, "set", terms, found / expected, joint, **more)
     if rows["p_value"].isna().all():
         raise InputError(
             "Nothing can be tested: in no table do the sets and the chosen features both cover "
