@@ -37,6 +37,8 @@ def job(n_features: int, n_samples: int = 200) -> Job:
     table = sy.Table.of(frame.to_numpy(), frame.index, frame.T[[]], "continuous")
     study = sy.Study({"values": table}, pd.DataFrame({"x": np.arange(n_samples) % 2}, frame.index))
     members = np.array([rng.choice(n_features, 20, replace=False) for _ in range(n_features // 5)])
+    # The first sets serve as seeds, and scikit-learn gives a node only one label.
+    members[:20] = rng.permutation(n_features)[:400].reshape(20, 20)
     sets = {f"set{k}": frame.columns[own].tolist() for k, own in enumerate(members)}
     a = np.arange(n_features).repeat(5)  # most edges stay within one of five blocks
     steps = np.where(rng.random(len(a)) < 0.9, 5, 1) * rng.integers(1, n_features // 5, len(a))
@@ -65,7 +67,7 @@ def _here(work: Callable[[Job], Any], given: Job) -> Timed:
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1):
-        work(job(100))
+        work(job(400))
         started = time.process_time()
         return Timed(work(given), time.process_time() - started, float("nan"))
 
@@ -130,9 +132,8 @@ def _mashup(given: Job) -> Any:
 
 def _alike(least: float, ours: Any, theirs: Any) -> tuple[bool, str]:
     if isinstance(ours, pd.DataFrame):
-        free = ~ours.groupby("feature")["seed"].transform("any")  # a seed may be in two sets
         term, node = (ours[key].str.extract(r"(\d+)")[0].astype(int) for key in ("term", "feature"))
-        ours, theirs = ours["estimate"][free], np.array(theirs)[term, node][free]
+        ours, theirs = ours["estimate"], np.array(theirs)[term, node]
     correlation = np.corrcoef(ours, np.ravel(theirs))[0, 1]
     return correlation >= least, f"r = {correlation:.4f}"
 
@@ -152,14 +153,19 @@ _GRAPH = "g <- graph_from_edgelist(edges[, 1:2], FALSE)"
 _JOBS: dict[str, tuple[Any, str, Any, float]] = {
     "joint-enrichment": (_tested, "limma mroast", partial(_in_r, ["limma"], _ROAST), 0.98),
     "rtopper": (_tested, "R glm, geneSetTest", partial(_in_r, ["limma"], _RTOPPER), 0.98),
-    "over-representation": (_listed, "R phyper", partial(_in_r, [], _PHYPER, repeats=5), 0.9999),
+    "over-representation": (
+        _listed,
+        "R phyper",
+        partial(_in_r, ["stats"], _PHYPER, repeats=5),
+        0.9999,
+    ),
     "random-walk": (
         _spread,
         "igraph page_rank",
         partial(_in_r, ["igraph"], _PAGERANK, setup=_GRAPH, repeats=5),
         0.9999,
     ),
-    "label-propagation": (_spread, "scikit-learn", partial(_here, _label_propagation), 0.8),
+    "label-propagation": (_spread, "scikit-learn", partial(_here, _label_propagation), 0.9999),
     "genemania": (_spread, "SciPy cg", partial(_here, _genemania), 0.9999),
     "dca": (_components, "NumPy inv, eigh", partial(_here, _mashup), 0.9999),
 }

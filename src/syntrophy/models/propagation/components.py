@@ -52,11 +52,11 @@ class DiffusionComponents(FactorMethod, OnNetworks):
             )
         graphs, rng = layers.among(linked), context.rng("rewiring")
         gram = _gram(graphs, self.restart)
-        values, vectors = leading_eigenvectors(gram, min(self.most, len(linked) - 1))
+        values, vectors = _leading(gram, min(self.most, len(linked) - 1))
         total = np.trace(gram)
         del gram
         chance = _MARGIN * max(
-            _largest(_gram([_rewired(graph, rng) for graph in graphs], self.restart))
+            _leading(_gram([_rewired(g, rng) for g in graphs], self.restart), 1, 1e-2)[0][0]
             for _ in range(int(np.clip(_REWIRED_NODES // len(linked), 1, _REWIRED)))
         )
         count = min(self.count(int((values > chance).sum())), int((values > 1e-9 * total).sum()))
@@ -91,12 +91,13 @@ def _gram(graphs: list[sparse.csr_array], restart: float) -> Matrix:
     return gram
 
 
-def _largest(gram: Matrix) -> float:
+def _leading(gram: Matrix, count: int, tolerance: float = 0) -> tuple[Vector, Matrix]:
     from scipy.sparse.linalg import eigsh
 
-    if len(gram) < 200:
-        return float(np.linalg.eigvalsh(gram)[-1])
-    return float(eigsh(gram, 1, v0=np.cos(np.arange(len(gram))), tol=1e-3)[0][0])
+    if len(gram) < 50 * (count + 4):
+        return leading_eigenvectors(gram, count)
+    values, vectors = eigsh(gram, count, v0=np.cos(np.arange(len(gram))), tol=tolerance)
+    return values[::-1], vectors[:, ::-1]
 
 
 def _rewired(graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:

@@ -90,9 +90,8 @@ class Paradigm(Relabelled):
         logs, reads = self.logs(data, context)
         values = adjusted(data, logs[:, columns], np.hstack([data.covariates, reads]))
         abundances = np.array([block.holds_abundances for block in data.blocks])[data.table_of]
-        states = thirds(
-            values, np.isnan(logs[:, columns]), (abundances & ~data.present)[:, columns]
-        )
+        zero = abundances & (logs == logs.min(axis=0))  # after any thinning, unlike `present`
+        states = thirds(values, np.isnan(logs[:, columns]), zero[:, columns])
         seen = Observed(states, np.array([nodes[own] for own in measured]), data.table_of[columns])
         beliefs, settled, emissions = self.inferred(votes, seen, len(data.blocks))
         prior, steady = votes.beliefs(

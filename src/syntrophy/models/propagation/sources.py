@@ -101,7 +101,8 @@ class Layers(NamedTuple):
 
     def among(self, rows: Indices) -> list[sparse.csr_array]:
         """Return each network cut down to these nodes."""
-        return [own[rows][:, rows] for own in self.weights.values()]
+        whole = len(rows) == len(self.nodes)
+        return [own if whole else own[rows][:, rows] for own in self.weights.values()]
 
 
 class OnNetworks(PreparedMethod):
