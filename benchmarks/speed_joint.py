@@ -158,6 +158,14 @@ CASES = [
     _field("mixed-graphical", "gaussian", _log_ratios),
     _field("ising-field", "binomial", lambda: 1 * (_log_ratios() > 0)),
     _field("poisson-field", "poisson", lambda: np.floor(np.log1p(_reads(127)))),
+    Case(
+        "mldm same penalty",
+        lambda: _study(_reads(15)),
+        partial(_fit, method="mldm", penalty=0.2666, refit=False),  # the one that mLDM chooses
+        "mLDM",
+        _mldm,
+        partial(same_edges, at_least=0.9),
+    ),
     # From here on each side tunes in its own way, so the edges only overlap.
     Case(
         "poisson-field tuned",

@@ -58,7 +58,7 @@ class RefittedPLS(PLS):
         (x, y), folds = pair.values, folds_of(pair, self.folds, context)
         levels = _THRESHOLDS if self.threshold is None else np.array([self.threshold])
         parts, most = list(splits(pair, folds)), min(self.most, pair.dof, x.shape[1])
-        paths = [[_grown(*part.train, level) for level in levels] for part in parts]
+        paths = [[_grown(a, b, level) for level in levels] for _, (a, b), _ in parts]
         outcome = np.empty_like(y)
         for part in parts:
             outcome[part.held] = part.test[1]

@@ -77,7 +77,7 @@ class SetCCA(FactorMethod):
                 chance = np.sqrt(u * (1 - v)) + np.sqrt(v * (1 - u))  # Wachter (1980)
                 links.append((a, b, np.linalg.norm(one.T @ other, 2), chance))
         links.sort(key=lambda link: -link[2])
-        kept = np.reshape(links[: int(np.ceil(self.top * len(links)))], (-1, 4))
+        kept = np.array(links[: int(np.ceil(self.top * len(links)))], np.float64).reshape(-1, 4)
         source, target = (known.columns[kept[:, end].astype(int)] for end in (0, 1))
         loadings, supported = np.zeros(members.shape).T, np.zeros(len(members), bool)
         for k, own in enumerate(members):

@@ -118,7 +118,7 @@ class _MldmPath(PenaltyPath):
         # The latent values drift, so a second visit would not give the graph that was judged.
         if self.refit and penalty in self._graphs:
             return self._graphs[penalty]
-        model, tol = self._model, 1e-4 if precise and not self.refit else 3e-3
+        model, tol = self._model, 1e-4 if precise and not self.refit else 3e-4
         alike = penalty / self._variance**0.5 / (self._variance + penalty)
         self.converged = model.solve(penalty, alike * self._effect_penalty, tol)
         assert model.fit is not None
