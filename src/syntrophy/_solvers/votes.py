@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
 MAJORITY, LEAST, GREATEST = 0, 1, 2
@@ -28,7 +28,7 @@ class Votes(NamedTuple):
         """Return the messages to start from: those to each parent, then to each node."""
         return np.full((n_samples, len(self.parents) + len(self.rules), 3), 1 / 3)
 
-    def beliefs(self, evidence: Matrix, noise: float, messages: Matrix) -> tuple[Matrix, Vector]:
+    def beliefs(self, evidence: Matrix, noise: float, messages: Matrix) -> tuple[Matrix, Mask]:
         """Return beliefs as samples by nodes by states, and whether each sample's settled.
 
         ``evidence`` holds log likelihoods. ``messages`` are updated, so a later call starts warm.

@@ -118,7 +118,7 @@ def _softmax_fit(walks: Matrix, start: Matrix) -> Matrix:
         error = np.exp(logs) - walks
         slopes = np.concatenate([(error @ both[1:]).sum(axis=0)[None], error.mT @ both[0]])
         # Without the slight ridge, the components of a network would drift apart for ever.
-        return 0.005 * flat @ flat - float(np.vdot(walks, logs)), slopes.ravel() + 0.01 * flat
+        return float(0.005 * flat @ flat - np.vdot(walks, logs)), slopes.ravel() + 0.01 * flat
 
     options: Any = {"maxiter": 2000, "ftol": 1e-7}
     first = np.tile(start.ravel(), len(walks) + 1)

@@ -161,8 +161,8 @@ class Paradigm(Relabelled):
         parts = []
         for draws in self.draws(data, context, len(entities), activity):
             shares, more = draws.shares(), {"direction": draws.signs(), "permuted": draws.permuted}
-            tested = shares[:, 0].astype(float), p_of_first(shares)
-            parts.append(effect_rows(entities, "activity", draws.term, *tested, **more))
+            share, p_values = shares[:, 0].astype(float), p_of_first(shares)
+            parts.append(effect_rows(entities, "activity", draws.term, share, p_values, **more))
         scale = "share of the activity's variance that the term explains"
         return pd.concat(map(self.with_q_values, parts)), scale
 

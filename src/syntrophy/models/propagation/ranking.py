@@ -189,7 +189,7 @@ class LabelPropagation(Propagation):
             leak = _USUAL_LEAK
             note(f"With one set and no negatives, {leak:.0%} of the label is lost at each step.")
         known = seeds.any(axis=1) | against
-        return Spread(diffusion.harmonic(weights, 1.0 * seeds, known, leak or 0), shares)
+        return Spread(diffusion.harmonic(weights, seeds.astype(float), known, leak or 0), shares)
 
 
 class Genemania(Propagation):
@@ -247,7 +247,7 @@ def network_weights(graphs: Graphs, positive: Mask, negative: Mask, ridge: float
         prior = max(along[kept].sum() / own.sum(), 0)  # the best weight that all could share
         slopes = np.linalg.solve(own + penalty * np.eye(len(kept)), along[kept] + penalty * prior)
         if (slopes > 0).all():
-            return np.bincount(kept, slopes / slopes.sum(), count)
+            return np.bincount(kept, slopes / slopes.sum(), count).astype(float)
         kept = kept[slopes > 0]
     return equal
 

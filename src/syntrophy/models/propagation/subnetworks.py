@@ -1,6 +1,6 @@
 """Connected parts of a network whose features follow a term, in several tables at once."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +13,7 @@ from syntrophy._solvers.pareto import MOST_ON_FRONT, Front, Search, hypervolume
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
-from syntrophy.core.method import Context, Returns, preset
+from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.models.propagation.sources import OnNetworks
 from syntrophy.models.sets.draws import Relabelled, as_normal, p_of_first
@@ -40,7 +40,7 @@ class ParetoSubnetworks(Relabelled, OnNetworks, NetworkMethod):
         The whole search is repeated on this many relabellings, for the front's p-value.
     """
 
-    returns: ClassVar[Returns] = "network"
+    returns: ClassVar[Literal["network"]] = "network"
 
     max_size: int = Field(default=10, ge=2, le=50)
     edge_weight: bool | None = None
@@ -57,7 +57,8 @@ class ParetoSubnetworks(Relabelled, OnNetworks, NetworkMethod):
         if len(terms := dict.fromkeys(data.formulas[self.formulas()[0]].terms)) != 1:
             raise InputError(f"Give one term, not {listing(terms)}, and the others with --adjust.")
         draws = next(self.draws(data, context, 1))
-        weights = sparse.csr_array(sum(self.layers(data).weights.values()))
+        first, *more = self.layers(data).weights.values()
+        weights = sum(more, first)
         varying = np.flatnonzero(draws.unit.any(axis=0) & ~data.absent)
         nodes = varying[np.diff(weights[varying][:, varying].indptr) > 0]
         if not len(nodes):

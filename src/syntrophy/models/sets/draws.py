@@ -64,7 +64,7 @@ class Draws:
     def shares(self, unit: Matrix | None = None) -> Matrix:
         """Return the partial R² of each feature. Rounding makes equal labellings tie."""
         unit = self.unit if unit is None else unit
-        shares = np.empty((unit.shape[1], len(self.bases)), np.float32)
+        shares: np.ndarray = np.empty((unit.shape[1], len(self.bases)), np.float32)
         for rows in chunks(*shares.shape):
             along = self.effects(unit[:, rows])
             shares[rows] = np.einsum("fdk,fdk->fd", along, along)

@@ -57,7 +57,7 @@ class Lookup:
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
-        ids, found = self.features["feature"].tolist(), {}
+        ids, found = self.features["feature"].tolist(), dict[str, list[int]]()
         for rank in reversed(self.features.columns[2:]):  # a higher rank of the same name wins
             found |= _grouped(map(_key, self.features[rank].fillna("").astype(str).tolist()))
         found = {name: rows for name, rows in found.items() if not _NO_TAXON.fullmatch(name)}

@@ -1,6 +1,7 @@
 """How tests of sets, rankings from seeds and activities in a pathway present themselves."""
 
 from functools import partial
+from typing import ClassVar
 
 import pandas as pd
 from typing_extensions import override
@@ -22,7 +23,7 @@ _MOST_COLUMNS = 200
 class SetsPresenter(EffectsPresenter):
     """Which sets follow each term, or gather in each module or list."""
 
-    of_methods = (
+    of_methods: ClassVar[tuple[str, ...]] = (
         "enrichment",
         "over-representation",
         "module-enrichment",
