@@ -76,7 +76,7 @@ class XScan(GenomeScan):
                 f"The sex of {listing(ids[unknown].unique())} is {labels[unknown].iloc[0]!r}. "
                 "Name a column of male and female, or of 1 and 2, with --set sex=COLUMN."
             )
-        share = hosts.sums(labels.isin(_MALE).to_numpy(np.float64)) / hosts.sizes
+        share = np.bincount(hosts.codes, labels.isin(_MALE).to_numpy()) / hosts.sizes
         if (mixed := share % 1 > 0).any():
             raise InputError(
                 f"The samples of {listing(genotypes.people.index[people][mixed])} differ in "
