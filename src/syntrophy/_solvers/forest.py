@@ -108,7 +108,7 @@ def _grow(
             gain[chosen] += best - unsplit
             next_bin = _BINS  # a new sample in the gap goes to the nearer side
             for i in range(middle, stop):
-                next_bin = min(next_bin, np.int64(bins[chosen, rows[i]]))
+                next_bin = min(next_bin, int(bins[chosen, rows[i]]))
             parting = _parted(bins[chosen], (cut + next_bin - 1) // 2, new, first, last)
             stack[depth, 1], stack[depth + 1, 0], stack[depth + 1, 1] = middle, middle, stop
             stack[depth, 3], stack[depth + 1, 2], stack[depth + 1, 3] = parting, parting, last

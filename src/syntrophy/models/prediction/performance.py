@@ -100,6 +100,6 @@ def _auc(case: np.ndarray, score: Vector, folds: Indices) -> Measure:
 def _correlation(y: Vector, score: Vector, folds: Indices) -> Measure:
     a, b = (v - (np.bincount(folds, v) / np.bincount(folds))[folds] for v in (y, score))
     if min(a @ a, b @ b) <= 1e-20 * (y @ y):
-        return Measure(0.0, 0.0, a / max(np.sqrt(len(a) * (a @ a)), 1e-300))
+        return Measure(0.0, 0.0, a / (np.sqrt(len(a) * (a @ a)) + 1e-300))
     a, b = a / np.linalg.norm(a), b / np.linalg.norm(b)
-    return Measure(a @ b, 0.0, a * b - a @ b * (a * a + b * b) / 2)
+    return Measure(float(a @ b), 0.0, a * b - a @ b * (a * a + b * b) / 2)

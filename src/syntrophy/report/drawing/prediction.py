@@ -1,6 +1,7 @@
 """Figures of a predictor: its held-out performance and predictions, and its weights."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from syntrophy.report.drawing.style import PAGE, Plate, grid, round_ticks
 from syntrophy.report.names import clipped
 
 _MOST_PANELS = 6
-_CHANCE = {"color": palette.MUTED, "lw": 0.6, "ls": (0, (3, 2)), "zorder": 0}
+_CHANCE: dict[str, Any] = {"color": palette.MUTED, "lw": 0.6, "ls": (0, (3, 2)), "zorder": 0}
 
 
 def performance(table: pd.DataFrame, titles: Mapping[str, str], /) -> Plate:
