@@ -82,7 +82,7 @@ def run_program(command: Sequence[str | Path], folder: Path) -> Timed:
     )
     printed, _, last = output.rstrip().rpartition("\n")
     status, seconds, peak = map(float, last.split())
-    if status < 0 < int(limit) <= seconds + 1:
+    if status < 0 < int(limit):  # ended by a signal
         raise StoppedError(seconds)
     if status:
         raise RuntimeError(f"{command[0]} failed:\n{printed[-2000:]}")
