@@ -68,7 +68,8 @@ class Draws:
         for rows in chunks(*shares.shape):
             along = self.effects(unit[:, rows])
             shares[rows] = np.einsum("fdk,fdk->fd", along, along)
-        return np.minimum(shares, 1 - 1e-6, out=shares)
+        np.minimum(shares, 1 - 1e-6, out=shares)
+        return shares
 
     def signs(self) -> Vector:
         """Return the direction of each feature's effect; NaN for a term of several columns."""
