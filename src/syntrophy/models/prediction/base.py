@@ -317,7 +317,7 @@ def _gathered(fits: list[list[tuple[Fold, Learnt]]], target: Target) -> list[Pre
                 target.codes is not None and not learnt.balanced
             ):  # as if classes were equally common
                 lead[fold.held] = learnt.scores / usual[fold.held].clip(1e-12) - 1
-        classes = lead.argmax(axis=1) if lead.shape[1] > 1 else (lead[:, 0] > 0).astype(np.int64)
+        classes = lead.argmax(axis=1) if target.n_classes > 2 else (lead[:, 0] > 0).astype(np.int64)
         gathered.append(Predictions(scores, classes, usual))
     return gathered
 

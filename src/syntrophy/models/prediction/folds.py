@@ -1,6 +1,7 @@
 """One fold's tables, filtered, transformed and scaled by what its training samples alone tell."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ class Fold:
         }
         sheet = pd.DataFrame() if metadata is None else metadata.set_axis(data.samples[rows])
         own = prepare(Study(tables, sheet), method, context)
-        design = {
+        design: dict[str, Any] = {
             name: np.unique(codes[rows], return_inverse=True)[1]
             for name in ("subjects", "strata")
             if (codes := getattr(data, name)) is not None

@@ -101,6 +101,7 @@ class GraphGlm(GraphPredictor, LassoPredictor):
         groups = np.arange(len(distinct)).repeat([len(own) for own in distinct])
         learnt = self.regressed(fold.train[:, members], fold.test[:, members], target, groups, rng)
         weights = np.zeros((count, target.values.shape[1]))
+        assert learnt.weights is not None
         np.add.at(weights, members, learnt.weights)
         return replace(learnt, weights=weights)
 
