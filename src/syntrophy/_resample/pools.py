@@ -60,7 +60,7 @@ def processes(task: Task, workers: int) -> Iterator[Submit]:
     run = partial(_batch, task, lambda: bool(stopped.value))
     with ProcessPoolExecutor(workers, fork, _become_worker, (run,)) as pool:
         try:
-            yield partial(pool.submit, _inherited_batch)
+            yield lambda numbers: pool.submit(_inherited_batch, numbers)
         finally:
             stopped.value = True
 

@@ -1,5 +1,7 @@
 """Say how far a network can be trusted. Each sentence must be true of the method that was used."""
 
+import numpy as np
+
 from syntrophy.core.errors import counted
 from syntrophy.core.network import Network, each_once
 from syntrophy.report.wording import flattened, number
@@ -19,7 +21,8 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
         f"A missing edge is no evidence of independence: weak associations, and those of rare "
         f"{nouns[1]}, often go undetected"
     )
-    n = network.edges["n"].median() if "n" in network.edges and len(network.edges) else _FEW_SAMPLES
+    known = network.edges["n"].dropna() if "n" in network.edges else []
+    n = float(np.median(known)) if len(known) else _FEW_SAMPLES
     missing += f", and with {counted(int(n), 'sample')} most do." if n < _FEW_SAMPLES else "."
     sentences = [_false_edges(network)] if len(network.edges) else []
     if network.run.settings.get("type") == "marginal" and len(network.edges):
