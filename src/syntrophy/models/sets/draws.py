@@ -6,7 +6,7 @@ matrix here has the draws in columns, the observed one first.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -64,12 +64,12 @@ class Draws:
     def shares(self, unit: Matrix | None = None) -> Matrix:
         """Return the partial R² of each feature. Rounding makes equal labellings tie."""
         unit = self.unit if unit is None else unit
-        shares: Any = np.empty((unit.shape[1], len(self.bases)), np.float32)
+        shares = np.empty((unit.shape[1], len(self.bases)), np.float32)
         for rows in chunks(*shares.shape):
             along = self.effects(unit[:, rows])
             shares[rows] = np.einsum("fdk,fdk->fd", along, along)
         np.minimum(shares, 1 - 1e-6, out=shares)
-        return shares
+        return cast(Matrix, shares)
 
     def signs(self) -> Vector:
         """Return the direction of each feature's effect; NaN for a term of several columns."""
