@@ -69,7 +69,7 @@ class Draws:
             along = self.effects(unit[:, rows])
             shares[rows] = np.einsum("fdk,fdk->fd", along, along)
         np.minimum(shares, 1 - 1e-6, out=shares)
-        return cast(Matrix, shares)
+        return shares
 
     def signs(self) -> Vector:
         """Return the direction of each feature's effect; NaN for a term of several columns."""
@@ -93,7 +93,7 @@ def p_of_each(statistics: Matrix) -> Matrix:
     p_values, count = np.empty(statistics.shape, np.float32), statistics.shape[1]
     for rows in chunks(*statistics.shape):
         p_values[rows] = (count + 0.5 - midranks(statistics[rows].T).T) / count
-    return p_values
+    return cast(Matrix, p_values)
 
 
 def merged(p_values: list[Matrix], used: list[Vector], how: Combination) -> Matrix:
