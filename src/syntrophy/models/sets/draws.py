@@ -69,7 +69,7 @@ class Draws:
             along = self.effects(unit[:, rows])
             shares[rows] = np.einsum("fdk,fdk->fd", along, along)
         np.minimum(shares, 1 - 1e-6, out=shares)
-        return shares
+        return cast(Matrix, shares)
 
     def signs(self) -> Vector:
         """Return the direction of each feature's effect; NaN for a term of several columns."""
