@@ -54,6 +54,23 @@ def test_a_comparison_saved_in_format_1_still_opens(tmp_path):
     assert_same(sy.load(saved.save(tmp_path / "again")), saved)
 
 
+@pytest.mark.parametrize("kind", ["Factors", "Clusters", "Effects"])
+def test_the_other_results_of_format_1_open_whole(kind, tmp_path):
+    folder = SAVED_V1.with_name(f"v1-{kind.lower()}")
+
+    saved = sy.load(folder)
+
+    assert type(saved) is getattr(sy, kind)
+    tables = {**vars(saved), **saved.details}
+    assert len(paths := list(folder.glob("*.tsv"))) > 1
+    for path in paths:
+        written = pd.read_csv(path, sep="\t")
+        assert tables[path.stem].shape == written.shape
+        numbers = written.select_dtypes("number")
+        assert_frame_equal(tables[path.stem][list(numbers)].astype(float), numbers.astype(float))
+    assert_same(sy.load(saved.save(tmp_path / "again")), saved)
+
+
 def test_a_network_without_edges_keeps_its_columns_and_their_types(awkward, tmp_path):
     empty = replace(awkward, edges=awkward.edges.iloc[:0])
     assert_same(sy.load(empty.save(tmp_path / "out", report=False)), empty)

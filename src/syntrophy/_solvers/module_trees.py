@@ -52,10 +52,10 @@ def grow(members: Matrix, regulators: Matrix, critical: float, most: int) -> Tre
         rows = order[inside[order]].reshape(len(order), size)
         low, at = np.arange(least, size - least + 1), slice(least - 1, size - least)
         whole = np.array([len(members) * size, total[inside].sum(), squares[inside].sum()])
-        below = (
-            low * float(len(members)),
+        below: list[Matrix] = [
+            low * np.float64(len(members)),
             *(part[rows].cumsum(axis=1)[:, at] for part in (total, squares)),
-        )
+        ]
         gain = evidence(*below) + evidence(*(w - b for w, b in zip(whole, below, strict=True)))
         between = (below[1] - whole[1] * low / size) ** 2 * size / (low * (size - low))
         explained = between / max(size * total[inside].var(), 1e-300)

@@ -74,14 +74,14 @@ def flattened(rows: Matrix, cut: float) -> Matrix:
             outer, goal = (cut if i else 0.0), (-cut if i < n - 1 else 0.0)
             rise, level = 1.0, -float(rows[r, i]) - outer
             while first <= last and rise * at[first] + level < goal:
-                rise, level = rise + bend[first], level - bend[first] * at[first]
+                rise, level = rise + float(bend[first]), level - float(bend[first] * at[first])
                 first += 1
             low[i] = (goal - level) / rise
             first -= 1
             at[first], bend[first] = low[i], rise
             rise, level = 1.0, -float(rows[r, i]) + outer
             while first < last and rise * at[last] + level > cut:
-                rise, level = rise - bend[last], level + bend[last] * at[last]
+                rise, level = rise - float(bend[last]), level + float(bend[last] * at[last])
                 last -= 1
             high[i] = (cut - level) / rise
             last += 1

@@ -73,7 +73,7 @@ class FactorsPresenter(Presenter[Factors]):
         supported = facts.loc[facts["supported"], "factor"].tolist()
         if not supported:
             return [
-                f"The data support no factor. Read the {len(facts)} shown as noise.",
+                f"None of the {len(facts)} factors shown stands out from noise.",
                 *self._similarity(),
                 *self._links(facts.head(1)),
             ]
