@@ -21,7 +21,7 @@ def of_network(network: Network, nouns: tuple[str, str]) -> list[str]:
         f"A missing edge is no evidence of independence: weak associations, and those of rare "
         f"{nouns[1]}, often go undetected"
     )
-    known = network.edges["n"].dropna() if "n" in network.edges else []
+    known = network.edges["n"].dropna().tolist() if "n" in network.edges else []
     n = float(np.median(known)) if len(known) else _FEW_SAMPLES
     missing += f", and with {counted(int(n), 'sample')} most do." if n < _FEW_SAMPLES else "."
     sentences = [_false_edges(network)] if len(network.edges) else []

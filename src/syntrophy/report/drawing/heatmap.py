@@ -62,7 +62,7 @@ def clustered_map(
 def of_factors(result: Factors, names: pd.DataFrame, /, *, top: int = 25) -> Plate:
     """Draw the correlations that the factors imply, of the first table's features with the rest."""
     facts = result.factors
-    used = facts.loc[facts["supported"] | ~facts["supported"].any(), "factor"].tolist()
+    used = facts.loc[facts["supported"] | (not facts["supported"].any()), "factor"].tolist()
     along = result.details["correlations"][used].to_numpy()
     dual = along @ np.linalg.pinv(result.scores[used].corr().fillna(0).to_numpy(), hermitian=True)
     order = np.argsort(-(along * dual).sum(axis=1), kind="stable")
