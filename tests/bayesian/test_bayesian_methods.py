@@ -105,7 +105,8 @@ def test_depth_closure_covariates_and_subjects_make_hardly_an_arc(method, settin
     fits = [sy.fit(study, method, settings=settings, adjust="age") for study in studies]
 
     assert sum(len(edge_set(fit.edges)) for fit in fits) <= 2
-    assert len(edge_set(sy.fit(studies[0], method, settings=settings).edges)) > 1
+    unadjusted = [sy.fit(study, method, settings=settings) for study in studies]
+    assert sum(len(edge_set(fit.edges)) for fit in unadjusted) > len(studies)
 
 
 def test_many_edges_within_tables_make_none_between_them():

@@ -52,5 +52,7 @@ def test_planted_modules_and_their_regulators_are_found(method):
 
 
 @each_method
-def test_unrelated_tables_seldom_get_a_regulator(method):
-    assert sum(sy.fit(regulated(seed=k, effect=0), method).edges.empty for k in range(4)) >= 3
+def test_unrelated_tables_get_a_regulator_no_more_often_than_the_level(method):
+    fits = (sy.fit(regulated(seed=k, effect=0), method, workers=1) for k in range(30))
+    with_arcs = sum(len(fit.edges) > 0 for fit in fits)
+    assert stats.binomtest(with_arcs, 30, 0.05, alternative="greater").pvalue > 0.05

@@ -17,6 +17,10 @@ PRESETS = [name for name, own in sy.presets().items() if own.method.returns == "
 @pytest.mark.parametrize("name", sorted(set(PRESETS) - {"meta-pca"}))
 def test_a_few_samples_are_projected_to_where_the_fit_had_them(name, tmp_path):
     study, options = two_tables(), example(name).options
+    if name == "dca":  # its example's network names other features
+        options = {
+            "settings": {"networks": sy.fit(study, "spearman", settings={"select.alpha": 0.5})}
+        }
     fitted = sy.fit(study, name, adjust="site + day", **options)
     loaded = sy.load(fitted.save(tmp_path / "fit", report=False))
     few = study.subset(["S4", "S9"])  # both from the second site

@@ -132,10 +132,10 @@ class Walk:
         self._reached = np.full(n_responses, np.inf)
         self._status = np.zeros(n_responses, np.int64)
         self._spread = np.maximum(spread, 1e-12)
-        self.tol = PRECISE
+        self.tol = tol
         self.advance(np.full((1, n_responses), _NOTHING_ENTERS))
         self._status[:] = descent.RUNNING
-        self.tol, self.largest = tol, self._largest()
+        self.largest = self._largest()
         self._reached[:] = self.largest
 
     def _largest(self) -> Vector:
