@@ -62,7 +62,8 @@ def test_the_other_results_of_format_1_open_whole(kind, tmp_path):
 
     assert type(saved) is getattr(sy, kind)
     tables = {**vars(saved), **saved.details}
-    assert len(paths := list(folder.glob("*.tsv"))) > 1
+    paths = list(folder.glob("*.tsv"))
+    assert len(paths) > 1
     for path in paths:
         written = pd.read_csv(path, sep="\t")
         assert tables[path.stem].shape == written.shape
