@@ -87,6 +87,10 @@ def test_methods_lists_filters_and_explains(command):
     found = command("methods --search 'KURTZ neighbourhood'").out
     assert "spiec-easi-mb" in found
     assert "clr-pearson" not in found
+    first, every = command("methods").out, command("methods --all").out
+    assert first.startswith("direct ")
+    assert "\nrebacca " not in first
+    assert all(f"\n{name} " in f"\n{every}" for name in sy.presets())
     shown = command("methods spiec-easi-mb").out
     assert "penalty.threshold = 0.05" in shown
     assert "  filter.min_samples = " in shown

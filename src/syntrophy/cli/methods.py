@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from syntrophy.core.method import Preset
     from syntrophy.core.settings import Settings
 
+FIRST_CHOICES = (
+    *("direct", "spearman", "sparcc", "spiec-easi-mb", "spring", "bipartite", "wgcna"),
+    *("zinb", "permanova", "mfa", "snf", "predict-lasso"),
+)
+
 
 def methods(
     name: str | None = None,
@@ -24,6 +29,7 @@ def methods(
     *,
     search: Annotated[str, Parameter(metavar="TEXT", show_default=False)] = "",
     returns: Literal["network", "factors", "clusters", "effects"] | None = None,
+    all: Flag = False,
     json: Flag = False,
 ) -> None:
     """List the methods, or show the settings and citation of one.
@@ -36,11 +42,16 @@ def methods(
         Only those with these words in their name, summary or citation.
     returns
         Only those that give this kind of result.
+    all
+        List every method, not only those to start with.
     json
         Print a list of objects with name, returns, summary, citation and settings.
     """
     known = sy.presets()
     chosen = list(known.values())
+    short = not (name or search or returns or all or json)
+    if short:
+        chosen = [known[first] for first in FIRST_CHOICES]
     if name is not None:
         from syntrophy.workflow.presets import choose
 
@@ -49,7 +60,7 @@ def methods(
         preset
         for preset in chosen
         if returns in (None, preset.method.returns)
-        and all(word in _text(preset) for word in search.lower().split())
+        and not any(word not in _text(preset) for word in search.lower().split())
     ]
     if json:
         say(dumps([_described(preset) for preset in chosen], indent=2))
@@ -60,6 +71,8 @@ def methods(
     else:
         width = max(len(preset.name) for preset in chosen) + 2
         say("\n".join(wrapped(preset.summary, preset.name.ljust(width)) for preset in chosen))
+        if short:
+            say(f"\nThese are good first choices. See all {len(known)} with --all, or --search.")
         say('\nFor the settings and citation of one, type "syntrophy methods NAME".')
 
 

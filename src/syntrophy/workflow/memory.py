@@ -5,8 +5,9 @@ from syntrophy.core.study import Study
 from syntrophy.io.limits import check_memory, machine_memory
 from syntrophy.prepare.pipeline import PreparedMethod
 
-# Tables and matrices of pairs alive at a fit's peak, as measured: the default's, and the least.
-_COPIES, _LEAST_COPIES = {"direct": 13, "hill-climb": 6, "pc": 6, "iamb": 6}, 3
+# Tables and matrices of pairs alive at a fit's peak: as measured, and the least.
+_COPIES = {"direct": (10, 3.5), **dict.fromkeys(["hill-climb", "pc", "iamb"], (6, 6))}
+_LEAST_COPIES = 3, 3
 _ALWAYS_FITS = 10**8
 
 
@@ -23,7 +24,8 @@ def check_fits(
     def bytes_needed(n_features: int, at_once: int = 1) -> float:
         nodes = {"features": n_features, "samples": n_samples}.get(links, 0)
         nodes = min(nodes, getattr(method, "max_square", nodes))
-        fit = 8 * _COPIES.get(method.tag, _LEAST_COPIES) * (n_samples * n_features + nodes**2)
+        of_table, of_pairs = _COPIES.get(method.tag, _LEAST_COPIES)
+        fit = 8 * (of_table * n_samples * n_features + of_pairs * nodes**2)
         if shared:  # a single fit is left to the method's own check, whose advice is better
             fit = max(fit, getattr(method, "bytes_needed", lambda _: 0)(n_features))
         return at_once * fit + 8 * (shared + at_once * each) * nodes**2
