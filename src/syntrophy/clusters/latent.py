@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -12,6 +12,7 @@ from syntrophy._arrays import Indices, Matrix
 from syntrophy._resample.subsets import Units
 from syntrophy._solvers.axes import leading_axes, side_by_side
 from syntrophy._solvers.kmeans import centres, kmeans, squared_distances
+from syntrophy._solvers.mixed_latent import MixedLatent, Observed, mixed_latent
 from syntrophy._solvers.sparse_latent import (
     Latent,
     Shrink,
@@ -22,10 +23,15 @@ from syntrophy._solvers.sparse_latent import (
 )
 from syntrophy.clusters.base import ClusterMethod, Partition, Space
 from syntrophy.clusters.evidence import adjusted_rand
-from syntrophy.core.data import Data
+from syntrophy.core.data import Block, Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.core.table import Table
 from syntrophy.factors.knowledge import known_sets
+from syntrophy.factors.preparation import LogRatios, Tables
+from syntrophy.prepare.adjust import centred_basis
+from syntrophy.prepare.pipeline import PreparedBlock
+from syntrophy.prepare.transforms import Raw, Transform
 
 # In standard errors of a loading. A stronger one wins unless it is clearly less reproducible.
 _PENALTIES = (3.5, 2.5, 1.5)
@@ -62,6 +68,9 @@ class ICluster(ClusterMethod):
         genome, in standard errors.
     tight
         Leave out the samples whose nearest centre is not this many times nearer than the next.
+    likelihoods
+        With "binary", such tables are binomial. With "own", counts are also Poisson, with
+        log-normal noise and, if compositional, a size offset. The rest are standardised and normal.
     """
 
     tag = "icluster"
@@ -70,6 +79,50 @@ class ICluster(ClusterMethod):
     ridge: NonNegativeFloat = 0.0
     fusion: NonNegativeFloat = 0.0
     tight: float = Field(default=1.0, ge=1)
+    likelihoods: Literal["normal", "binary", "own"] = "binary"
+
+    @override
+    def transform_for(self, name: str, table: Table) -> Transform:
+        chosen = super().transform_for(name, table)
+        usual = chosen == LogRatios() and name not in self.per_table
+        return Raw() if self.likelihoods == "own" and usual and table.scale == "counts" else chosen
+
+    def _as_read(self, data: Data, scale: str) -> list[Block]:
+        """Return the tables of this scale that get a likelihood of their own."""
+        return [
+            block
+            for block in data.blocks
+            if self.likelihoods in ("own", scale)
+            and block.scale == scale
+            and isinstance(block, PreparedBlock)
+            and isinstance(block.transform, Raw)
+        ]
+
+    @override
+    def tables_of(self, data: Data) -> Tables:
+        # Log-ratios of the counts still start the fit, tune it and describe the clusters.
+        for block in self._as_read(data, "counts"):
+            if block.compositional:
+                values, blocks, at = data.values.copy(), list(data.blocks), data.blocks.index(block)
+                logs = np.log(values[:, block.columns] + 0.5)
+                values[:, block.columns] = logs - logs.mean(axis=1, keepdims=True)
+                blocks[at] = replace(block, size_factor=data.size_factors.shape[1])
+                depth = np.log(np.maximum(data.depth[:, [at]], 1)) ** np.array([1, 2])
+                sizes = np.hstack([data.size_factors, depth])
+                data = replace(data, values=values, blocks=tuple(blocks), size_factors=sizes)
+        return super().tables_of(data)
+
+    def _observed(self, data: Data, standard: Matrix) -> Observed | None:
+        """Return the cells for their own likelihoods, or None if all are taken as normal."""
+        kinds = np.zeros((2, data.n_features), bool)
+        for row, scale in zip(kinds, ("binary", "counts"), strict=True):
+            for block in self._as_read(data, scale):
+                row[block.columns] = True
+        if not kinds.any():
+            return None
+        values = np.where(kinds.any(axis=0), data.values, standard / (standard.std(axis=0) + 1e-12))
+        sized = [block.columns for block in self._as_read(data, "counts") if block.compositional]
+        return Observed(values, kinds[0], kinds[1], sized)
 
     def shrinker(self, data: Data) -> Any:
         """Return a function of the penalty, one standard error and the unpenalised loadings."""
@@ -95,6 +148,24 @@ class ICluster(ClusterMethod):
                 part.centred, start, lambda c: own(c) / (1 + self.ridge), tolerance
             )
 
+        observed = self._observed(data, values)
+
+        def placed(
+            part: _Samples, count: int, penalty: float, tolerance: float
+        ) -> tuple[Latent | MixedLatent, Matrix]:
+            if observed is None:
+                normal = fit(part, count, penalty, tolerance)
+                return normal, part.centred @ normal.projection.T
+            own: Shrink = partial(shrinker, penalty, 1 / np.sqrt(len(part.rows)))
+            mixed = mixed_latent(
+                observed.take(part.rows),
+                centred_basis(space.tables.regressors[part.rows]),
+                part.start[:, : count - 1],
+                lambda c: own(c) / (1 + self.ridge),
+                tolerance,
+            )
+            return mixed, mixed.places
+
         def carried(half: _Samples, count: int, penalty: float) -> Indices:
             """Return the clusters of all samples, as one half of them defines those."""
             places = (values @ fit(half, count, penalty, _ROUGH).projection.T.astype("f4")).astype(
@@ -107,7 +178,7 @@ class ICluster(ClusterMethod):
 
         def refit(count: int, penalty: float, rows: Indices, rng: np.random.Generator) -> Indices:
             part = _Samples.of(values, rows, count)
-            return self._cut(part, fit(part, count, penalty, _ROUGH), count, rng)[0]
+            return self._cut(placed(part, count, penalty, _ROUGH)[1], count, rng)
 
         units = Units(data.n_samples, space.units, space.tables.strata)
         splits = [units.folds(2, rng) for _ in range(_SPLITS if self.penalty is None else 0)]
@@ -130,10 +201,10 @@ class ICluster(ClusterMethod):
                 )
                 best = int(np.argmax(alike >= alike.max() - _CLEARLY))
                 penalty, criteria = _PENALTIES[best], {"reproducibility": alike[best]}
-            model = fit(whole, count, penalty, _ROUGH / 10)
+            model, places = placed(whole, count, penalty, _ROUGH / 10)
             if not model.converged:
                 note(f"The fit of {count} clusters did not converge.")
-            labels, places = self._cut(whole, model, count, rng)
+            labels = self._cut(places, count, rng)
             found.append(
                 Partition(
                     labels,
@@ -146,15 +217,12 @@ class ICluster(ClusterMethod):
             )
         return found
 
-    def _cut(
-        self, part: _Samples, model: Latent, count: int, rng: np.random.Generator
-    ) -> tuple[Indices, Matrix]:
-        places = part.centred @ model.projection.T
+    def _cut(self, places: Matrix, count: int, rng: np.random.Generator) -> Indices:
         labels = kmeans(places, count, rng)
         if self.tight > 1 and labels.any():
             squares = np.sort(squared_distances(places, centres(places, labels)), axis=1)
             labels = np.where(squares[:, 0] * self.tight**2 <= squares[:, 1], labels, -1)
-        return labels, places
+        return labels
 
 
 class GroupICluster(ICluster):
