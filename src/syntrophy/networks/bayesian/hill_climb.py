@@ -20,6 +20,7 @@ from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.networks.bayesian.base import BayesianNetwork, arc_places, check_arcs, class_network
+from syntrophy.networks.bayesian.evidence import Evidence, learnt_priors
 from syntrophy.networks.bayesian.variables import (
     MOST_LEVELS,
     Model,
@@ -59,6 +60,9 @@ class HillClimb(BayesianNetwork):
     prior
         Probabilities of arcs: a file, a DataFrame or a list of (source, target, probability).
         One half, like an arc that is not listed, says nothing.
+    evidence
+        A file or DataFrame with source, target, known (1, 0 or empty) and a column for each kind
+        of evidence. A classifier learns from it the probabilities that ``prior`` does not give.
     prior_strength
         The log odds that a probability of 1 adds to an arc. By default they are averaged over 0
         to 10, so that a prior which the data contradict counts little.
@@ -73,6 +77,7 @@ class HillClimb(BayesianNetwork):
     restarts: int = Field(default=10, ge=0, le=1000)
     max_parents: int = Field(default=20, ge=1, le=100)
     prior: Annotated[Priors, PlainValidator(_priors)] = ()
+    evidence: Evidence = ()
     prior_strength: NonNegativeFloat | None = None
 
     @field_validator("prior")
@@ -87,6 +92,7 @@ class HillClimb(BayesianNetwork):
     def check(self, data: Data) -> None:
         super().check(data)
         check_arcs(data, tuple(row[:2] for row in self.prior), "prior")
+        check_arcs(data, tuple(row[:2] for row in self.evidence), "evidence")
         if self.score != "gaussian":
             check_categories(data, "score")
 
@@ -108,8 +114,9 @@ class HillClimb(BayesianNetwork):
         cost[~known.allowed] = np.inf
         most = min(self.max_parents, max(variables.dof // _SAMPLES_PER_PARENT, 1))
         search, rng = Search(score, cost, known.required, known.start, most), context.rng("climb")
-        if self.prior:
-            self._climb_with_prior(search, data, rng)
+        prior = learnt_priors(self.evidence) | {(a, b): value for a, b, value in self.prior}
+        if prior:
+            self._climb_with_prior(search, prior, data, rng)
         else:
             search.run(self.tabu, self.restarts, rng)
         parents = search.parents
@@ -119,7 +126,12 @@ class HillClimb(BayesianNetwork):
         pattern = Pattern.of_dag(parents, lambda a, b: cost[b, a] < cost[a, b])
         total = sum(score.local(child, own) for child, own in enumerate(parents))
         found = {"score": np.array([total]), "edges": np.array([sum(map(len, parents))])}
-        return replace(class_network(pattern, variables.corr), details={"search": found})
+        details = {"search": found}
+        if self.evidence:
+            source, target = np.array(list(prior), object).T
+            chances = np.array(list(prior.values()))
+            details["prior"] = {"source": source, "target": target, "probability": chances}
+        return replace(class_network(pattern, variables.corr), details=details)
 
     def scorer(self, variables: Variables, data: Data) -> Score:
         """Return the score of a node given its parents."""
@@ -132,10 +144,16 @@ class HillClimb(BayesianNetwork):
         discrete, values = categories(data), variables.rows * math.sqrt(data.n_samples - 1)
         return ConditionalGaussian(values, codes * discrete[:, None], discrete, weight)
 
-    def _climb_with_prior(self, search: Search, data: Data, rng: np.random.Generator) -> None:
+    def _climb_with_prior(
+        self,
+        search: Search,
+        prior: dict[tuple[str, str], float],
+        data: Data,
+        rng: np.random.Generator,
+    ) -> None:
         """Climb the posterior with the strength averaged out, by expectation-maximisation."""
-        child, parent, used = arc_places(data, tuple(row[:2] for row in self.prior))
-        lean = np.array([2 * row[2] - 1 for row in self.prior])[used]
+        child, parent, used = arc_places(data, tuple(prior))
+        lean = np.array([2 * value - 1 for value in prior.values()])[used]
         plain, strength = search.cost[child, parent], self.prior_strength
         strength = _STRENGTHS.mean() if strength is None else strength
         for _ in range(_PRIOR_ROUNDS):
