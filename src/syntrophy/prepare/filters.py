@@ -128,19 +128,19 @@ def _constant(table: Table) -> Mask:
     # An abundance that is zero somewhere varies, so a sparse table need not be filled in.
     suspects = np.flatnonzero((table.occurrences == table.shape[0]) | (not table.holds_abundances))
     if len(suspects):
-        values = table.dense(suspects)
+        values = table.dense(suspects if len(suspects) < len(constant) else None)
         constant[suspects] = np.fmin.reduce(values, axis=0) == np.fmax.reduce(values, axis=0)
     return constant
 
 
-def _varying(table: Table) -> Indices:
+def _varying(table: Table) -> np.ndarray:
     """Count each feature's values that are not its lowest, or if fewer, not its highest.
 
     Platforms often write a feature's lowest value wherever they did not detect it.
     """
     values = table.dense()
     above, below = values > np.fmin.reduce(values), values < np.fmax.reduce(values)
-    return np.minimum(above.sum(axis=0), below.sum(axis=0))
+    return np.minimum(above.sum(axis=0, dtype=np.int32), below.sum(axis=0, dtype=np.int32))
 
 
 def _variances(table: Table, kept: Mask) -> Vector:

@@ -245,7 +245,8 @@ def prepare(
         richness = table.occurrences.sum() / table.shape[0]
         block = PreparedBlock(name, place, *nature, transform, richness, transformed.sensitivity)
         values.append(spread(transformed.values, np.nan))
-        present.append(spread(np.abs(table.dense(columns)) > 0, False))
+        kept = table.dense(columns if len(columns) < table.shape[1] else None)
+        present.append(spread((kept > 0) | (kept < 0), False))
         depth.append(spread(table.depth, 0))
         measured.append(spread(np.ones(table.shape[0], dtype=bool), False))
         features.append(_labels(name, table, columns))
@@ -256,7 +257,7 @@ def prepare(
             size_factors.append(spread(transformed.size_factor, 0))
         blocks.append(block)
     data = Data(
-        values=np.ascontiguousarray(np.hstack(values)),
+        values=np.ascontiguousarray(np.hstack(values) if len(values) > 1 else values[0]),
         present=np.ascontiguousarray(np.hstack(present)),
         blocks=tuple(blocks),
         features=pd.concat(features, ignore_index=True) if len(features) > 1 else features[0],

@@ -1,7 +1,8 @@
 """Rank features by how near they lie to some known ones in one network or several."""
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,11 @@ from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.method import Context, Returns, preset
+from syntrophy.core.network import Network
 from syntrophy.core.notes import note
-from syntrophy.models.propagation.sources import OnNetworks
+from syntrophy.io.side_tables import SideTable
+from syntrophy.models.propagation.annotations import alike
+from syntrophy.models.propagation.sources import Layers, OnNetworks
 from syntrophy.models.sets.draws import effect_rows
 from syntrophy.models.sets.members import Named, sets_of
 
@@ -123,14 +127,15 @@ class Propagation(OnNetworks):
 def _ranked(nodes: pd.DataFrame, terms: list[str], scores: Matrix, seeds: Mask) -> pd.DataFrame:
     """Return each term's nodes from the highest score down, and then its seeds."""
     # Scores lie between 0 and 1, and those that differ only by rounding keep the nodes' order.
-    keys = np.round(1e11 * (2 * seeds - scores)).astype(np.int64).T * len(nodes)
-    order = np.argsort(keys + np.arange(len(nodes)), axis=1).ravel()
-    term, place = np.divmod(np.arange(len(order)), len(nodes))
-    ids, tables = (nodes[key].array.take(order) for key in ("feature", "table"))
-    seed, named = seeds[order, term], pd.Index(terms).array.take(term)
+    keys = np.round(1e11 * (2 * seeds - scores)).T.astype(np.int64, order="C") * len(nodes)
+    order = np.sort(keys + np.arange(len(nodes)), axis=1).ravel() % len(nodes)
+    term = np.arange(len(terms)).repeat(len(nodes))
+    rank = np.tile(np.arange(1.0, len(nodes) + 1), len(terms))
+    ids, tables = (pd.Index(nodes[key]).take(order) for key in ("feature", "table"))
+    seed, named = seeds[order, term], pd.Index(terms).take(term)
     more = {"q_value": np.nan, "table": tables, "seed": seed}
-    rows = effect_rows(ids, "score", named, scores[order, term], np.nan, **more)
-    return rows.assign(rank=np.where(seed, np.nan, place + 1))
+    rank[seed] = np.nan
+    return effect_rows(ids, "score", named, scores[order, term], np.nan, **more, rank=rank)
 
 
 def _summed(graphs: Graphs, shares: Vector) -> sparse.csr_array:
@@ -174,12 +179,39 @@ class LabelPropagation(Propagation):
     leak
         The share of a label that is lost at each step. By default none, or 0.15 if there is one
         set and no negatives, since every connected node would then score 1.
+    annotations
+        In place of networks, a file or DataFrame with a row of numbers for each feature, such as
+        its traits. Features are then linked by a Gaussian kernel on the standardised columns.
+    width
+        The kernel's width, as a multiple of the median distance between features that differ.
     """
 
     scale_name = "chance that a walk from the node meets a seed of this set first"
 
     negatives: Named = None
     leak: float | None = Field(default=None, ge=0, lt=1)
+    annotations: SideTable = None
+    width: float = Field(default=1, gt=0, le=100)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return {"annotations": self.annotations}
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if self.networks and self.annotations is not None:
+            raise InputError("Give either networks or annotations, not both.")
+
+    @override
+    def with_networks(self, fit: Callable[[Any], Network]) -> Self:
+        return super().with_networks(fit) if self.annotations is None else self
+
+    @override
+    def layers(self, data: Data) -> Layers:
+        if self.annotations is None:
+            return super().layers(data)
+        return alike(self.annotations, self.width, data)
 
     @override
     def spread(self, graphs: Graphs, seeds: Mask, against: Mask) -> Spread:

@@ -197,6 +197,7 @@ def effect_rows(
     **more: object,
 ) -> pd.DataFrame:
     """Return rows of ``Effects.effects`` for estimates that have no standard error."""
-    columns = {"feature": names, "part": part, "term": term, "estimate": estimate}
+    parts = pd.Index([part]).repeat(len(estimate))
+    columns = {"feature": names, "part": parts, "term": term, "estimate": estimate}
     columns |= {"std_error": np.nan, "p_value": p_values, "converged": True}
-    return pd.DataFrame(columns | more)
+    return pd.DataFrame(columns | more, copy=False)

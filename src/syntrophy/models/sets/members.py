@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 from os import PathLike, fspath
 from os.path import expanduser, isfile
 from typing import Annotated, Any, NamedTuple
@@ -96,11 +97,13 @@ class Sets(NamedTuple):
     @classmethod
     def of(cls, rows: Mapping[str, list[int]], n_features: int) -> "Sets":
         """Make the sets that hold these rows."""
-        unique = [sorted(set(own)) for own in rows.values()]
-        columns = np.array([row for own in unique for row in own], np.int64)
-        starts = np.cumsum([0, *map(len, unique)])
+        columns = np.fromiter(chain.from_iterable(rows.values()), np.int64)
+        starts = np.cumsum([0, *map(len, rows.values())])
         parts = np.ones(len(columns), np.float32), columns, starts
-        return cls(list(rows), sparse.csr_array(parts, shape=(len(rows), n_features)))
+        members = sparse.csr_array(parts, shape=(len(rows), n_features))
+        members.sum_duplicates()
+        members.data[:] = 1
+        return cls(list(rows), members)
 
     @property
     def sizes(self) -> Indices:
@@ -118,9 +121,8 @@ class Sets(NamedTuple):
 
     def listed(self) -> pd.DataFrame:
         """Return a row for each member of each set."""
-        return pd.DataFrame(
-            {"set": np.repeat(self.names, self.sizes), "feature": self.members.indices}
-        )
+        names = pd.Index(self.names).repeat(self.sizes)
+        return pd.DataFrame({"set": names, "feature": self.members.indices})
 
 
 def sets_of(given: Given | None, features: pd.DataFrame, setting: str, least: int = 1) -> Sets:
@@ -171,7 +173,7 @@ def _of_names(given: Given, lookup: Lookup, setting: str) -> Sets:
     named = given if isinstance(given, dict) else {setting: given}
     if len(named) > MOST_SETS:
         raise InputError(f"There are {len(named):,} sets, and the limit is {MOST_SETS:,}.")
-    found = {name: lookup(name) for name in dict.fromkeys(n for own in named.values() for n in own)}
+    found = {name: lookup(name) for name in dict.fromkeys(chain(*named.values()))}
     if missing := [name for name, rows in found.items() if not rows]:
         note(
             f"Of the {counted(len(found), 'name')} in {setting}, {len(missing):,} matched none of "

@@ -36,7 +36,7 @@ def overlaps(
     kept = np.flatnonzero(expected.any(axis=1))
     size, found, expected = (counts[kept].sum(axis=1) for counts in (size, found, expected))
     term, place = np.divmod(kept, len(sets.names))
-    names, terms = pd.Index(sets.names).array.take(place), pd.Index(lists.names).array.take(term)
+    names, terms = pd.Index(sets.names).take(place), pd.Index(lists.names).take(term)
     joint = merged_if_independent(p_values[kept].astype(float), how)
     more = {"size": size.astype(int), "overlap": found.astype(int), "expected": expected}
     rows = effect_rows(names, "set", terms, found / expected, joint, **more)

@@ -27,10 +27,11 @@ def label(estimate: EffectsEstimate, method: Method, data: Data, study: Study, r
 
 
 def _named(table: pd.DataFrame, data: Data) -> pd.DataFrame:
-    table = table.reset_index(drop=True)
+    table = table.copy(deep=False)  # reset_index would copy every column
+    table.index = pd.RangeIndex(len(table))
     if "feature" not in table or not pd.api.types.is_integer_dtype(table["feature"]):
         return table
     places = table["feature"].to_numpy()
     return table.assign(
-        **{key: data.features[key].array.take(places) for key in ("feature", "table")}
+        **{key: pd.Index(data.features[key]).take(places) for key in ("feature", "table")}
     )

@@ -33,7 +33,8 @@ def label(
     names = factor_names(found.scores.shape[1])
     samples = {"sample": pd.Index(data.samples).array}
     features = {str(name): column.array for name, column in data.features.items()}
-    ids = {name: features[name] for name in ("feature", "table")}
+    # pandas scans an array of text for gaps each time that it becomes a column, but not an Index.
+    ids = {name: pd.Index(data.features[name]) for name in ("feature", "table")}
     tables = [block.name for block in data.blocks]
     by_feature = {"correlations": correlations, **found.by_feature}
     if found.projection is not None:
@@ -72,7 +73,7 @@ def label(
         run=run,
         details={name: pd.DataFrame(dict(table), copy=False) for name, table in details.items()},
         scores=pd.DataFrame(samples | factor_columns(found.scores)),
-        loadings=pd.DataFrame(features | factor_columns(found.loadings)),
+        loadings=pd.DataFrame(features | ids | factor_columns(found.loadings)),
         factors=pd.DataFrame({"factor": names, "variance": variance.mean(axis=0), **found.columns}),
         taxonomy=tuple(data.features.columns[2:]),
         across_tables=method.links_tables,
