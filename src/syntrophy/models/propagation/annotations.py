@@ -42,7 +42,8 @@ def _of_features(annotations: Any, features: pd.DataFrame) -> pd.DataFrame:
         note(f"Left out the columns of text: {listing(table.rows.columns)}. Code them as 0 and 1.")
     values = table.column_values(np.ones(len(table.columns), bool)).astype(np.float64)
     values[~np.isfinite(values)] = np.nan
-    ids, filled = table.rows.index.tolist(), np.flatnonzero(~np.isnan(values).all(axis=1))
+    ids = table.rows.index.tolist()
+    filled: list[int] = np.flatnonzero(~np.isnan(values).all(axis=1)).tolist()
     named, lines = {line: lookup(ids[line]) for line in filled}, dict[int, int]()
     for line in sorted(named, key=lambda line: -len(named[line])):  # the narrowest name wins
         for row in named[line]:
