@@ -1,6 +1,8 @@
 """How often the community models reject at 5% when the labels of real studies are permuted.
 
 python -m benchmarks.calibration_community RUNS METHOD [KEY=VALUE ...]
+
+With ``direct=label``, the permuted column acts on each taxon of ``latent-variable`` directly.
 """
 
 import sys
@@ -35,7 +37,7 @@ def rejections(result: sy.Effects) -> dict[str, float]:
     if "selected" in effects:
         return {"anything selected": effects["selected"].any()}
     tests = result.tests[result.tests["term"].str.startswith("label")]
-    found = {"community": (tests["p_value"] <= 0.05).mean()}
+    found = {"community": (tests["p_value"].dropna() <= 0.05).mean()}
     if "rhat" in tests:
         found["converged"] = tests["converged"].mean()
     for part, rows in effects.dropna(subset="p_value").groupby("part"):
@@ -51,7 +53,8 @@ def main(runs: str, method: str, *changes: str) -> None:
     for name, subject, column, other in SCENARIOS:
         files = public(f"{name}/genera.counts.tsv"), public(f"{name}/metadata.tsv")
         study, rng = sy.read(files[0], metadata=files[1], subject=subject), np.random.default_rng(1)
-        options = {"formula": f"label + {other}", "settings": settings, "workers": 1}
+        formula = other if settings.get("direct") == "label" else f"label + {other}"
+        options = {"formula": formula, "settings": settings, "workers": 1}
         found = pd.DataFrame(
             rejections(sy.fit(permuted(study, column, subject, rng), method, seed=run, **options))
             for run in range(int(runs))

@@ -7,7 +7,7 @@ from syntrophy._solvers.compositions.dirichlet import Dirichlet, fit_dirichlet, 
 from syntrophy._solvers.compositions.sticks import Sticks
 
 FEW = {"permutations": 99}
-MODELS = ["permanova", "dm", "sparse-dm", "zigdm", "lnm"]
+MODELS = ["permanova", "dm", "sparse-dm", "zigdm", "lnm", "sparse-lnm"]
 
 
 def reads(rng, amounts, depth=3000):
@@ -83,6 +83,42 @@ def test_selection_finds_planted_pairs_among_more_terms_than_samples():
     found = result.effects.query("selected").sort_values("estimate", key=abs, ascending=False)
     assert found[["feature", "term"]][:2].to_numpy().tolist() == [["T1", "x3"], ["T4", "x7"]]
     assert len(found) <= 3  # of 1,080
+
+
+def test_the_group_lasso_finds_planted_terms_among_more_terms_than_samples():
+    rng, truth = np.random.default_rng(0), np.zeros((110, 12))
+    truth[3, :4], truth[7, 4:8] = [1, -1, -1, 1], [-1, -1, 1, 1]
+    x = rng.normal(size=(100, 110))
+    sheet = {f"x{k}": column for k, column in enumerate(x.T)}
+    study = study_of(logistic_normal(rng, x, truth), metadata=sheet)
+    result = sy.fit(study, "sparse-lnm", formula=" + ".join(sheet), settings={"fdr": 0.01})
+    found = result.effects.query("selected")
+    assert set(found["term"]) == {"x3", "x7"}
+    assert found["converged"].all()
+    assert not result.effects.query("not selected")["estimate"].any()
+    for k in (3, 7):
+        assert np.corrcoef(found.query(f"term == 'x{k}'")["estimate"], truth[k])[0, 1] > 0.9
+
+
+def test_the_group_lasso_without_a_penalty_is_the_full_model():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 3, size=(150, 1))
+    counts = logistic_normal(rng, x, np.array([[0.3, 0, -0.3, 0, 0.1, 0]]))
+    study = study_of(counts, metadata={"x": x[:, 0]})
+    full = sy.fit(study, "lnm", formula="x", settings=FEW).effects
+    sparse = sy.fit(study, "sparse-lnm", formula="x", settings={"penalty": 1e-6}).effects
+    np.testing.assert_allclose(sparse["estimate"], full["estimate"], atol=0.01)
+
+
+def test_the_group_lasso_seldom_selects_a_term_of_subjects_by_chance():
+    rng, subject, selected = np.random.default_rng(0), np.arange(64) // 4, 0
+    counts = logistic_normal(rng, np.eye(16)[subject], rng.normal(0, 1.5, (16, 6)))
+    for _ in range(30):
+        sheet = {"subject": subject, "a": rng.normal(size=16)[subject], "b": rng.normal(size=64)}
+        study = study_of(counts, metadata=sheet, subject="subject")
+        result = sy.fit(study, "sparse-lnm", formula="a + b", settings=FEW)
+        selected += result.effects["selected"].any()
+    assert selected <= 4
 
 
 @pytest.mark.parametrize("name", ["permanova", "dm", "zigdm", "lnm"])

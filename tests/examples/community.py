@@ -2,7 +2,7 @@
 
 from examples.regressions import two_groups
 
-EXAMPLES = dict.fromkeys(["permanova", "dm", "sparse-dm", "zigdm", "lnm"], two_groups)
+EXAMPLES = dict.fromkeys(["permanova", "dm", "sparse-dm", "zigdm", "lnm", "sparse-lnm"], two_groups)
 EXAMPLES["dmm"] = lambda: two_groups()._replace(
     options={"settings": {"clusters": 2, "resamples": 2}}
 )

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._solvers.multitask import descend_rows
 
-_ROUNDS, _STEPS = 25, 40
+_ROUNDS, _STEPS, _ALTERNATIONS = 25, 40, 100
 
 
 class Latent(NamedTuple):
@@ -38,8 +39,8 @@ def _log_volume(variances: Matrix) -> tuple[float, Matrix]:
 class _Bound:
     """Minus the bound, and what its last evaluation found."""
 
-    def __init__(self, counts: Matrix, design: Matrix) -> None:
-        self.counts, self.basis = counts, np.linalg.qr(design)[0]
+    def __init__(self, counts: Matrix, design: Matrix, shift: Matrix | float) -> None:
+        self.counts, self.basis, self.shift = counts, np.linalg.qr(design)[0], shift
 
     def split(self, point: Vector) -> tuple[Matrix, Matrix, Vector]:
         size, shape = self.counts.size, self.counts.shape
@@ -52,7 +53,8 @@ class _Bound:
             self.counts.shape,
             self.split(point),
         )
-        left = means - means @ self.basis @ self.basis.T
+        left = means - self.shift
+        left -= left @ self.basis @ self.basis.T
         squares = left @ left.T + np.diag(variances.sum(axis=1) + p * targets)
         squares -= squares.mean(axis=0)
         weight = n - self.basis.shape[1] + p
@@ -75,11 +77,13 @@ class _Bound:
         return float(loss), np.concatenate([slope.ravel() for slope in slopes])
 
 
-def fit_logistic_normal(counts: Matrix, design: Matrix, start: Latent | None = None) -> Latent:
-    """Maximise the bound, until a round gains less than 1e-5 a cell."""
+def fit_logistic_normal(
+    counts: Matrix, design: Matrix, start: Latent | None = None, shift: Matrix | float = 0.0
+) -> Latent:
+    """Maximise the bound, until a round gains less than 1e-5 a cell. ``shift`` is an offset."""
     from scipy.optimize import minimize
 
-    logs, bound, converged = np.log(counts + 0.5), _Bound(counts, design), False
+    logs, bound, converged = np.log(counts + 0.5), _Bound(counts, design, shift), False
     means, *spreads = start[:3] if start else (logs, 1 / (counts + 1), np.ones(len(counts)))
     point = np.concatenate([means.ravel(), *(np.log(own).ravel() for own in spreads)])
     loss = bound(point)[0]
@@ -102,3 +106,33 @@ def fit_logistic_normal(counts: Matrix, design: Matrix, start: Latent | None = N
             break
     seen = bound.expected / (bound.expected + bound.diagonal)
     return Latent(*bound.split(point), seen, bound.covariance, converged)
+
+
+def whitened(fit: Latent, known: Matrix) -> tuple[Matrix, Matrix]:
+    """Return what the known columns leave of the log-ratios, decorrelated, and the way back."""
+    values, vectors = np.linalg.eigh(fit.covariance + 1 / len(fit.means))
+    left, basis = fit.means - fit.means.mean(axis=0), np.linalg.qr(known)[0]
+    left -= left @ basis @ basis.T
+    return vectors / np.sqrt(values) @ vectors.T @ left, vectors * np.sqrt(values) @ vectors.T
+
+
+def fit_grouped(
+    counts: Matrix, known: Matrix, tested: Matrix, null: Latent, strength: float
+) -> tuple[Matrix, Latent]:
+    """Alternate the group lasso and the bound; return clr effects, as taxa by tested columns.
+
+    A column's penalty is the Mahalanobis length of its effects, which needs no reference taxon.
+    It stays out while the root mean square of its decorrelated scores is below ``strength``.
+    """
+    (p, n), fit, basis = counts.shape, null, np.linalg.qr(known)[0]
+    x = tested - basis @ (basis.T @ tested)
+    gram, coef, cut = x.T @ x / n, np.zeros((x.shape[1], p)), strength * np.sqrt(p / n)
+    for _ in range(_ALTERNATIONS):
+        (left, root), before = whitened(fit, known), coef.copy()
+        gradient = x.T @ left.T / n - gram @ coef
+        solved = descend_rows(gram, gradient, coef, np.zeros(coef.shape, bool), 0.0, cut, 1e-7)
+        effects = root @ coef.T
+        if settled := bool(np.abs(coef - before).max() <= 2e-3 * np.abs(coef).max()):
+            break
+        fit = fit_logistic_normal(counts, known, fit, effects @ x.T)
+    return effects, fit._replace(converged=bool(fit.converged and solved and settled))

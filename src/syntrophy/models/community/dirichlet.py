@@ -1,5 +1,6 @@
 """Dirichlet-multinomial regression, in full and sparse."""
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix, Vector
+from syntrophy._arrays import Matrix
 from syntrophy._solvers.compositions.dirichlet import (
     Dirichlet,
     fit_dirichlet,
@@ -17,13 +18,10 @@ from syntrophy._solvers.compositions.dirichlet import (
 from syntrophy._solvers.compositions.rising import rising
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
-from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
-from syntrophy.core.notes import note
 from syntrophy.models.abundances import Abundances
-from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows, standardised
-from syntrophy.models.community.shuffles import Shuffles
-from syntrophy.models.design import Design, design_of
+from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows
+from syntrophy.models.community.selection import Candidates
 
 
 def _zeros(fit: Dirichlet) -> dict[str, Matrix]:
@@ -88,19 +86,14 @@ class SparseDirichletMultinomial(DirichletMultinomial):
 
     @override
     def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
-        terms, known = data.formulas[self.formulas()[0]], design_of(data, "").values
-        if not terms.names or not np.ptp(terms.values, axis=0).all():
-            raise InputError('Give terms to select from that all vary: --formula "diet + age".')
-        # The penalty allows more columns than samples, and columns that repeat others.
-        columns = np.hstack([known[:, :1], terms.values, known[:, 1:]])
-        design, scales = standardised(Design(columns, terms.names, terms.terms))
-        counts, tested = np.ascontiguousarray(table.values.T), np.arange(len(design.names)) + 1
-        null = fit_dirichlet(counts, np.delete(design.values, tested, axis=1))
+        terms = Candidates(data, self.formulas()[0])
+        counts, design, tested = np.ascontiguousarray(table.values.T), terms.design, terms.tested
+        null = fit_dirichlet(counts, terms.known)
         sizes = np.linalg.norm(null.scores, axis=1).clip(0.1)
-        if (strength := self.penalty) is None:
-            strength, weights = self._by_permutation(null, sizes, design, data, context)
-            design.values[:, tested] /= weights
-            scales[tested] *= weights
+        zeroing = partial(zeroing_strengths, grouped=self.grouped)
+        strength = self.penalty or terms.calibrate(
+            null.scores / sizes[:, None], zeroing, self.permutations, self.fdr, context
+        )
         start = np.insert(null.coef, np.ones_like(tested), 0, axis=1)
         fit = fit_sparse(
             Dirichlet(counts, design.values, start), tested, sizes, strength, self.grouped
@@ -108,46 +101,14 @@ class SparseDirichletMultinomial(DirichletMultinomial):
         if fit.coef[:, tested].any():  # effects raise the precision, and so the noise of the scores
             sizes = np.maximum(sizes, np.linalg.norm(fit.scores, axis=1))
             fit = fit_sparse(fit, tested, sizes, strength, self.grouped)
-        if not fit.converged:
-            note("The penalised fit did not converge. Raise the penalty.")
-        blocks = [
-            {
-                "part": "count",
-                "term": name,
-                "estimate": fit.coef[:, k] / scales[k],
-                "std_error": np.nan,
-                "p_value": np.nan,
-                "converged": fit.converged,
-                "status": "ok" if fit.converged else "failed",
-                "selected": fit.coef[:, k] != 0,
-                "family": name,
-            }
-            for k, name in enumerate(design.names, 1)
-        ]
+        coef = fit.coef[:, tested]
+        blocks = terms.blocks(coef, coef != 0, converged=fit.converged)
         return EffectsEstimate(
             named_rows(table, blocks),
             features=named_rows(table, [{"n": data.n_samples, **_zeros(fit)}]),
             details={"fit": pd.DataFrame([{"penalty": strength, **_summary(fit)}])},
             scales={"count": "shrunken log fold change"},
         )
-
-    def _by_permutation(
-        self, null: Dirichlet, sizes: Matrix, design: Design, data: Data, context: Context
-    ) -> tuple[float, Vector]:
-        """Return the strength that selects nothing by chance, and each column's weight in it.
-
-        A term of subjects has larger scores by chance than one of samples, and so a larger weight.
-        """
-        scores, strengths = null.scores / sizes[:, None], []
-        for k, term in enumerate(design.terms, 1):
-            shuffles = Shuffles.of(term, design.values[:, [k]], null.design, data)
-            _, *draws = shuffles.bases(self.permutations, context.rng(design.names[k - 1]))
-            slopes = np.sqrt(data.n_samples) * scores @ np.concatenate(draws)[:, 0].T
-            strengths.append(zeroing_strengths(slopes, self.grouped))
-        weights = np.median(strengths, axis=1).clip(1e-3)
-        weights /= weights.mean()
-        largest = np.max(strengths / weights[:, None], axis=0)
-        return float(np.quantile(largest, 1 - self.fdr, method="higher")), weights
 
 
 _CHEN = "Chen and Li (2013), Ann Appl Stat 7:418."

@@ -3,14 +3,42 @@
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.compositions.logistic_normal import fit_logistic_normal
+from syntrophy._solvers.compositions.logistic_normal import (
+    Latent,
+    fit_grouped,
+    fit_logistic_normal,
+    whitened,
+)
 from syntrophy._solvers.compositions.newton import grams, inverse_roots
-from syntrophy.core.method import preset
-from syntrophy.models.community.counts import CountModel, Part, Solution
+from syntrophy.core.data import Data
+from syntrophy.core.effects import EffectsEstimate
+from syntrophy.core.method import Context, preset
+from syntrophy.models.abundances import Abundances
+from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows
+from syntrophy.models.community.selection import Candidates
 from syntrophy.models.community.shuffles import left_by
+
+
+def _reference(fit: Latent) -> Vector:
+    """Return weights that refer log-ratios to the taxa that are well seen and steady."""
+    weights = fit.seen.mean(axis=1) ** 2 / fit.covariance.diagonal()
+    return weights / weights.sum()
+
+
+def _typical(effects: Vector, weights: Vector) -> Vector:
+    """Return the weights of the taxa with the middle half of the effects: no bloom is there."""
+    ranks, end = effects.argsort().argsort(), round(len(effects) / 4 - 0.01)
+    weights = weights * (end <= ranks) * (ranks < len(effects) - end)
+    return weights / weights.sum()
+
+
+def _root_mean_squares(slopes: Matrix) -> Vector:
+    return np.sqrt((slopes**2).mean(axis=0))
 
 
 class _Solution(Solution):
@@ -20,9 +48,7 @@ class _Solution(Solution):
         self._blind = fit_logistic_normal(counts, design[:, :1])
         self._nulls = {design[:, :1].tobytes(): self._blind.means}
         fit = fit_logistic_normal(counts, design, self._blind)
-        # Log-ratios are to the taxa that are well seen and steady.
-        weights = fit.seen.mean(axis=1) ** 2 / fit.covariance.diagonal()
-        self.weights = weights / weights.sum()
+        self.weights = _reference(fit)
         logs = fit.means - self.weights @ fit.means
         coef = np.linalg.lstsq(design, logs.T)[0].T
         shared = fit.covariance @ self.weights
@@ -30,19 +56,13 @@ class _Solution(Solution):
         roots = inverse_roots(grams(fit.seen, design, design))
         influence = roots @ roots.mT @ design.T * (logs - coef @ design.T)[:, None]
         for k in range(design.shape[1]):
-            typical = self._typical(coef[:, k])
+            typical = _typical(coef[:, k], self.weights)
             coef[:, k] -= typical @ coef[:, k]
             influence[:, k] -= typical @ influence[:, k]
         self.parts = {"count": Part(coef, spread[:, None] * (roots**2).sum(axis=2), influence)}
         self.converged = np.full(len(counts), fit.converged)
         self.features = {"clr_variance": fit.covariance.diagonal()}
         self.summary = {"converged": fit.converged}
-
-    def _typical(self, effects: Vector) -> Vector:
-        """Return the weights of the taxa with the middle half of the effects: no bloom is there."""
-        ranks, end = effects.argsort().argsort(), round(len(effects) / 4 - 0.01)
-        weights = self.weights * (end <= ranks) * (ranks < len(effects) - end)
-        return weights / weights.sum()
 
     @override
     def scores_of_all(self, design: Matrix) -> Matrix:
@@ -56,7 +76,7 @@ class _Solution(Solution):
     @override
     def scores_of_each(self, part: str, column: int) -> Matrix:
         scores = self.scores_of_all(np.delete(self.design, column, axis=1))
-        return scores - self._typical(scores @ self.design[:, column]) @ scores
+        return scores - _typical(scores @ self.design[:, column], self.weights) @ scores
 
 
 class LogisticNormal(CountModel):
@@ -70,9 +90,50 @@ class LogisticNormal(CountModel):
         return _Solution(counts, design)
 
 
+class SparseLogisticNormal(LogisticNormal):
+    """Select terms in a logistic-normal multinomial regression by the group lasso.
+
+    Parameters
+    ----------
+    penalty
+        The root mean square that a column's decorrelated scores must pass. By default, that at
+        which permuted terms select anything in a share ``fdr`` of the permutations.
+    """
+
+    penalty: PositiveFloat | None = None
+    permutations: int = Field(default=199, ge=19, le=100_000)
+
+    @override
+    def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
+        terms, counts = Candidates(data, self.formulas()[0]), np.ascontiguousarray(table.values.T)
+        null = fit_logistic_normal(counts, terms.known)
+        scores = whitened(null, terms.known)[0] / np.sqrt(data.n_samples)
+        strength = self.penalty or terms.calibrate(
+            scores, _root_mean_squares, self.permutations, self.fdr, context
+        )
+        tested = terms.design.values[:, terms.tested]
+        coef, fit = fit_grouped(counts, terms.known, tested, null, strength)
+        selected, weights = np.broadcast_to(coef.any(axis=0), coef.shape), _reference(fit)
+        coef -= [_typical(effects, weights) @ effects for effects in coef.T]
+        features = {"n": data.n_samples, "clr_variance": fit.covariance.diagonal()}
+        return EffectsEstimate(
+            named_rows(table, terms.blocks(coef, selected, converged=fit.converged)),
+            features=named_rows(table, [features]),
+            details={"fit": pd.DataFrame([{"penalty": strength, "converged": fit.converged}])},
+            scales={"count": "shrunken log fold change against the typical taxon"},
+        )
+
+
+_XIA = "After Xia et al. (2013), Biometrics 69:1053."
 preset(
     "lnm",
     LogisticNormal(),
     "Logistic-normal multinomial regression: log-ratios with no pseudocount, and correlated taxa.",
-    "After Xia et al. (2013), Biometrics 69:1053.",
+    _XIA,
+)
+preset(
+    "sparse-lnm",
+    SparseLogisticNormal(),
+    "Selects among many terms those that move the community, with correlated taxa.",
+    f"{_XIA} Giacobino et al. (2017), Electron J Stat 11:4701.",
 )
