@@ -50,7 +50,7 @@ class _Solution(Solution):
         fit = fit_logistic_normal(counts, design, self._blind)
         self.weights = _reference(fit)
         logs = fit.means - self.weights @ fit.means
-        coef = np.linalg.lstsq(design, logs.T)[0].T
+        coef = np.linalg.lstsq(design, logs.T)[0].T.astype(np.float64)
         shared = fit.covariance @ self.weights
         spread = fit.covariance.diagonal() - 2 * shared + self.weights @ shared
         roots = inverse_roots(grams(fit.seen, design, design))
