@@ -87,6 +87,8 @@ def _case(method: str, load: Callable[[], sy.Study], **grid: float) -> Case:
 
 CASES = [
     *(_case(method, load) for method in _PEERS for load in (amgut1, qiita_500, jacobs_250)),
+    _case("spiec-easi-mb", qiita_500, subsamples=4),
+    _case("spring", qiita_500, subsamples=3),
     _case("spring", jacobs_250, penalties=8, min_ratio=0.2, subsamples=3),
     _case("spiec-easi-glasso", qiita_500, penalties=12, min_ratio=0.07, subsamples=4),
     _case("spiec-easi-glasso", jacobs_250, penalties=8, min_ratio=0.2, subsamples=4),

@@ -14,7 +14,8 @@ def label(estimate: EffectsEstimate, method: Method, data: Data, study: Study, r
     features = data.features.assign(prevalence=data.occurrences / data.n_samples)
     if not estimate.features.empty:
         measured = estimate.features.set_index("feature")
-        features = features.join(measured, lsuffix="_annotation")
+        taken = {name: f"{name}_annotation" for name in measured if name in features}
+        features = features.rename(columns=taken).join(measured)
     return Effects(
         run=run,
         effects=_named(estimate.effects, data),
