@@ -130,7 +130,7 @@ def mixed_latent(
 
         slope, weight = cells.slopes(base + scores @ loadings)
         outer = _products(loadings.T)
-        doubt = np.linalg.inv(np.eye(k) + (weight @ outer).reshape(n, k, k))
+        doubt = np.linalg.inv(np.eye(k) + (weight @ outer).reshape(n, k, k)).astype(np.float64)
         move = np.einsum("iab,ib->ia", doubt, slope @ loadings.T - scores)
         places = scores + move / np.maximum(np.abs(move).max(axis=1, keepdims=True), 1)
         cells.update_noise(base + places @ loadings, doubt.reshape(n, -1) @ outer.T)
