@@ -102,7 +102,7 @@ class PermanovaPresenter(CommunityPresenter):
 class SelectionPresenter(CommunityPresenter):
     """Which terms and taxa a penalised model kept."""
 
-    of_methods = ("sparse-dirichlet-multinomial",)
+    of_methods = ("sparse-dirichlet-multinomial", "sparse-logistic-normal")
 
     def _selected(self) -> pd.DataFrame:
         rows = self.named(self.result.effects[self.result.effects["selected"]])
@@ -119,7 +119,7 @@ class SelectionPresenter(CommunityPresenter):
 
     @override
     def cautions(self) -> list[str]:
-        return ["Estimates are shrunken and have no test. For both, use the method 'dm'."]
+        return ["Estimates are shrunken and have no test. For both, use 'dm' or 'lnm'."]
 
     @override
     def methods(self) -> list[str]:
@@ -137,7 +137,7 @@ class SelectionPresenter(CommunityPresenter):
 
     @override
     def figures(self) -> Figures:
-        return {"zeros": self.of_taxa.figures()["zeros"]}
+        return {name: draw for name, draw in self.of_taxa.figures().items() if name == "zeros"}
 
 
 class LatentPresenter(CommunityPresenter):
