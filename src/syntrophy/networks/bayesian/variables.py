@@ -15,7 +15,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.measures.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.tails import NullShape, two_sided
-from syntrophy.networks.direct.structure import Structure
+from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 
 Model = Literal["gaussian", "discrete", "mixed"]
@@ -53,7 +53,7 @@ class Variables:
         if not closure.any():
             return cls._of_residuals(adjusted, dof, data, robust)
         structure = Structure(adjusted, closure[closure.any(axis=1)], dof, workers)
-        structure.settle(max(1.75 * np.sqrt(np.log(data.n_features) / dof), 0.05))
+        structure.settle(neighbour_penalty(data.n_features, dof))
         return cls._of_residuals(structure.scores().T, dof, data, robust, structure.corr)
 
     @classmethod

@@ -20,7 +20,7 @@ from syntrophy.measures.dependence import gap_profiles, serial_profiles, size_do
 from syntrophy.measures.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.direct.selection import Candidates, Family, significant
-from syntrophy.networks.direct.structure import Structure
+from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.adjust import residuals
@@ -28,7 +28,6 @@ from syntrophy.prepare.depth_aware import DepthAware
 from syntrophy.prepare.scores import CensoredScores
 
 # These were set on simulated tables, and confirmed on others; see docs/trust.md.
-_PENALTY, _LEAST_PENALTY = 1.75, 0.05
 _MOST_NOISE = 0.95  # of what a feature's neighbours leave unexplained
 _CLOSURE_DOUBT = 0.45
 _DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
@@ -110,8 +109,7 @@ class Direct(NetworkMethod):
         closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
         # Drifting samples count for less, or chance would choose neighbours.
         drift = serial_profiles(adjusted, data).mean(axis=1)
-        effective = dof / (1 + drift @ drift)
-        penalty = max(_PENALTY * np.sqrt(np.log(data.n_features) / effective), _LEAST_PENALTY)
+        penalty = neighbour_penalty(data.n_features, dof / (1 + drift @ drift))
         structure = Structure(adjusted, closure, dof, workers)
         del adjusted
         structure.find_hidden_factors(penalty, self.hidden_factors)

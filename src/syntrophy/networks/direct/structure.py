@@ -14,6 +14,7 @@ from syntrophy._solvers.partials import leftover_correlations, refit, unpredicte
 from syntrophy._solvers.shared_factors import deflate, update_factors
 from syntrophy.prepare.adjust import unit_columns
 
+_PENALTY, _LEAST_PENALTY = 1.75, 0.05  # set on simulated tables; see docs/trust.md
 _MAX_ROUNDS = 15
 # Rounds end when no correlation moves by more than this many standard errors.
 _SETTLED = 0.4
@@ -23,6 +24,11 @@ _STRONG_EDGE = 0.35
 _FACTOR_MARGIN = (10, 100), (0.6, 1.5)
 _ROUGH_STEPS, _POWER_STEPS = 4, 8
 _HUB_EXCESS, _FACTOR_WIDTH = 1.5, 5
+
+
+def neighbour_penalty(n_features: int, dof: float) -> float:
+    """Return the lasso penalty at which chance seldom selects a neighbour."""
+    return max(_PENALTY * np.sqrt(np.log(n_features) / dof), _LEAST_PENALTY)
 
 
 class Structure:
