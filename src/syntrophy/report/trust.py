@@ -91,7 +91,7 @@ def _false_edges(network: Network) -> str:
         return (
             f"Edges passed a false discovery rate of {number(100 * settings['fdr'])}%, so about "
             "that share of them is expected to be false. In simulations it was up to twice that, "
-            "and more with very few features or thousands of samples."
+            "and more with very few features or unrecorded groups."
         )
     correction = next((v for k, v in settings.items() if k.endswith("correction")), "bh")
     worst = edges["q_value"].max(skipna=False) if "q_value" in edges else 1.0
