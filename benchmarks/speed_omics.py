@@ -10,7 +10,7 @@ import pandas as pd
 import syntrophy as sy
 from benchmarks.harness import Case, Timed, run_r, same_edges
 from benchmarks.omics_studies import table_of, with_modules
-from syntrophy._solvers.mixed import Grouping, fit_mixed
+from syntrophy._solvers.regression.mixed import Grouping, fit_mixed
 from syntrophy.core.study import Design
 from syntrophy.workflow.comparison.agreement import adjusted_rand
 

@@ -14,8 +14,8 @@ import pandas as pd
 
 import syntrophy as sy
 from benchmarks.harness import Case, Timed, run_program
-from syntrophy.io.export_xml import write_gexf, write_graphml
-from syntrophy.io.flat_network import flatten
+from syntrophy.io.writing.export_xml import write_gexf, write_graphml
+from syntrophy.io.writing.flat_network import flatten
 from syntrophy.report.page import render
 from syntrophy.topology.layout import positions
 

@@ -13,11 +13,11 @@ import pandas as pd
 
 import syntrophy as sy
 from benchmarks.harness import Case, Timed, public, run_r
-from syntrophy._solvers.contrasts import constrained_lasso
-from syntrophy._solvers.forest import binned, importances
-from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows
 from syntrophy._solvers.penalised import Penalty, Problem, cross_validated
-from syntrophy._solvers.ridge import Spectrum
+from syntrophy._solvers.regression.contrasts import constrained_lasso
+from syntrophy._solvers.regression.forest import binned, importances
+from syntrophy._solvers.regression.multitask import Fused, SparseLowRank, SparseRows
+from syntrophy._solvers.regression.ridge import Spectrum
 from syntrophy.core.method import Context
 from syntrophy.core.study import Design
 from syntrophy.prepare.pipeline import prepare, usable_samples

@@ -16,9 +16,9 @@ from .core.factors import Factors as Factors
 from .core.network import Network as Network
 from .core.study import Study as Study
 from .core.table import Table as Table
-from .io.folder import load as load
 from .io.read import read as read
 from .io.read_network import read_network as read_network
+from .io.writing.folder import load as load
 from .report.figures import plot as plot
 from .report.save import save as save
 from .report.summary import summary_html as summary_html

@@ -6,7 +6,7 @@ from scipy import optimize
 from support import study_of
 
 import syntrophy as sy
-from syntrophy._solvers.signed_steps import stepwise
+from syntrophy._solvers.regression.signed_steps import stepwise
 from syntrophy.core.errors import InputError
 from syntrophy.prepare.adjust import unit_columns
 

@@ -7,7 +7,7 @@ from examples.directed import regulated
 from scipy import special, stats
 
 import syntrophy as sy
-from syntrophy._solvers.module_trees import evidence, two_way_gibbs
+from syntrophy._solvers.clustering.module_trees import evidence, two_way_gibbs
 
 each_method = pytest.mark.parametrize("method", ["conexic", "lemon-tree"])
 

@@ -12,13 +12,13 @@ from scipy import special, stats
 from sklearn import cluster, decomposition, metrics
 
 import syntrophy as sy
-from syntrophy._solvers import linked_mixtures as mixtures
-from syntrophy._solvers.axes import leading_axes
-from syntrophy._solvers.biclusters import Biclustering, Ties
-from syntrophy._solvers.classification import climb, likelihood
-from syntrophy._solvers.kmeans import centres, kmeans
-from syntrophy._solvers.maps import cartogram, train
-from syntrophy._solvers.sparse_latent import by_groups, flattened, soft, sparse_latent
+from syntrophy._solvers.clustering import linked_mixtures as mixtures
+from syntrophy._solvers.clustering.biclusters import Biclustering, Ties
+from syntrophy._solvers.clustering.classification import climb, likelihood
+from syntrophy._solvers.clustering.kmeans import centres, kmeans
+from syntrophy._solvers.clustering.maps import cartogram, train
+from syntrophy._solvers.low_rank.axes import leading_axes
+from syntrophy._solvers.low_rank.sparse_latent import by_groups, flattened, soft, sparse_latent
 from syntrophy.clusters.evidence import adjusted_rand
 from syntrophy.clusters.fuzzy import fuzzy_scores
 

@@ -8,7 +8,7 @@ from scipy import special
 from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
-from syntrophy._solvers.mixed_latent import Observed, mixed_latent
+from syntrophy._solvers.low_rank.mixed_latent import Observed, mixed_latent
 
 OWN = {"likelihoods": "own", "resamples": 0, "max_clusters": 3}
 

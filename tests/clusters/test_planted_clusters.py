@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
 from benchmarks.calibration_clusters import SCENARIOS, reported
-from syntrophy._solvers.kmeans import kmeans
+from syntrophy._solvers.clustering.kmeans import kmeans
 from syntrophy.clusters.evidence import valleys
 
 QUICK = {"resamples": 0, "max_clusters": 4}

@@ -4,7 +4,7 @@ from scipy import stats
 from support import study_of
 
 import syntrophy as sy
-from syntrophy._solvers.rate_mixture import _on_simplex
+from syntrophy._solvers.pairs.rate_mixture import _on_simplex
 from syntrophy.measures import PoissonGamma
 
 

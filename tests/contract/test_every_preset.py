@@ -7,7 +7,7 @@ import pytest
 from examples import example
 
 import syntrophy as sy
-from syntrophy.io.folder import tables_of
+from syntrophy.io.writing.folder import tables_of
 
 pytestmark = pytest.mark.parametrize("name", sy.presets())
 

@@ -8,7 +8,7 @@ from scipy import stats
 from support import edge_set, needs_shared, reference, reference_matrix, study_of
 
 import syntrophy as sy
-from syntrophy._solvers.partials import given_neighbours, refit, signed_geometric_mean
+from syntrophy._solvers.graphical.partials import given_neighbours, refit, signed_geometric_mean
 
 GRAPHS = ("band", "cluster", "scale-free")
 

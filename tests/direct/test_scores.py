@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
 import syntrophy as sy
-from syntrophy._solvers.skew import unskewed
+from syntrophy._solvers.pairs.skew import unskewed
 from syntrophy.core.method import Context
 from syntrophy.prepare.scores import CensoredScores, normal_scores
 

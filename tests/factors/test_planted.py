@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import syntrophy as sy
-from syntrophy._solvers.cross_block import sparse_rows
+from syntrophy._solvers.low_rank.cross_block import sparse_rows
 
 
 def numbers(frame):

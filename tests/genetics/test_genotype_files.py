@@ -4,8 +4,8 @@ import pytest
 from family_support import families, inherited
 
 import syntrophy as sy
-from syntrophy.io import side_tables
-from syntrophy.io.genotypes import read_genotypes
+from syntrophy.io.side import tables as side_tables
+from syntrophy.io.side.genotypes import read_genotypes
 
 PEDIGREE = families(4)
 DOSAGES = inherited(PEDIGREE, np.full(120, 0.4), np.random.default_rng(0))

@@ -6,7 +6,7 @@ from scipy import optimize
 from support import study_of
 
 import syntrophy as sy
-from syntrophy.io.relatives import read_kinship, read_pedigree
+from syntrophy.io.side.relatives import read_kinship, read_pedigree
 from syntrophy.models.genetics.kinship import of_pedigree
 
 

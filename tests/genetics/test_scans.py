@@ -8,10 +8,10 @@ from scipy import optimize, special, stats
 from support import study_of
 
 import syntrophy as sy
-from syntrophy._solvers.coding_mixture import fit_codings
-from syntrophy._solvers.inheritance import inherited_tails
-from syntrophy._solvers.likelihood import Likelihood
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.coding_mixture import fit_codings
+from syntrophy._solvers.regression.inheritance import inherited_tails
+from syntrophy._solvers.regression.likelihood import Likelihood
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.cli.repeat import recorded_job
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from syntrophy._solvers.kendall import sign_products
+from syntrophy._solvers.pairs.kendall import sign_products
 
 
 def tied_columns(n):

@@ -6,11 +6,16 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from syntrophy._solvers.bridge import latent_correlations
-from syntrophy._solvers.glasso import graphical_lasso
-from syntrophy._solvers.hidden import fixed_point, ratio_loss, with_totals, without_factors
-from syntrophy._solvers.lasso import Coefficients, lasso_rows
-from syntrophy._solvers.nearest import nearest_correlation
+from syntrophy._solvers.graphical.glasso import graphical_lasso
+from syntrophy._solvers.graphical.hidden import (
+    fixed_point,
+    ratio_loss,
+    with_totals,
+    without_factors,
+)
+from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows
+from syntrophy._solvers.pairs.bridge import latent_correlations
+from syntrophy._solvers.pairs.nearest import nearest_correlation
 
 
 def covariance(n, p, seed=0, blocks=1):

@@ -7,7 +7,7 @@ from support import edge_set, study_of
 import syntrophy as sy
 from syntrophy._resample.subsets import Units
 from syntrophy.core.errors import InputError
-from syntrophy.networks.graphical_lasso import GraphicalLasso
+from syntrophy.networks.graphical.graphical_lasso import GraphicalLasso
 
 P = 20
 CHAIN = {frozenset((f"T{k}", f"T{k + 1}")) for k in range(P - 1)}

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import syntrophy as sy
-from syntrophy.io.guard import guard, guard_text, unguard, unguard_text, write_table
+from syntrophy.io.writing.guard import guard, guard_text, unguard, unguard_text, write_table
 
 FORMS = Path(__file__).parents[1] / "data" / "inputs" / "forms"
 seeded = settings(max_examples=15, derandomize=True, deadline=None, database=None)

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from sklearn.kernel_ridge import KernelRidge as OracleRidge
 
 import syntrophy as sy
-from syntrophy._solvers.clime import ClimeWalk
+from syntrophy._solvers.graphical.clime import ClimeWalk
 from syntrophy.core.method import Context
 from syntrophy.networks.conditional.methods import ConditionalGlasso
 from syntrophy.networks.conditional.regressions import KernelRidge

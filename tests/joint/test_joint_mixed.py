@@ -9,7 +9,7 @@ from gaussian_support import chain, draw, found, tables
 from scipy import special
 
 import syntrophy as sy
-from syntrophy._solvers.fused_nodes import FusedNodes
+from syntrophy._solvers.graphical.fused_nodes import FusedNodes
 
 
 @pytest.mark.parametrize("node", [1, 3])

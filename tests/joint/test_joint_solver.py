@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from syntrophy._solvers.joint import JointPenalty, joint_graphical_lasso, largest_scale
+from syntrophy._solvers.graphical.joint import JointPenalty, joint_graphical_lasso, largest_scale
 
 
 def problem(n_groups, n_samples, fused, p=6):

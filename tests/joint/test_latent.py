@@ -7,8 +7,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import syntrophy as sy
-from syntrophy._solvers.glasso_mixture import fit_mixture
-from syntrophy._solvers.latent_counts import LatentCounts
+from syntrophy._solvers.graphical.glasso_mixture import fit_mixture
+from syntrophy._solvers.graphical.latent_counts import LatentCounts
 
 
 def test_mldm_stops_where_the_published_objective_is_flat():

@@ -8,8 +8,8 @@ from gaussian_support import chain, draw, found, independent_counts, tables
 from scipy import special
 
 import syntrophy as sy
-from syntrophy._solvers import related_graphs as related
-from syntrophy._solvers.forest_mixture import PRIOR_SAMPLES, sample_classes
+from syntrophy._solvers.graphical import related_graphs as related
+from syntrophy._solvers.graphical.forest_mixture import PRIOR_SAMPLES, sample_classes
 from syntrophy.core.notes import collecting_notes
 from syntrophy.networks.sampled import convergence
 

@@ -7,7 +7,7 @@ from scipy import stats
 from support import edge_set, needs_shared, reference_matrix, study_of
 
 import syntrophy as sy
-from syntrophy.measures.student import t_test
+from syntrophy.measures.nulls.student import t_test
 from syntrophy.networks import Marginal, Threshold
 
 CORRELATIONS = ["pearson", "spearman", "kendall", "bicor"]

@@ -8,8 +8,8 @@ from support import needs_shared, reference, reference_matrix, study_of
 
 import syntrophy as sy
 from syntrophy.networks import Marginal, Threshold
-from syntrophy.networks.ranking import Nearest, SoftThreshold, Top
-from syntrophy.networks.selection import Bootstrap, Significant
+from syntrophy.networks.pairwise.ranking import Nearest, SoftThreshold, Top
+from syntrophy.networks.pairwise.selection import Bootstrap, Significant
 from syntrophy.topology.ties import Ties, distances
 
 CORR = np.corrcoef(COUNTS.T) - np.eye(12)

@@ -10,10 +10,10 @@ from support import edge_set, study_of
 import syntrophy as sy
 from syntrophy.core.method import Context
 from syntrophy.measures.absence import WherePresent, absence_columns, treating_absence
+from syntrophy.measures.compositional.sparcc import SparCC
 from syntrophy.measures.correlation import Kendall, Pearson, Spearman
+from syntrophy.measures.nulls.testability import untestable_pairs
 from syntrophy.measures.occurrence import Fisher
-from syntrophy.measures.sparcc import SparCC
-from syntrophy.measures.testability import untestable_pairs
 from syntrophy.networks import Marginal
 from syntrophy.prepare.pipeline import prepare
 

@@ -13,13 +13,13 @@ from support import needs_shared, reference, reference_matrix, study_of
 
 from syntrophy.core.method import Context
 from syntrophy.core.notes import collecting_notes
-from syntrophy.measures.cclasso import CCLasso
+from syntrophy.measures.compositional.cclasso import CCLasso
+from syntrophy.measures.compositional.rebacca import lasso_support, refit
+from syntrophy.measures.compositional.reboot import Ccrepe, brown
+from syntrophy.measures.compositional.sparcc import SparCC
 from syntrophy.measures.information import Mic, MutualInformation
 from syntrophy.measures.occurrence import Fisher, Phi
 from syntrophy.measures.profiles import TaxonBrayCurtis
-from syntrophy.measures.rebacca import lasso_support, refit
-from syntrophy.measures.reboot import Ccrepe, brown
-from syntrophy.measures.sparcc import SparCC
 from syntrophy.networks import Marginal
 from syntrophy.prepare.pipeline import prepare
 

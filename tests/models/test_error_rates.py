@@ -8,7 +8,7 @@ import pytest
 from support import SHARED, needs_shared, study_of
 
 import syntrophy as sy
-from syntrophy._solvers.saddlepoint import two_sided
+from syntrophy._solvers.regression.saddlepoint import two_sided
 
 COUNTS = ["poisson", "nb", "zip", "zinb", "hurdle-poisson", "hurdle-nb"]
 MODELS = [*COUNTS, "linear", "logistic", "two-part", "gee", "gls"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from syntrophy._solvers.likelihood import Likelihood
+from syntrophy._solvers.regression.likelihood import Likelihood
 
 N = 120
 RNG = np.random.default_rng(1)

@@ -12,11 +12,11 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
-from syntrophy._solvers.overlap import topological_overlap
-from syntrophy._solvers.tree_cut import dynamic_clusters
+from syntrophy._solvers.graphs.overlap import topological_overlap
+from syntrophy._solvers.graphs.tree_cut import dynamic_clusters
 from syntrophy.core.study import Design
-from syntrophy.networks import bipartite
-from syntrophy.networks.truncated_product import truncated_product
+from syntrophy.networks.pairwise import bipartite
+from syntrophy.networks.pairwise.truncated_product import truncated_product
 
 DATA = Path(__file__).parents[1] / "data" / "omics"
 MODULES = pd.read_csv(DATA / "modules.tsv", sep="\t", index_col=0)

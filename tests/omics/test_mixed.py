@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from syntrophy._solvers.mixed import Grouping, Kernel, fit_mixed
+from syntrophy._solvers.regression.mixed import Grouping, Kernel, fit_mixed
 
 DATA = Path(__file__).parents[1] / "data" / "omics"
 TABLE = pd.read_csv(DATA / "mixed.tsv", sep="\t")

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import syntrophy as sy
-from syntrophy.io import destination
-from syntrophy.io.manifest import write_manifest
+from syntrophy.io.writing import destination
+from syntrophy.io.writing.manifest import write_manifest
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import syntrophy as sy
 from syntrophy.core.result import Result, Run
-from syntrophy.io.typed_table import read_typed, write_typed
+from syntrophy.io.writing.typed_table import read_typed, write_typed
 
 SAVED_V1 = Path(__file__).parents[1] / "data" / "saved" / "v1"
 

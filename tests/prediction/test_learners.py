@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from support import study_of
 
 import syntrophy as sy
-from syntrophy._solvers.kriging import kriged, left_out_errors
+from syntrophy._solvers.regression.kriging import kriged, left_out_errors
 from syntrophy.core.errors import InputError
 from syntrophy.models.prediction.reduce import t_sizes
 from syntrophy.models.prediction.target import Target

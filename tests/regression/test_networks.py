@@ -9,7 +9,7 @@ from scipy import stats
 
 import syntrophy as sy
 from benchmarks.calibration_regression import arcs, simulated
-from syntrophy._solvers.mixed import Kernel, fit_mixed
+from syntrophy._solvers.regression.mixed import Kernel, fit_mixed
 from syntrophy.core.errors import InputError
 from syntrophy.core.study import Design
 

@@ -8,11 +8,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from syntrophy._solvers.contrasts import approximate_inverse, constrained_lasso
-from syntrophy._solvers.multitask import Fused, SparseLowRank, SparseRows, TwoWayLowRank
 from syntrophy._solvers.penalised import Penalty, Problem, cross_validated, fit_at, path
-from syntrophy._solvers.ridge import Spectrum
-from syntrophy._solvers.splitting import Splitting, Term
+from syntrophy._solvers.regression.contrasts import approximate_inverse, constrained_lasso
+from syntrophy._solvers.regression.multitask import Fused, SparseLowRank, SparseRows, TwoWayLowRank
+from syntrophy._solvers.regression.ridge import Spectrum
+from syntrophy._solvers.regression.splitting import Splitting, Term
 from syntrophy.networks.regression.forest import shrunk_partial_correlations
 
 PEERS = json.loads((Path(__file__).parents[1] / "data/regression/peers.json").read_text())

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import syntrophy as sy
 from syntrophy._resample import engine
-from syntrophy.io.folder import tables_of
+from syntrophy.io.writing.folder import tables_of
 from syntrophy.workflow.scheduler import scheduled
 
 STUDY = sy.simulate(samples={"a": 40, "b": 40}, features=15, rewired=2, seed=1).study

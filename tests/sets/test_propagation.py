@@ -10,9 +10,9 @@ from sets_support import edge_table, holds_level, tables
 from sklearn.semi_supervised import LabelPropagation
 
 import syntrophy as sy
-from syntrophy._solvers import diffusion
-from syntrophy._solvers.pareto import Search, hypervolume
-from syntrophy._solvers.votes import GREATEST, LEAST
+from syntrophy._solvers.graphs import diffusion
+from syntrophy._solvers.graphs.pareto import Search, hypervolume
+from syntrophy._solvers.graphs.votes import GREATEST, LEAST
 from syntrophy.models.propagation.pathway import Pathway, interactions_of
 from syntrophy.models.propagation.ranking import network_weights
 

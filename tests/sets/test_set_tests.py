@@ -10,7 +10,7 @@ from sets_support import correlated, edge_table, holds_level, tables
 from support import study_of
 
 import syntrophy as sy
-from syntrophy._solvers.mediation import explained
+from syntrophy._solvers.regression.mediation import explained
 from syntrophy.models.sets.draws import merged_if_independent
 from syntrophy.models.sets.members import sets_of
 

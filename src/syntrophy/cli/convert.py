@@ -34,8 +34,8 @@ def convert(
     taxonomy_output
         Also write the taxonomy, one column for each rank.
     """
-    from syntrophy.io.destination import writing_file
-    from syntrophy.io.export_study import write_metadata, write_taxonomy, write_values
+    from syntrophy.io.writing.destination import writing_file
+    from syntrophy.io.writing.export_study import write_metadata, write_taxonomy, write_values
 
     wanted = {
         write_values: output,

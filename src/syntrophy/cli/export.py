@@ -32,7 +32,7 @@ def export(
     matrix
         Write a .tsv or .csv file as an adjacency matrix.
     """
-    from syntrophy.io.manifest import saved_files
+    from syntrophy.io.writing.manifest import saved_files
 
     loaded = sy.load(result)
     keep_inputs(output, saved_files(result))

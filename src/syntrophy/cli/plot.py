@@ -36,8 +36,8 @@ def plot(
     metadata
         The sample sheet, to colour or shape samples by its columns.
     """
-    from syntrophy.io.destination import writing_file
-    from syntrophy.io.manifest import saved_files
+    from syntrophy.io.writing.destination import writing_file
+    from syntrophy.io.writing.manifest import saved_files
     from syntrophy.report.figures import FORMATS
 
     output, options = output.expanduser(), assigned(set, "--set")

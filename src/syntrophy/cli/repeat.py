@@ -11,7 +11,7 @@ from syntrophy.core.errors import InputError, listing
 
 def recorded_job(file: Path, data: Sequence[Path]) -> dict[str, Any]:
     """Return what a run file would say, with each input found by its name and checksum."""
-    from syntrophy.io.manifest import MANIFEST, read_manifest
+    from syntrophy.io.writing.manifest import MANIFEST, read_manifest
 
     file = file / MANIFEST if file.is_dir() else file
     record = read_manifest(file)
@@ -62,7 +62,7 @@ def _job(record: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
 
 
 def _find(name: str, source: Mapping[str, Any], folders: Sequence[Path]) -> Path:
-    from syntrophy.io.manifest import checksum
+    from syntrophy.io.writing.manifest import checksum
 
     if "file" not in source:
         raise InputError(f"{name!r} was not read from a file, so only Python can repeat this run.")

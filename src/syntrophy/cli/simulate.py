@@ -76,11 +76,11 @@ def simulate(
 
 def write_simulation(simulation: "Simulation", record: Mapping[str, Any], folder: Path) -> None:
     """Write counts.tsv and any further tables, the sample sheet, the taxonomy and the truth."""
-    from syntrophy.io.destination import writing_folder
-    from syntrophy.io.export_study import write_metadata, write_taxonomy, write_values
-    from syntrophy.io.folder import free_path
-    from syntrophy.io.guard import write_table
-    from syntrophy.io.manifest import write_manifest
+    from syntrophy.io.writing.destination import writing_folder
+    from syntrophy.io.writing.export_study import write_metadata, write_taxonomy, write_values
+    from syntrophy.io.writing.folder import free_path
+    from syntrophy.io.writing.guard import write_table
+    from syntrophy.io.writing.manifest import write_manifest
 
     study = simulation.study
     taxa, *others = study.tables

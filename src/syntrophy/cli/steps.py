@@ -128,7 +128,7 @@ def deliver(
 
 def keep_inputs(destination: Path, reads: Iterable[Path]) -> None:
     """Refuse to write a file, or to replace a result, if that would remove an input."""
-    from syntrophy.io.manifest import saved_files
+    from syntrophy.io.writing.manifest import saved_files
 
     replaced = [destination, *saved_files(destination)]
     for path in reads:
@@ -139,7 +139,7 @@ def keep_inputs(destination: Path, reads: Iterable[Path]) -> None:
 @contextmanager
 def resumable(folder: Path) -> Iterator[Path]:
     """Provide a place for progress beside the output folder, and clear it after a success."""
-    from syntrophy.io.destination import HIDDEN
+    from syntrophy.io.writing.destination import HIDDEN
 
     folder = folder.resolve()
     checkpoint = folder.parent / f"{folder.name}.checkpoint"

@@ -12,8 +12,8 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.axes import leading_axes, side_by_side
-from syntrophy._solvers.kmeans import centres
+from syntrophy._solvers.clustering.kmeans import centres
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
 from syntrophy.clusters.evidence import Refit, stability, valleys
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted

@@ -9,8 +9,8 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix
-from syntrophy._solvers.biclusters import Biclustering, Ties
-from syntrophy._solvers.kmeans import membership
+from syntrophy._solvers.clustering.biclusters import Biclustering, Ties
+from syntrophy._solvers.clustering.kmeans import membership
 from syntrophy.clusters.base import SMALLEST, ClusterMethod, Partition, Space, by_size
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError

@@ -11,9 +11,9 @@ from typing_extensions import override
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.exact import exact_p_values
-from syntrophy._solvers.greedy_modules import greedy_modules
-from syntrophy._solvers.kmeans import membership
+from syntrophy._solvers.clustering.kmeans import membership
+from syntrophy._solvers.graphs.greedy_modules import greedy_modules
+from syntrophy._solvers.pairs.exact import exact_p_values
 from syntrophy._solvers.penalised import Penalty, Problem, fit_at
 from syntrophy.clusters.base import by_size
 from syntrophy.clusters.consensus import confidence, together
@@ -24,7 +24,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.core.table import Table
 from syntrophy.factors.preparation import LogRatios
-from syntrophy.measures.student import t_test
+from syntrophy.measures.nulls.student import t_test
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare import Filter, Raw, Transform
 from syntrophy.prepare.adjust import residuals, unit_columns

@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.kmeans import membership
+from syntrophy._solvers.clustering.kmeans import membership
 from syntrophy.clusters.base import SMALLEST, by_size
 
 

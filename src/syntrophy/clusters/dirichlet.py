@@ -10,8 +10,8 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import replicates
+from syntrophy._solvers.clustering.kmeans import kmeans, membership
 from syntrophy._solvers.compositions.mixture import DirichletMixtures, Mixture
-from syntrophy._solvers.kmeans import kmeans, membership
 from syntrophy.clusters.base import ClusterEstimate, ClusterMethod, Partition, Space, by_size
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError

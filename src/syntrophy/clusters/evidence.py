@@ -13,7 +13,7 @@ from scipy import special
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.kmeans import centres, membership, squared_distances
+from syntrophy._solvers.clustering.kmeans import centres, membership, squared_distances
 from syntrophy.core.method import Context
 
 Refit = Callable[[Indices, np.random.Generator], Indices]

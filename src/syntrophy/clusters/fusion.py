@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.axes import leading_eigenvectors, side_by_side
-from syntrophy._solvers.fusion import affinity, fuse
-from syntrophy._solvers.kmeans import kmeans, squared_distances
+from syntrophy._solvers.clustering.fusion import affinity, fuse
+from syntrophy._solvers.clustering.kmeans import kmeans, squared_distances
+from syntrophy._solvers.low_rank.axes import leading_eigenvectors, side_by_side
 from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space, evened
 from syntrophy.clusters.layers import Networks, distances_in, principal_coordinates
 from syntrophy.core.data import Data

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.kmeans import kmeans
+from syntrophy._solvers.clustering.kmeans import kmeans
 from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing, unknown

@@ -10,10 +10,10 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.axes import leading_axes, side_by_side
-from syntrophy._solvers.kmeans import centres, kmeans, squared_distances
-from syntrophy._solvers.mixed_latent import MixedLatent, Observed, mixed_latent
-from syntrophy._solvers.sparse_latent import (
+from syntrophy._solvers.clustering.kmeans import centres, kmeans, squared_distances
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.mixed_latent import MixedLatent, Observed, mixed_latent
+from syntrophy._solvers.low_rank.sparse_latent import (
     Latent,
     Shrink,
     by_groups,

@@ -9,13 +9,13 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.axes import leading_eigenvectors
+from syntrophy._solvers.low_rank.axes import leading_eigenvectors
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
 from syntrophy.core.notes import note
-from syntrophy.io.folder import load
 from syntrophy.io.read_network import read_network
+from syntrophy.io.writing.folder import load
 
 Edges = tuple[EdgeKind, list[tuple[str, str, float]]]
 

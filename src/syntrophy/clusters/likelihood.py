@@ -7,8 +7,8 @@ from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.classification import climb, likelihood
-from syntrophy._solvers.kmeans import kmeans
+from syntrophy._solvers.clustering.classification import climb, likelihood
+from syntrophy._solvers.clustering.kmeans import kmeans
 from syntrophy.clusters.base import ClusterMethod, Partition, Space
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset

@@ -8,8 +8,8 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.kmeans import kmeans
-from syntrophy._solvers.maps import cartogram, roughness, train
+from syntrophy._solvers.clustering.kmeans import kmeans
+from syntrophy._solvers.clustering.maps import cartogram, roughness, train
 from syntrophy.clusters.base import ClusterMethod, Partition, Space
 from syntrophy.clusters.consensus import confidence, cuts, together
 from syntrophy.core.data import Data

@@ -9,8 +9,8 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.kmeans import kmeans, squared_distances
-from syntrophy._solvers.linked_mixtures import Draws, sample_mixtures
+from syntrophy._solvers.clustering.kmeans import kmeans, squared_distances
+from syntrophy._solvers.clustering.linked_mixtures import Draws, sample_mixtures
 from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
 from syntrophy.clusters.consensus import confidence, cuts, together
 from syntrophy.clusters.evidence import adjusted_rand

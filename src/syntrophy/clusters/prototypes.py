@@ -8,8 +8,8 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.kmeans import kmeans, membership
-from syntrophy._solvers.nonnegative import factorise
+from syntrophy._solvers.clustering.kmeans import kmeans, membership
+from syntrophy._solvers.low_rank.nonnegative import factorise
 from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
 from syntrophy.clusters.evidence import adjusted_rand
 from syntrophy.core.data import Data

@@ -5,8 +5,8 @@ from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.alternating import regression_weights
-from syntrophy._solvers.cross_block import Weights, unit_rows
+from syntrophy._solvers.low_rank.alternating import regression_weights
+from syntrophy._solvers.low_rank.cross_block import Weights, unit_rows
 from syntrophy.core.data import Data
 from syntrophy.core.errors import unknown
 from syntrophy.core.method import Context, preset

@@ -9,8 +9,8 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.axes import compact, leading_axes, nearest_rotation, side_by_side
-from syntrophy._solvers.cross_block import Weights
+from syntrophy._solvers.low_rank.axes import compact, leading_axes, nearest_rotation, side_by_side
+from syntrophy._solvers.low_rank.cross_block import Weights
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.significance import benjamini_hochberg

@@ -8,9 +8,9 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.axes import leading_axes, side_by_side
-from syntrophy._solvers.cross_block import Weights, leading_pair, unit_rows
-from syntrophy._solvers.tensor import tucker, unfolded
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.cross_block import Weights, leading_pair, unit_rows
+from syntrophy._solvers.low_rank.tensor import tucker, unfolded
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset

@@ -9,8 +9,13 @@ from pydantic import PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.axes import coordinates, leading_eigenvectors, on_samples, side_by_side
-from syntrophy._solvers.dependence import projected_off
+from syntrophy._solvers.low_rank.axes import (
+    coordinates,
+    leading_eigenvectors,
+    on_samples,
+    side_by_side,
+)
+from syntrophy._solvers.pairs.dependence import projected_off
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset

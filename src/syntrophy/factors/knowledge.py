@@ -9,14 +9,14 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.axes import side_by_side
+from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import Columns, FactorMethod, Found, factor_columns
 from syntrophy.factors.preparation import Tables
-from syntrophy.io.sets import read_sets
+from syntrophy.io.side.sets import read_sets
 from syntrophy.prepare.adjust import residuals, unit_columns
 
 # The similarity of all pairs of features is the model's input, so it must be held.

@@ -9,9 +9,9 @@ from pydantic import PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.axes import leading_axes, side_by_side
-from syntrophy._solvers.cross_block import sparse_rows
-from syntrophy._solvers.factor_model import factor_model, varimax
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.cross_block import sparse_rows
+from syntrophy._solvers.low_rank.factor_model import factor_model, varimax
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.cross_block import Scheme, Weights, cross_weights
+from syntrophy._solvers.low_rank.cross_block import Scheme, Weights, cross_weights
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset

@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Mask, Matrix
-from syntrophy._solvers.axes import leading_axes
+from syntrophy._solvers.low_rank.axes import leading_axes
 from syntrophy.factors.preparation import Tables, adjusted
 
 # The 95% point of the Tracy-Widom law.

@@ -9,8 +9,8 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._resample.engine import replicates
-from syntrophy._solvers.axes import leading_axes, side_by_side
-from syntrophy._solvers.nonnegative import Parts, factorise, first_guess, scores_for
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.nonnegative import Parts, factorise, first_guess, scores_for
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import collecting_notes, note

@@ -6,7 +6,7 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.axes import side_by_side
+from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.axes import compact, leading_axes, side_by_side
+from syntrophy._solvers.low_rank.axes import compact, leading_axes, side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset

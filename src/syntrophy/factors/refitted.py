@@ -9,8 +9,8 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.axes import leading_axes
-from syntrophy._solvers.cross_block import sparse_rows
+from syntrophy._solvers.low_rank.axes import leading_axes
+from syntrophy._solvers.low_rank.cross_block import sparse_rows
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.factors.evidence import LEVEL, Judge, Split, as_columns, folds_of, splits

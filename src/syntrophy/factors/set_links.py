@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix
-from syntrophy._solvers.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset

@@ -8,7 +8,7 @@ import numpy as np
 from syntrophy._arrays import Indices, Matrix
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.subsets import Units
-from syntrophy._solvers.dependence import between_units, permuted_products, projected_off
+from syntrophy._solvers.pairs.dependence import between_units, permuted_products, projected_off
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.factors.preparation import Tables

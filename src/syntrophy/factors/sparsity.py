@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.cross_block import Rule, Scheme, Weights, cross_weights
+from syntrophy._solvers.low_rank.cross_block import Rule, Scheme, Weights, cross_weights
 from syntrophy.core.errors import unknown
 from syntrophy.core.settings import Settings
 from syntrophy.factors.preparation import Tables

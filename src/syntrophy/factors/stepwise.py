@@ -9,8 +9,8 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.axes import Axes, compact, leading_axes, on_features
-from syntrophy._solvers.cross_block import Weights
+from syntrophy._solvers.low_rank.axes import Axes, compact, leading_axes, on_features
+from syntrophy._solvers.low_rank.cross_block import Weights
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note

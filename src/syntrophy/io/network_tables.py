@@ -8,10 +8,10 @@ import pandas as pd
 from syntrophy._arrays import Matrix
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
-from syntrophy.io.matching import spelt_as
-from syntrophy.io.numerals import MISSING, to_numbers
 from syntrophy.io.read_graphml import GraphFile
-from syntrophy.io.words import key
+from syntrophy.io.reading.matching import spelt_as
+from syntrophy.io.reading.numerals import MISSING, to_numbers
+from syntrophy.io.reading.words import key
 
 KINDS = ("association", "dissimilarity")
 _END_NAMES = [

@@ -12,17 +12,17 @@ from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.study import Design, Study, spelt_in
 from syntrophy.core.table import Source, Table
-from syntrophy.io.contents import Contents, is_path, open_item
-from syntrophy.io.dates import as_times
-from syntrophy.io.labelled import Labelled, check_ids
-from syntrophy.io.layout import Known, UnclearOrientationError, samples_in_rows
 from syntrophy.io.limits import check_shape
-from syntrophy.io.matching import overlaps, spelt_as, without_tool_suffix
 from syntrophy.io.options import FileOptions, ReadOptions
-from syntrophy.io.profiles import each_read_once
-from syntrophy.io.scale import finish
-from syntrophy.io.sheets import Sheet
-from syntrophy.io.taxonomy import ranks_of
+from syntrophy.io.reading.contents import Contents, is_path, open_item
+from syntrophy.io.reading.dates import as_times
+from syntrophy.io.reading.labelled import Labelled, check_ids
+from syntrophy.io.reading.layout import Known, UnclearOrientationError, samples_in_rows
+from syntrophy.io.reading.matching import overlaps, spelt_as, without_tool_suffix
+from syntrophy.io.reading.profiles import each_read_once
+from syntrophy.io.reading.scale import finish
+from syntrophy.io.reading.sheets import Sheet
+from syntrophy.io.reading.taxonomy import ranks_of
 
 
 def read(

@@ -12,15 +12,15 @@ from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
 from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.result import Run
-from syntrophy.io.contents import is_path, open_item
-from syntrophy.io.files import decompress, read_bytes
-from syntrophy.io.flat_network import qualified
-from syntrophy.io.grid import Grid
 from syntrophy.io.network_tables import KINDS, graph_of_table, numbers
 from syntrophy.io.options import ReadOptions
 from syntrophy.io.read_graphml import GraphFile, read_graphml
-from syntrophy.io.taxonomy import RANKS, rank_named
-from syntrophy.io.words import key
+from syntrophy.io.reading.contents import is_path, open_item
+from syntrophy.io.reading.files import decompress, read_bytes
+from syntrophy.io.reading.grid import Grid
+from syntrophy.io.reading.taxonomy import RANKS, rank_named
+from syntrophy.io.reading.words import key
+from syntrophy.io.writing.flat_network import qualified
 
 _ASSOCIATIONS = ("estimate", "association", "asso", "correlation", "corr", "cor", "rho", "r")
 _DISSIMILARITIES = ("dissimilarity", "diss", "distance")

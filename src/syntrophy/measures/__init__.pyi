@@ -1,6 +1,11 @@
 from . import testability as testability
 from .base import Measure as Measure
-from .cclasso import CCLasso as CCLasso
+from .compositional.cclasso import CCLasso as CCLasso
+from .compositional.proportionality import Rho as Rho
+from .compositional.rebacca import Rebacca as Rebacca
+from .compositional.reboot import Ccrepe as Ccrepe
+from .compositional.reboot import Conet as Conet
+from .compositional.sparcc import SparCC as SparCC
 from .correlation import Bicor as Bicor
 from .correlation import Kendall as Kendall
 from .correlation import Pearson as Pearson
@@ -18,13 +23,8 @@ from .information import Mic as Mic
 from .information import MutualInformation as MutualInformation
 from .latent import LatentRank as LatentRank
 from .mixture_distance import PoissonGamma as PoissonGamma
+from .nulls.prevalence import PowerLaw as PowerLaw
 from .occurrence import Fisher as Fisher
 from .occurrence import Phi as Phi
-from .prevalence import PowerLaw as PowerLaw
 from .profiles import TaxonBrayCurtis as TaxonBrayCurtis
-from .proportionality import Rho as Rho
-from .rebacca import Rebacca as Rebacca
-from .reboot import Ccrepe as Ccrepe
-from .reboot import Conet as Conet
 from .residual import ResidualSpearman as ResidualSpearman
-from .sparcc import SparCC as SparCC

@@ -11,23 +11,21 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.masked import masked_correlations
+from syntrophy._solvers.pairs.masked import masked_correlations
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.method import Context
 from syntrophy.core.settings import Settings
 from syntrophy.measures.base import Measure, above_diagonal
-from syntrophy.measures.composition import Compositional
+from syntrophy.measures.compositional.composition import Compositional
 from syntrophy.measures.corrected import Corrected, bias_variance, without_closure
 from syntrophy.measures.correlation import Correlation, Kendall, Pearson, Spearman, cosines
 from syntrophy.measures.information import Dependence, Mic
-from syntrophy.measures.occurrence import Fisher, Phi
-from syntrophy.measures.profiles import TaxonBrayCurtis
-from syntrophy.measures.shuffling import standardised_p_values
-from syntrophy.measures.student import t_test
-from syntrophy.measures.tails import null_scores, two_sided
-from syntrophy.measures.testability import (
+from syntrophy.measures.nulls.shuffling import standardised_p_values
+from syntrophy.measures.nulls.student import t_test
+from syntrophy.measures.nulls.tails import null_scores, two_sided
+from syntrophy.measures.nulls.testability import (
     Test,
     detections,
     noted_untestable_pairs,
@@ -35,6 +33,8 @@ from syntrophy.measures.testability import (
     shared_samples,
     untestable_pairs,
 )
+from syntrophy.measures.occurrence import Fisher, Phi
+from syntrophy.measures.profiles import TaxonBrayCurtis
 from syntrophy.prepare.adjust import residuals, unit_columns
 
 Samples = Literal["all", "present", "presence"]

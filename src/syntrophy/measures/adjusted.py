@@ -7,9 +7,9 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
-from syntrophy.measures.dependence import serial_profiles, size_doubt, size_shares
-from syntrophy.measures.student import t_test
-from syntrophy.measures.tails import NullShape, two_sided
+from syntrophy.measures.nulls.dependence import serial_profiles, size_doubt, size_shares
+from syntrophy.measures.nulls.student import t_test
+from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.prepare.adjust import Subjects, unit_columns
 from syntrophy.prepare.pipeline import PreparedBlock
 

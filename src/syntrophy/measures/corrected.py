@@ -12,8 +12,8 @@ from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import Adjusted, bias_loadings, closed_blocks
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.correlation import Correlation, Kendall
-from syntrophy.measures.student import t_test
-from syntrophy.measures.tails import two_sided
+from syntrophy.measures.nulls.student import t_test
+from syntrophy.measures.nulls.tails import two_sided
 
 _MIN_CLOSED_FEATURES = 5
 # Closure shifts correlations by about 1 / richness. This is the most, in those units, that is put

@@ -9,12 +9,12 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.kendall import sign_products
+from syntrophy._solvers.pairs.kendall import sign_products
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal, is_adjusted
-from syntrophy.measures.student import t_test
-from syntrophy.measures.tails import two_sided
+from syntrophy.measures.nulls.student import t_test
+from syntrophy.measures.nulls.tails import two_sided
 from syntrophy.prepare.adjust import Residuals, residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
 

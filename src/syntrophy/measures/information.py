@@ -11,13 +11,13 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.information import grid_scores, mutual_information, sorted_runs
+from syntrophy._solvers.pairs.information import grid_scores, mutual_information, sorted_runs
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_no_design
-from syntrophy.measures.shuffling import pooled_p_values, shuffles, standardised_p_values
+from syntrophy.measures.nulls.shuffling import pooled_p_values, shuffles, standardised_p_values
 
 _RESOLUTION = 40
 

@@ -7,9 +7,9 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.bridge import LARGEST, latent_correlations
-from syntrophy._solvers.kendall import sign_products
-from syntrophy._solvers.nearest import nearest_correlation
+from syntrophy._solvers.pairs.bridge import LARGEST, latent_correlations
+from syntrophy._solvers.pairs.kendall import sign_products
+from syntrophy._solvers.pairs.nearest import nearest_correlation
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context

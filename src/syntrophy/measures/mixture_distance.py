@@ -5,7 +5,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.rate_mixture import Profile, RateMixtures
+from syntrophy._solvers.pairs.rate_mixture import Profile, RateMixtures
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.measures.base import is_adjusted

@@ -7,13 +7,13 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.exact import exact_p_values
+from syntrophy._solvers.pairs.exact import exact_p_values
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.correlation import cosines
 from syntrophy.measures.demands import require_no_design, require_one_table
-from syntrophy.measures.shuffling import depth_strata
+from syntrophy.measures.nulls.shuffling import depth_strata
 
 
 def _stratified(data: Data) -> tuple[Matrix, Matrix, Indices]:

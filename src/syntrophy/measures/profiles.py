@@ -12,7 +12,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_amounts, require_no_design, varying
 from syntrophy.measures.dissimilarity import BrayCurtis, Jeffrey
-from syntrophy.measures.shuffling import standardised_p_values
+from syntrophy.measures.nulls.shuffling import standardised_p_values
 
 
 def closed(values: Matrix) -> Matrix:

@@ -6,7 +6,7 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.mixed import Grouping, fit_mixed
+from syntrophy._solvers.regression.mixed import Grouping, fit_mixed
 from syntrophy.core.data import Data
 from syntrophy.measures.correlation import Pearson
 from syntrophy.prepare.adjust import Residuals, Subjects, residuals

@@ -19,7 +19,7 @@ from syntrophy.core.notes import note
 from syntrophy.core.significance import Correction, corrected
 from syntrophy.core.study import Study
 from syntrophy.models.abundances import Abundances, Offset, RobustSize, abundances
-from syntrophy.models.matching import matched
+from syntrophy.models.features.matching import matched
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.formula import formula_columns, levels_of
 from syntrophy.prepare.pipeline import PreparedMethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data, Terms
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.notes import note

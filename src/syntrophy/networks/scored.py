@@ -11,9 +11,9 @@ from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.closure import open_residuals
-from syntrophy.networks.criteria import Ebic
-from syntrophy.networks.penalised import OnCorrelations
-from syntrophy.networks.tuning import Penalty, Tuning
+from syntrophy.networks.graphical.criteria import Ebic
+from syntrophy.networks.graphical.penalised import OnCorrelations
+from syntrophy.networks.graphical.tuning import Penalty, Tuning
 from syntrophy.prepare import DepthAware, Filter, Transform
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.scores import CensoredScores

@@ -7,9 +7,9 @@ from pathlib import Path
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.network import Network
 from syntrophy.core.result import Result
-from syntrophy.io.destination import check_folder, writing_folder
-from syntrophy.io.export_xml import write_graphml
-from syntrophy.io.folder import free_path, table_files, write_result
+from syntrophy.io.writing.destination import check_folder, writing_folder
+from syntrophy.io.writing.export_xml import write_graphml
+from syntrophy.io.writing.folder import free_path, table_files, write_result
 from syntrophy.report.figures import FORMATS, figure_files
 from syntrophy.workflow.export import flat_network
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from syntrophy._arrays import Indices, Mask, Matrix
-from syntrophy._solvers.adjacency import numbered_by_size
-from syntrophy._solvers.greedy_modules import greedy_modules
+from syntrophy._solvers.graphs.adjacency import numbered_by_size
+from syntrophy._solvers.graphs.greedy_modules import greedy_modules
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.settings import Settings

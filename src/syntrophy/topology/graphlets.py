@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Mask, Matrix
-from syntrophy._solvers.orbits import correlate_orbits
+from syntrophy._solvers.graphs.orbits import correlate_orbits
 
 ORBITS = (0, 1, 2, 4, 5, 6, 7, 8, 9, 10, 11)
 """The rows of a graphlet correlation matrix. The other four orbits follow from these."""

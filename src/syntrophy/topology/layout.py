@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.layout import follow_forces, push_apart, reduce_stress
+from syntrophy._solvers.graphs.layout import follow_forces, push_apart, reduce_stress
 from syntrophy.core.comparison import Comparison
 from syntrophy.core.network import Network
 

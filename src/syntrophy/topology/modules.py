@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from syntrophy._arrays import Indices
-from syntrophy._solvers.adjacency import Adjacency
+from syntrophy._solvers.graphs.adjacency import Adjacency
 from syntrophy.topology.ties import Ties
 
 Algorithm = Literal["greedy", "louvain", "leiden", "walktrap", "edge-betweenness", "hierarchical"]

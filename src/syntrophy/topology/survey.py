@@ -6,12 +6,12 @@ from typing import SupportsFloat
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._solvers.adjacency import Adjacency, numbered_by_size
-from syntrophy._solvers.connectivity import edge_connectivity, vertex_connectivity
-from syntrophy._solvers.graph_sums import Sums, graph_sums
-from syntrophy._solvers.orbits import N_ORBITS, orbit_counts, short_cycles
-from syntrophy._solvers.paths import shortest_paths
-from syntrophy._solvers.spectrum import spectrum
+from syntrophy._solvers.graphs.adjacency import Adjacency, numbered_by_size
+from syntrophy._solvers.graphs.connectivity import edge_connectivity, vertex_connectivity
+from syntrophy._solvers.graphs.graph_sums import Sums, graph_sums
+from syntrophy._solvers.graphs.orbits import N_ORBITS, orbit_counts, short_cycles
+from syntrophy._solvers.graphs.paths import shortest_paths
+from syntrophy._solvers.graphs.spectrum import spectrum
 from syntrophy.core.graph import Graph
 from syntrophy.core.notes import note
 from syntrophy.topology.ties import Ties

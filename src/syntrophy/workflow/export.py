@@ -9,15 +9,15 @@ from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.graph import Graph
 from syntrophy.core.network import Network
 from syntrophy.core.result import Result
-from syntrophy.io.destination import writing_file
-from syntrophy.io.export_tables import (
+from syntrophy.io.writing.destination import writing_file
+from syntrophy.io.writing.export_tables import (
     write_cytoscape,
     write_edge_list,
     write_matrix,
     write_workbook,
 )
-from syntrophy.io.export_xml import write_gexf, write_graphml
-from syntrophy.io.flat_network import FlatNetwork, attributes, cells, flatten
+from syntrophy.io.writing.export_xml import write_gexf, write_graphml
+from syntrophy.io.writing.flat_network import FlatNetwork, attributes, cells, flatten
 from syntrophy.topology import igraph_bridge
 
 _WRITERS: dict[str, Callable[[FlatNetwork, Path], None]] = {

@@ -10,7 +10,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.result import Run
 from syntrophy.core.study import Study
-from syntrophy.io.manifest import checksum
+from syntrophy.io.writing.manifest import checksum
 from syntrophy.prepare.pipeline import PreparedMethod
 from syntrophy.workflow.presets import Choice
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.multitask import descend_rows
+from syntrophy._solvers.regression.multitask import descend_rows
 
 _ROUNDS, _STEPS, _ALTERNATIONS = 25, 40, 100
 

@@ -13,7 +13,7 @@ from syntrophy._arrays import Mask, Matrix
 from syntrophy._solvers.latent_variable.families import Families
 from syntrophy._solvers.latent_variable.observations import Observations
 from syntrophy._solvers.latent_variable.steps import accepted, gaussian, tuned
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.mixed import Grouping
 
 _EFFECT_SD = _ROOT_SD = 2.0  # in units of the latent variable's noise
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.io.files import needing
-from syntrophy.io.labelled import Labelled, described, own_copy
+from syntrophy.io.reading.files import needing
+from syntrophy.io.reading.labelled import Labelled, described, own_copy
 
 
 def of_anndata(data: Any, layer: str | None) -> Labelled:

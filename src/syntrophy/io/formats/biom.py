@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from syntrophy.core.errors import InputError
-from syntrophy.io.files import parsing
-from syntrophy.io.labelled import Labelled, as_text, described
 from syntrophy.io.limits import check_shape
+from syntrophy.io.reading.files import parsing
+from syntrophy.io.reading.labelled import Labelled, as_text, described
 
 
 def of_json(data: bytes) -> Labelled:

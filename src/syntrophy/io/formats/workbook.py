@@ -7,10 +7,10 @@ from typing import Any
 
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.notes import note
-from syntrophy.io.files import parsing
-from syntrophy.io.grid import Grid
-from syntrophy.io.labelled import as_text
-from syntrophy.io.numerals import is_number
+from syntrophy.io.reading.files import parsing
+from syntrophy.io.reading.grid import Grid
+from syntrophy.io.reading.labelled import as_text
+from syntrophy.io.reading.numerals import is_number
 
 _NAMES = {
     "metadata": re.compile(r"(?i)meta(?!b|g|p)|^samples?(?:[ _]?(?:data|sheet|info\w*))?$|mapping"),

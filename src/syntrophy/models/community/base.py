@@ -14,7 +14,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.notes import notes_about
 from syntrophy.models.abundances import Abundances, abundances
 from syntrophy.models.base import FormulaModel
-from syntrophy.models.matching import matched
+from syntrophy.models.features.matching import matched
 
 
 class TableModel(FormulaModel):

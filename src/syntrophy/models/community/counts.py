@@ -9,8 +9,8 @@ import pandas as pd
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
-from syntrophy._solvers.exchangeable import group_sums
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.exchangeable import group_sums
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted
@@ -21,7 +21,7 @@ from syntrophy.models.base import no_effects, rows
 from syntrophy.models.community.base import CommunityModel
 from syntrophy.models.community.shuffles import Shuffles, given_columns, left_by, permutation_p
 from syntrophy.models.design import Design, design_of, grouping
-from syntrophy.models.randomisation import Residuals, score_test
+from syntrophy.models.features.randomisation import Residuals, score_test
 
 POOLED = -1  # stands for the reads of the features that the filter set aside
 # On a standardised column: an error that tells nothing, and an estimate that has run off.

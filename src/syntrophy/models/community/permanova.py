@@ -20,7 +20,7 @@ from syntrophy.models.base import no_effects
 from syntrophy.models.community.base import CommunityModel
 from syntrophy.models.community.shuffles import Shuffles, given_columns, permutation_p
 from syntrophy.models.design import design_of
-from syntrophy.networks.samples import transposed
+from syntrophy.networks.pairwise.samples import transposed
 from syntrophy.prepare.adjust import centred_basis
 from syntrophy.prepare.filters import Filter
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.relabel import Relabelling
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data
 from syntrophy.core.notes import note
 from syntrophy.models.design import Design
-from syntrophy.models.randomisation import varies_within
+from syntrophy.models.features.randomisation import varies_within
 from syntrophy.prepare.adjust import centred_basis
 
 _BATCH = 128

@@ -14,9 +14,9 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.method import Returns
 from syntrophy.core.notes import note
-from syntrophy.io.genotypes import plink_files
-from syntrophy.io.labelled import as_text
-from syntrophy.io.matching import overlaps, spelt_as
+from syntrophy.io.reading.labelled import as_text
+from syntrophy.io.reading.matching import overlaps, spelt_as
+from syntrophy.io.side.genotypes import plink_files
 from syntrophy.models.abundances import Offset, RobustSize
 from syntrophy.models.design import grouping
 from syntrophy.prepare.filters import Filter

@@ -11,16 +11,16 @@ from scipy import sparse, special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.mixed import Grouping, Kernel, fit_mixed
+from syntrophy._solvers.regression.mixed import Grouping, Kernel, fit_mixed
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import corrected
-from syntrophy.io.genotypes import read_genotypes
-from syntrophy.io.relatives import read_kinship, read_pedigree
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.genotypes import read_genotypes
+from syntrophy.io.side.relatives import read_kinship, read_pedigree
+from syntrophy.io.side.tables import SideTable
 from syntrophy.models.abundances import abundances
 from syntrophy.models.design import design_of
 from syntrophy.models.genetics import kinship

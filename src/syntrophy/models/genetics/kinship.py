@@ -7,7 +7,7 @@ import pandas as pd
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.errors import InputError, listing
-from syntrophy.io.genotypes import Genotypes
+from syntrophy.io.side.genotypes import Genotypes
 from syntrophy.models.genetics.variants import Variants
 
 MAX_PEDIGREE = 20_000

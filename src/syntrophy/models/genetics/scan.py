@@ -10,17 +10,19 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data, Terms
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import benjamini_hochberg
-from syntrophy.io.genotypes import Genotypes, read_genotypes
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.genotypes import Genotypes, read_genotypes
+from syntrophy.io.side.tables import SideTable
 from syntrophy.models.abundances import Abundances, abundances
 from syntrophy.models.design import design_of, grouping
+from syntrophy.models.features.inference import Inference
+from syntrophy.models.features.regression import Family, Regression
 from syntrophy.models.genetics.base import (
     HostModel,
     families_of,
@@ -30,8 +32,6 @@ from syntrophy.models.genetics.base import (
 )
 from syntrophy.models.genetics.scores import Hits, NullPart, Scores, ancestry
 from syntrophy.models.genetics.variants import Batch, Variants
-from syntrophy.models.inference import Inference
-from syntrophy.models.regression import Family, Regression
 
 _SAMPLED_VARIANTS = 3000
 _LEAST_FAMILIES = 6  # fewer labels name cohorts

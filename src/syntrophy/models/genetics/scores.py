@@ -12,10 +12,10 @@ import numpy as np
 from scipy import special
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._solvers.exchangeable import inverse
-from syntrophy._solvers.inheritance import inherited_tails
-from syntrophy._solvers.mixed import Grouping
-from syntrophy.models.components import Fitted
+from syntrophy._solvers.regression.exchangeable import inverse
+from syntrophy._solvers.regression.inheritance import inherited_tails
+from syntrophy._solvers.regression.mixed import Grouping
+from syntrophy.models.features.components import Fitted
 from syntrophy.models.genetics.variants import Batch, Variants
 
 _ENOUGH_FOR_KINSHIP = 100

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy.io.genotypes import Genotypes
+from syntrophy.io.side.genotypes import Genotypes
 
 _BATCH_CELLS = 2**18
 _GENOME_WIDE = 1000, 5  # variants, and chromosomes

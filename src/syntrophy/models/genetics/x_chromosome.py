@@ -9,16 +9,16 @@ from pydantic import Field, model_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask
-from syntrophy._solvers.coding_mixture import fit_codings
-from syntrophy._solvers.likelihood import Likelihood
-from syntrophy._solvers.mixed import Grouping
+from syntrophy._solvers.regression.coding_mixture import fit_codings
+from syntrophy._solvers.regression.likelihood import Likelihood
+from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.method import preset
-from syntrophy.io.genotypes import Genotypes
-from syntrophy.io.labelled import as_text
+from syntrophy.io.reading.labelled import as_text
+from syntrophy.io.side.genotypes import Genotypes
 from syntrophy.models.abundances import Abundances
-from syntrophy.models.components import Counts
+from syntrophy.models.features.components import Counts
 from syntrophy.models.genetics.scan import GenomeScan, Refit, with_variant
 from syntrophy.models.genetics.variants import Batch, Coding, Variants
 

@@ -17,14 +17,14 @@ from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.tables import SideTable
 from syntrophy.models.abundances import Abundances, Offset, RobustSize, abundances
 from syntrophy.models.community.base import TableModel
 from syntrophy.models.community.counts import check_counts, standardised
 from syntrophy.models.design import design_of
+from syntrophy.models.features.regression import Regression
 from syntrophy.models.latent import summary
 from syntrophy.models.latent.relatives import blocks_are_families, families_of
-from syntrophy.models.regression import Regression
 from syntrophy.prepare.formula import formula_columns
 from syntrophy.prepare.traits import Names
 from syntrophy.prepare.transforms import Transform

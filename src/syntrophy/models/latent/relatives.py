@@ -8,8 +8,8 @@ from syntrophy._solvers.latent_variable.families import Families
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
-from syntrophy.io.relatives import read_pedigree
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.relatives import read_pedigree
+from syntrophy.io.side.tables import SideTable
 from syntrophy.models.genetics.base import with_hosts
 from syntrophy.models.genetics.kinship import of_pedigree
 

@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.axes import leading_axes
-from syntrophy._solvers.forest import binned, forest
+from syntrophy._solvers.low_rank.axes import leading_axes
+from syntrophy._solvers.regression.forest import binned, forest
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import preset
 from syntrophy.models.prediction.base import Learnt, Predictor

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.axes import side_by_side
+from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.core.study import Study

@@ -21,7 +21,7 @@ from syntrophy.models.prediction.base import Predictor
 from syntrophy.models.prediction.folds import Fold
 from syntrophy.networks import NetworkMethod
 from syntrophy.networks.direct import Direct
-from syntrophy.networks.pair_penalties import PairPenalties, plain_pairs
+from syntrophy.networks.graphical.pair_penalties import PairPenalties, plain_pairs
 
 Pairs = tuple[tuple[Any, ...], ...]
 
@@ -61,8 +61,8 @@ def _method_or_pairs(given: Any) -> NetworkMethod | Pairs:
 
 
 def _opened(path: Path) -> object:
-    from syntrophy.io.folder import load
     from syntrophy.io.read_network import read_network
+    from syntrophy.io.writing.folder import load
 
     if not path.exists():
         raise InputError(

@@ -9,7 +9,7 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.kriging import kriged, left_out_errors
+from syntrophy._solvers.regression.kriging import kriged, left_out_errors
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import preset

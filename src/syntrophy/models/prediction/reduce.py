@@ -8,15 +8,15 @@ from pydantic import Field, PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.axes import leading_axes
+from syntrophy._solvers.low_rank.axes import leading_axes
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
 from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.settings import Settings
 from syntrophy.measures.mixture_distance import PoissonGamma
+from syntrophy.models.features.regression import Regression
 from syntrophy.models.prediction.folds import Fold, Part
 from syntrophy.models.prediction.target import Target
-from syntrophy.models.regression import Regression
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.measurements import LogIfSkewed
 

@@ -10,7 +10,7 @@ from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
-from syntrophy.io.side_tables import numbers_of, opened, reading
+from syntrophy.io.side.tables import numbers_of, opened, reading
 from syntrophy.models.propagation.sources import Layers
 from syntrophy.models.sets.members import Lookup
 

@@ -8,8 +8,8 @@ from scipy import sparse, special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.axes import leading_eigenvectors, side_by_side
-from syntrophy._solvers.diffusion import all_walks
+from syntrophy._solvers.graphs.diffusion import all_walks
+from syntrophy._solvers.low_rank.axes import leading_eigenvectors, side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset

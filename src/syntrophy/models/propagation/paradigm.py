@@ -10,7 +10,7 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix
-from syntrophy._solvers.votes import Votes
+from syntrophy._solvers.graphs.votes import Votes
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted, listing, unknown

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from syntrophy._solvers.votes import GREATEST, LEAST, MAJORITY, Votes
+from syntrophy._solvers.graphs.votes import GREATEST, LEAST, MAJORITY, Votes
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.io.sets import read_cells
+from syntrophy.io.side.sets import read_cells
 
 Level = Literal["dna", "rna", "protein", "activity"]
 LEVELS: tuple[Level, ...] = get_args(Level)

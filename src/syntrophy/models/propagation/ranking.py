@@ -11,14 +11,14 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
-from syntrophy._solvers import diffusion
+from syntrophy._solvers.graphs import diffusion
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.method import Context, Returns, preset
 from syntrophy.core.network import Network
 from syntrophy.core.notes import note
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.tables import SideTable
 from syntrophy.models.propagation.annotations import alike
 from syntrophy.models.propagation.sources import Layers, OnNetworks
 from syntrophy.models.sets.draws import effect_rows

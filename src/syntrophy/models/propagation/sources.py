@@ -19,8 +19,8 @@ from syntrophy.core.graph import EdgeKind, Graph
 from syntrophy.core.method import Context
 from syntrophy.core.network import Network
 from syntrophy.core.notes import note
-from syntrophy.io.folder import load
 from syntrophy.io.read_network import read_network
+from syntrophy.io.writing.folder import load
 from syntrophy.models.sets.members import Lookup
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod

@@ -9,7 +9,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.pareto import MOST_ON_FRONT, Front, Search, hypervolume
+from syntrophy._solvers.graphs.pareto import MOST_ON_FRONT, Front, Search, hypervolume
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate

@@ -16,7 +16,7 @@ from scipy import sparse
 from syntrophy._arrays import Indices
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
-from syntrophy.io.sets import read_names, read_sets
+from syntrophy.io.side.sets import read_names, read_sets
 
 MOST_SETS = 100_000
 _RANK_PREFIX = re.compile(r"^(?:[a-z]|sk|d_\d+)__")

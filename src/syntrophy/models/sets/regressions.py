@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.mediation import explained
+from syntrophy._solvers.regression.mediation import explained
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted, unknown

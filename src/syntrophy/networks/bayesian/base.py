@@ -18,7 +18,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.bayesian.variables import Model, Variables, with_bends, with_zeros_drawn
-from syntrophy.networks.pair_penalties import PairPenalties, plain_pairs
+from syntrophy.networks.graphical.pair_penalties import PairPenalties, plain_pairs
 from syntrophy.networks.regression.base import named
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.depth_aware import DepthAware

@@ -10,7 +10,7 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._solvers.signed_steps import entering, stepwise
+from syntrophy._solvers.regression.signed_steps import entering, stepwise
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.graph import Graph, NetworkEstimate

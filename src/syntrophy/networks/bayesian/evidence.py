@@ -19,7 +19,7 @@ _WORDS |= dict.fromkeys(("", "na", "n/a", "nan", "<na>", "none"), np.nan)
 
 
 def _numbers(column: pd.Series, separator: str, where: str) -> Vector:
-    from syntrophy.io.numerals import decimal_mark, is_number, to_numbers
+    from syntrophy.io.reading.numerals import decimal_mark, is_number, to_numbers
 
     cells = [str(cell).strip().lower() for cell in column]
     rest = [cell for cell in cells if cell not in _WORDS]
@@ -37,8 +37,8 @@ def _rows(given: Any) -> Rows:
     """Return (source, target, known, evidence, ...) for each pair, with None for a gap."""
     where, separator = "evidence", ","
     if isinstance(given, str | PathLike):
-        from syntrophy.io.contents import open_item
         from syntrophy.io.options import ReadOptions
+        from syntrophy.io.reading.contents import open_item
 
         where, options = str(given), ReadOptions().for_file()
         sheet = open_item(where, "table", options).sheet("table", options)

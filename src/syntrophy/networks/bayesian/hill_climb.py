@@ -28,7 +28,7 @@ from syntrophy.networks.bayesian.variables import (
     categories,
     check_categories,
 )
-from syntrophy.networks.pair_penalties import plain_pairs
+from syntrophy.networks.graphical.pair_penalties import plain_pairs
 
 Priors = tuple[tuple[str, str, float], ...]
 _priors = partial(plain_pairs, weighted=True, setting="prior", column="probability", directed=True)

@@ -13,8 +13,8 @@ from typing_extensions import override
 from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.halves import Halves
-from syntrophy._solvers.adjacency import numbered_by_size
-from syntrophy._solvers.module_trees import Tree, affinity, grow, two_way_gibbs
+from syntrophy._solvers.clustering.module_trees import Tree, affinity, grow, two_way_gibbs
+from syntrophy._solvers.graphs.adjacency import numbered_by_size
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import NetworkEstimate

@@ -13,8 +13,8 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import bias_loadings, closed_blocks
-from syntrophy.measures.dependence import gap_profiles, serial_profiles
-from syntrophy.measures.tails import NullShape, two_sided
+from syntrophy.measures.nulls.dependence import gap_profiles, serial_profiles
+from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 

@@ -9,14 +9,14 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._resample.engine import replicates
-from syntrophy._solvers.glasso_mixture import Mixture, fit_mixture, seeded_labels
-from syntrophy._solvers.refit import refitted
+from syntrophy._solvers.graphical.glasso_mixture import Mixture, fit_mixture, seeded_labels
+from syntrophy._solvers.graphical.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.networks.criteria import as_several
+from syntrophy.networks.graphical.criteria import as_several
 from syntrophy.networks.scored import Scored, unit_residuals
 
 

@@ -8,8 +8,8 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.forest_mixture import Draws, sample_classes
-from syntrophy._solvers.glasso_mixture import seeded_labels
+from syntrophy._solvers.graphical.forest_mixture import Draws, sample_classes
+from syntrophy._solvers.graphical.glasso_mixture import seeded_labels
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate

@@ -13,7 +13,6 @@ from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures.correlation import cosines
-from syntrophy.networks.clime import Clime
 from syntrophy.networks.closure import opened
 from syntrophy.networks.conditional.regressions import (
     ExternalRegression,
@@ -21,10 +20,11 @@ from syntrophy.networks.conditional.regressions import (
     Removed,
     SparseRegression,
 )
-from syntrophy.networks.graphical_lasso import GraphicalLasso
+from syntrophy.networks.graphical.clime import Clime
+from syntrophy.networks.graphical.graphical_lasso import GraphicalLasso
+from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.joint.base import split
 from syntrophy.networks.joint.hierarchical import HierarchicalJoint
-from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.scored import OnScores
 from syntrophy.prepare.traits import Names
 

@@ -7,19 +7,19 @@ from pydantic import PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.glasso import gaussian_loss
-from syntrophy._solvers.latent_counts import LatentCounts
+from syntrophy._solvers.graphical.glasso import gaussian_loss
+from syntrophy._solvers.graphical.latent_counts import LatentCounts
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
 from syntrophy.measures.correlation import cosines
 from syntrophy.networks.closure import open_residuals
-from syntrophy.networks.criteria import CrossValidation
-from syntrophy.networks.path import PenaltyPath
-from syntrophy.networks.penalised import Penalised
+from syntrophy.networks.graphical.criteria import CrossValidation
+from syntrophy.networks.graphical.path import PenaltyPath
+from syntrophy.networks.graphical.penalised import Penalised
+from syntrophy.networks.graphical.tuning import Penalty, Tuning
 from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
-from syntrophy.networks.tuning import Penalty, Tuning
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, residuals, unit_columns
 from syntrophy.prepare.pipeline import PreparedBlock

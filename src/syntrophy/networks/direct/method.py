@@ -9,15 +9,20 @@ from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._resample.bands import by_bands
-from syntrophy._solvers.lasso import Coefficients
-from syntrophy._solvers.partials import given_neighbours, signed_geometric_mean
+from syntrophy._solvers.graphical.lasso import Coefficients
+from syntrophy._solvers.graphical.partials import given_neighbours, signed_geometric_mean
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.measures.dependence import gap_profiles, serial_profiles, size_doubt, size_shares
-from syntrophy.measures.tails import NullShape, two_sided
+from syntrophy.measures.nulls.dependence import (
+    gap_profiles,
+    serial_profiles,
+    size_doubt,
+    size_shares,
+)
+from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.direct.selection import Candidates, Family, significant
 from syntrophy.networks.direct.structure import Structure, neighbour_penalty

@@ -9,9 +9,9 @@ import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._resample.bands import by_bands, gram
-from syntrophy._solvers.lasso import Coefficients, lasso_rows
-from syntrophy._solvers.partials import leftover_correlations, refit, unpredicted
-from syntrophy._solvers.shared_factors import deflate, update_factors
+from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows
+from syntrophy._solvers.graphical.partials import leftover_correlations, refit, unpredicted
+from syntrophy._solvers.graphical.shared_factors import deflate, update_factors
 from syntrophy.prepare.adjust import unit_columns
 
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05  # set on simulated tables; see docs/trust.md

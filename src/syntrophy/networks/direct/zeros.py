@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from syntrophy._arrays import Mask, Matrix, Vector
-from syntrophy._solvers.zero_slopes import zero_slopes
+from syntrophy._solvers.graphical.zero_slopes import zero_slopes
 
 # Zeros that are purely censored still come out as low as this, through noise in small counts.
 _AS_IF_CENSORED = 0.75

@@ -17,10 +17,10 @@ from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.closure import open_values
 from syntrophy.networks.fields.nodewise import Nodes, NodewisePath
 from syntrophy.networks.fields.scales import PoissonScores, TwoStates
-from syntrophy.networks.path import PenaltyPath
-from syntrophy.networks.penalised import Penalised
+from syntrophy.networks.graphical.path import PenaltyPath
+from syntrophy.networks.graphical.penalised import Penalised
+from syntrophy.networks.graphical.tuning import Penalty, Tuning
 from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
-from syntrophy.networks.tuning import Penalty, Tuning
 from syntrophy.prepare import DepthAware, Filter, Raw, Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
 from syntrophy.prepare.scores import CensoredScores

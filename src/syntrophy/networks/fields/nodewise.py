@@ -13,7 +13,7 @@ from syntrophy._solvers.penalised import Fit, Loss, Penalty, Problem, Walk
 from syntrophy._solvers.penalised.problem import deviance
 from syntrophy._solvers.penalised.walk import PRECISE, ROUGH
 from syntrophy.core.graph import Graph
-from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.graphical.path import PenaltyPath
 
 # Enough to keep a refitted coefficient finite where one node separates another's values.
 _REFIT_PENALTY = 2e-3

@@ -10,7 +10,7 @@ from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
-from syntrophy.networks.criteria import Candidates, best_of
+from syntrophy.networks.graphical.criteria import Candidates, best_of
 from syntrophy.networks.joint.stack import by_group, pooled
 from syntrophy.networks.joint.together import Together
 from syntrophy.networks.scored import OnScores

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 from typing_extensions import override
 
-from syntrophy._solvers.refit import refitted
-from syntrophy._solvers.related_graphs import sample_graphs
+from syntrophy._solvers.graphical.refit import refitted
+from syntrophy._solvers.graphical.related_graphs import sample_graphs
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset

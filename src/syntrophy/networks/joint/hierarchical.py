@@ -8,14 +8,19 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.joint import JointFit, JointPenalty, joint_graphical_lasso, largest_scale
+from syntrophy._solvers.graphical.joint import (
+    JointFit,
+    JointPenalty,
+    joint_graphical_lasso,
+    largest_scale,
+)
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
+from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.joint.base import Groups, Joint, Linked
 from syntrophy.networks.joint.stack import StackedPath
-from syntrophy.networks.path import PenaltyPath
 
 _MAX_ROUNDS = 1000
 _EDGES_AT_ONCE = 50

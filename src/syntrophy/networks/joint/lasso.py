@@ -6,13 +6,18 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.joint import JointFit, JointPenalty, joint_graphical_lasso, largest_scale
+from syntrophy._solvers.graphical.joint import (
+    JointFit,
+    JointPenalty,
+    joint_graphical_lasso,
+    largest_scale,
+)
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
+from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.joint.base import Groups, Linked
 from syntrophy.networks.joint.stack import StackedPath
-from syntrophy.networks.path import PenaltyPath
 
 
 class JointGlasso(Linked):

@@ -4,15 +4,15 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix
-from syntrophy._solvers.fused_nodes import FusedNodes
+from syntrophy._solvers.graphical.fused_nodes import FusedNodes
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
 from syntrophy.networks.fields.methods import FEWEST_IN_STATE, KeepsCodes, binary_columns
+from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.joint.base import Groups, Linked, split
 from syntrophy.networks.joint.stack import StackedPath
-from syntrophy.networks.path import PenaltyPath
 from syntrophy.networks.scored import unit_residuals
 from syntrophy.prepare.adjust import centred_basis
 

@@ -13,11 +13,11 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._solvers.glasso import gaussian_loss
-from syntrophy._solvers.refit import refitted
+from syntrophy._solvers.graphical.glasso import gaussian_loss
+from syntrophy._solvers.graphical.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph, NetworkEstimate
-from syntrophy.networks.path import PenaltyPath
+from syntrophy.networks.graphical.path import PenaltyPath
 
 
 def pooled(parts: Sequence[Data]) -> Data:

@@ -17,7 +17,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.pair_penalties import ForcedZeros, PairPenalties, PenaltyWeights
+from syntrophy.networks.graphical.pair_penalties import ForcedZeros, PairPenalties, PenaltyWeights
 from syntrophy.networks.regression.evidence import associated_responses
 from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Filter, Transform

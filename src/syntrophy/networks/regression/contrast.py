@@ -7,16 +7,16 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.contrasts import approximate_inverse, constrained_lasso
+from syntrophy._solvers.regression.contrasts import approximate_inverse, constrained_lasso
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.networks.graphical.tuning import Penalty
 from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import q_values, robust_scores, t_scores, tested_network
 from syntrophy.networks.regression.sides import Sides
-from syntrophy.networks.tuning import Penalty
 from syntrophy.prepare import Clr, Transform
 from syntrophy.prepare.sizes import WithSize
 

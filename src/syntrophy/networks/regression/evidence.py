@@ -11,7 +11,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Pearson
-from syntrophy.measures.tails import null_scores_between, two_sided
+from syntrophy.measures.nulls.tails import null_scores_between, two_sided
 from syntrophy.networks.regression.sides import Batch, Sides
 from syntrophy.prepare.adjust import unit_columns
 

@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
-from syntrophy._solvers.forest import binned, importances
+from syntrophy._solvers.regression.forest import binned, importances
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate

@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix
-from syntrophy._solvers.likelihood import Family, Fit, Likelihood
+from syntrophy._solvers.regression.likelihood import Family, Fit, Likelihood
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import NetworkEstimate

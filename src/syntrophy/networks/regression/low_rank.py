@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.multitask import SparseLowRank, TwoWayLowRank
-from syntrophy._solvers.ridge import Spectrum, low_rank_errors
+from syntrophy._solvers.regression.multitask import SparseLowRank, TwoWayLowRank
+from syntrophy._solvers.regression.ridge import Spectrum, low_rank_errors
 from syntrophy.core.graph import Columns, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note

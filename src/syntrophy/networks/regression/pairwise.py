@@ -12,14 +12,14 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
-from syntrophy._solvers.mixed import Grouping, Kernel
+from syntrophy._solvers.regression.mixed import Grouping, Kernel
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.io.relatives import read_kinship
-from syntrophy.io.side_tables import SideTable
+from syntrophy.io.side.relatives import read_kinship
+from syntrophy.io.side.tables import SideTable
 from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import (
     beyond_closure,

@@ -7,8 +7,8 @@ from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
-from syntrophy.io.labelled import as_text
-from syntrophy.io.matching import spelt_as
+from syntrophy.io.reading.labelled import as_text
+from syntrophy.io.reading.matching import spelt_as
 
 _WHERE = "the kinship matrix"
 

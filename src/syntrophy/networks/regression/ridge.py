@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from syntrophy._solvers.ridge import Spectrum
+from syntrophy._solvers.regression.ridge import Spectrum
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
+from syntrophy.networks.graphical.tuning import Penalty
 from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import (
     beyond_closure,
@@ -16,7 +17,6 @@ from syntrophy.networks.regression.evidence import (
     tested_network,
 )
 from syntrophy.networks.regression.sides import Sides
-from syntrophy.networks.tuning import Penalty
 
 
 class Ridge(Regression):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._solvers.mixed import Grouping, Kernel, fit_mixed
+from syntrophy._solvers.regression.mixed import Grouping, Kernel, fit_mixed
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted, listing
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.notes import note
-from syntrophy.measures.dependence import serial_profiles, size_doubt, size_shares
+from syntrophy.measures.nulls.dependence import serial_profiles, size_doubt, size_shares
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 
 FEWEST_DOF = 4

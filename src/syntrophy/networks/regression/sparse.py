@@ -16,6 +16,7 @@ from syntrophy.core.graph import Columns, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
+from syntrophy.networks.graphical.tuning import Penalty as Number
 from syntrophy.networks.regression.base import Reads, WithPriors, scored
 from syntrophy.networks.regression.groups import check_groups, group_codes
 from syntrophy.networks.regression.sides import Batch, Sides, standardised
@@ -28,7 +29,6 @@ from syntrophy.networks.regression.strength import (
     Strength,
     Task,
 )
-from syntrophy.networks.tuning import Penalty as Number
 from syntrophy.prepare import Transform
 
 _TASK_RESPONSES, _TASK_CELLS = 128, 2**20

@@ -10,16 +10,16 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.multitask import Fused, Multitask, SparseRows
+from syntrophy._solvers.regression.multitask import Fused, Multitask, SparseRows
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Columns, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.networks.graphical.tuning import Penalty, path_table
 from syntrophy.networks.regression.base import Screened, WithPriors, no_edges
 from syntrophy.networks.regression.sides import Frame, Sides, standardised
 from syntrophy.networks.regression.strength import folds_of
-from syntrophy.networks.tuning import Penalty, path_table
 from syntrophy.prepare.adjust import residuals
 
 ROUGH = 1e-3

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from syntrophy._arrays import Indices
-from syntrophy._solvers.kmeans import membership
+from syntrophy._solvers.clustering.kmeans import membership
 from syntrophy.clusters.base import ClusterEstimate, ClusterMethod
 from syntrophy.core.clusters import Clusters
 from syntrophy.core.data import Data

@@ -1,0 +1,1 @@
+"""Partitions and mixtures of the rows of a table."""

@@ -1,0 +1,1 @@
+"""Sparse precision matrices and neighbourhoods: the engines of the graphical models."""

@@ -1,0 +1,1 @@
+"""Paths, components, spectra, layouts and diffusion on a graph that is given."""

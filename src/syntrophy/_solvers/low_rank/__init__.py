@@ -1,0 +1,1 @@
+"""Decompositions of one or several tables into a few factors."""

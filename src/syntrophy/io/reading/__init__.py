@@ -1,0 +1,1 @@
+"""The steps from a user's file to a labelled table, which ``io.read`` joins into a study."""

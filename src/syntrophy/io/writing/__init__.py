@@ -1,0 +1,1 @@
+"""Result folders and exports, written whole or not at all."""

@@ -1,0 +1,1 @@
+"""Measures that model a whole composition, and so correct for closure."""

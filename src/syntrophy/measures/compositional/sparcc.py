@@ -1,0 +1,117 @@
+"""SparCC: correlations of absolute abundances, if most pairs have none."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from typing_extensions import override
+
+from syntrophy._arrays import Matrix, Vector
+from syntrophy._resample.engine import replicates
+from syntrophy._solvers.pairs.basis import sparcc_pairs
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.method import Context
+from syntrophy.measures.base import above_diagonal
+from syntrophy.measures.compositional.composition import MIN_TAXA, Compositional
+from syntrophy.measures.demands import (
+    among_all,
+    require_amounts,
+    require_no_design,
+    varying,
+    without_size,
+)
+from syntrophy.measures.nulls.shuffling import shuffles
+from syntrophy.prepare.adjust import residuals
+
+
+class SparCC(Compositional):
+    """Estimate the correlations of absolute abundances by SparCC.
+
+    Parameters
+    ----------
+    draws
+        The estimate is the median over this many Dirichlet draws of the proportions. With 0,
+        it is one pass on the counts plus 1.
+    exclusions, exclude_above
+        Up to this many of the strongest pairs, if stronger than ``exclude_above``, are left out
+        of the equations for the variances.
+    adjust_depth
+        Remove the size factor like a covariate, which the published method does not.
+    permutations
+        Shuffles behind the p-values, which are computed only if the selection asks for them.
+    """
+
+    tag: ClassVar[str] = "sparcc"
+    citation = "Friedman and Alm (2012), PLoS Comput Biol 8:e1002687."
+
+    draws: int = Field(default=50, ge=0, le=10_000)
+    exclusions: int = Field(default=10, ge=0, le=10_000)
+    exclude_above: NonNegativeFloat = 0.1
+    adjust_depth: bool = False
+    permutations: PositiveInt = 1_000
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if data.blocks[0].scale != "counts":
+            raise InputError(
+                f"SparCC needs read counts, but the table holds {data.blocks[0].scale}. "
+                "Use the method 'direct', which takes either."
+            )
+        require_amounts(data, "SparCC")
+        if data.values.sum(axis=1).max() < 1 + 1e-6:
+            raise InputError("SparCC needs read counts. Leave the transform at its default.")
+
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        kept = varying(data)
+        if kept.sum() < MIN_TAXA:
+            return np.eye(data.n_features)
+        upper = np.zeros((kept.sum(), kept.sum()))
+        upper[above_diagonal(len(upper))] = self._pairs(data.values[:, kept], data, context)
+        return among_all(upper + upper.T + np.eye(len(upper)), kept)
+
+    @override
+    def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
+        require_no_design(data, "SparCC's permutation test")
+        kept = varying(data)
+        p_values = np.full(matrix.shape, np.nan)
+        if kept.sum() >= MIN_TAXA:
+            tested = np.outer(kept, kept) & above_diagonal(len(kept))
+            observed = np.abs(matrix[tested])
+            nulls = shuffles(
+                lambda counts, inner: self._pairs(counts[:, kept], data, inner),
+                data,
+                range(self.permutations),
+                context,
+            )
+            reached = sum(np.abs(null) >= observed for null in nulls)
+            p_values[tested] = (1 + reached) / (1 + self.permutations)
+        return p_values[above_diagonal(len(kept))]
+
+    def _pairs(self, counts: Matrix, data: Data, context: Context) -> Vector:
+        design = data if self.adjust_depth else without_size(data, counts)
+
+        def one_pass(logs: Matrix) -> Vector:
+            centred, dof = residuals(design, logs)
+            covariance = centred.T @ centred
+            covariance /= max(dof, 1)
+            return sparcc_pairs(covariance, self.exclusions, self.exclude_above)
+
+        shapes = np.ascontiguousarray(counts + 1)
+        if not self.draws:
+            return one_pass(np.log(shapes))
+
+        def draw(_: int, rng: np.random.Generator) -> Vector:
+            # Gamma variables are a Dirichlet draw but for their sum, which log-ratios ignore.
+            return one_pass(np.log(rng.standard_gamma(shapes)))
+
+        n_taxa, seed = counts.shape[1], context.seed_for("sparcc")
+        drawn = np.empty((self.draws, n_taxa * (n_taxa - 1) // 2), np.float32)
+        for row, pairs in enumerate(
+            replicates(draw, range(self.draws), seed=seed, workers=context.workers)
+        ):
+            drawn[row] = pairs
+        drawn.sort(axis=0)
+        return drawn[(self.draws - 1) // 2 : self.draws // 2 + 1].mean(axis=0, dtype=np.float64)

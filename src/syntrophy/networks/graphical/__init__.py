@@ -1,0 +1,1 @@
+"""Networks made sparse by a penalty, and the rules that tune it."""

@@ -1,0 +1,121 @@
+"""Networks of pairs judged one at a time."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import field_validator
+from typing_extensions import override
+
+from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
+from syntrophy.core.graph import NetworkEstimate
+from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.measures import Bicor, Function, Kendall, Measure, Pearson, Rho, Spearman
+from syntrophy.measures.absence import Samples, treating_absence
+from syntrophy.measures.corrected import Corrected
+from syntrophy.measures.correlation import Correlation
+from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.pairwise.selection import Selection, Significant, Threshold
+from syntrophy.prepare import Clr, DepthAware, Filter
+
+__all__ = ["Marginal", "Selection", "Significant", "Threshold"]
+
+MAX_NODES = 15_000
+
+
+class Marginal(NetworkMethod):
+    """Link features that are associated, whether directly or through others.
+
+    Parameters
+    ----------
+    measure
+        The association of each pair. A function stands for ``Function(function=...)``.
+    select
+        Which pairs become edges.
+    samples
+        What to make of absent taxa. "all" takes a zero as a low abundance, "present" measures
+        each pair in the samples that hold both, and "presence" uses presence and absence alone.
+    testable_only
+        Leave out the pairs too rare for both signs of association to be significant.
+    """
+
+    measure: Measure = Pearson()
+    select: Selection = Threshold()
+    samples: Samples = "all"
+    testable_only: bool = False
+    match: Literal["shared", "pairwise"] = "pairwise"
+
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _wrap_function(cls, measure: Any) -> Any:
+        is_function = callable(measure) and not isinstance(measure, type)
+        return Function(function=measure) if is_function else measure
+
+    def measure_for(self, data: Data) -> Measure:
+        """Return the measure, with the corrections that these data need and the choices made."""
+        measure = self.measure
+        if isinstance(measure, Correlation) and (
+            self._is_depth_aware
+            or measure.shrinks_subjects
+            or (data.may_have_gaps and np.isnan(data.values).any())
+        ):
+            measure = Corrected(measure=measure, robust_test=self._is_depth_aware)
+        return treating_absence(measure, self.samples, self.testable_only)
+
+    @property
+    def _is_depth_aware(self) -> bool:
+        return any(isinstance(t, DepthAware) for t in (self.transform, *self.per_table.values()))
+
+    @override
+    def check(self, data: Data) -> None:
+        if not 2 <= data.n_features <= MAX_NODES:
+            raise InputError(
+                f"A network of pairs takes 2 to {MAX_NODES:,} {self.links}, not "
+                f"{data.n_features:,}. Set a number with filter.top or filter.deepest, "
+                "or use 'bipartite' for the edges between tables."
+            )
+        self.measure_for(data).check(data)
+        is_classic = isinstance(self.measure, Correlation) and not self._is_depth_aware
+        if is_classic and self.select.tests_pairs and any(b.compositional for b in data.blocks):
+            note(
+                "This test takes zero as the correlation of independent taxa, which closure and "
+                "uneven depth make false. With transform=depth-aware it allows for both."
+            )
+
+    @override
+    def estimate(self, data: Data, context: Context) -> NetworkEstimate:
+        measure = self.measure_for(data)
+        matrix = measure.matrix(data, context)
+        if len(absent := np.flatnonzero(data.absent)) and measure.kind == "association":
+            matrix[absent] = matrix[:, absent] = 0
+            matrix[absent, absent] = 1
+        return self.select.select(matrix, measure, data, context)
+
+
+for _name, _measure in {
+    "Pearson's correlations": Pearson(),
+    "Spearman's rank correlations": Spearman(),
+    "Kendall's rank correlations": Kendall(),
+    "Biweight midcorrelations": Bicor(),
+}.items():
+    preset(
+        _measure.tag,
+        Marginal(
+            filter=Filter(min_samples=3),
+            transform=DepthAware(),
+            measure=_measure,
+            select=Significant(),
+        ),
+        f"{_name}, corrected for depth and closure, at a false discovery rate of 5%.",
+    )
+preset(
+    "clr-pearson",
+    Marginal(transform=Clr()),
+    "Pearson correlations of centred log-ratios, kept from 0.3 in size.",
+)
+preset(
+    "rho",
+    Marginal(transform=Clr(), measure=Rho()),
+    "Proportionality of centred log-ratios, kept from 0.3 in size.",
+)
