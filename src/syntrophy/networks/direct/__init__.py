@@ -1,4 +1,4 @@
-"""The default method. docs/direct.md explains each step and what it is there for."""
+"""The default method. docs/methods/direct.md explains each step and what it is there for."""
 
 from syntrophy.networks.direct.method import Direct
 
