@@ -1,15 +1,27 @@
 """Values whose correlations are free of closure, for models that need more than a matrix."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from syntrophy._arrays import Matrix
-from syntrophy.core.data import Data
+from syntrophy._arrays import Matrix, Vector
+from syntrophy.core.data import Block, Data
 from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.measures.corrected import Corrected, without_closure
 from syntrophy.measures.correlation import Pearson, cosines
 from syntrophy.prepare.adjust import residuals
+from syntrophy.prepare.pipeline import PreparedBlock
+
+
+def closure_loadings(blocks: Sequence[Block], spread: Vector) -> Matrix:
+    """Return, for each compositional table, how its features follow an error in its size factor."""
+    loadings = np.zeros((len(blocks), len(spread)))
+    for row, block in zip(loadings, blocks, strict=True):
+        known = block.sensitivity if isinstance(block, PreparedBlock) else None
+        moved = block.compositional if known is None else known
+        row[block.columns] = moved / spread[block.columns]
+    return loadings[loadings.any(axis=1)]
 
 
 def opened(centred: Matrix, data: Data, rng: np.random.Generator | None = None) -> Matrix:

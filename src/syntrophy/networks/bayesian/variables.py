@@ -15,6 +15,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.measures.nulls.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.nulls.tails import NullShape, two_sided
+from syntrophy.networks.closure import closure_loadings
 from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 
@@ -47,12 +48,9 @@ class Variables:
         adjusted[:, data.absent] = 0
         dof, spread = max(dof, 3), np.nan_to_num(data.values).std(axis=0)
         spread[np.abs(adjusted).max(axis=0) <= 1e-9] = np.inf
-        closure = np.zeros((len(closed_blocks(data)), data.n_features))
-        for row, block in zip(closure, closed_blocks(data), strict=True):
-            row[block.columns] = block.sensitivity / spread[block.columns]
-        if not closure.any():
+        if not len(closure := closure_loadings(closed_blocks(data), spread)):
             return cls._of_residuals(adjusted, dof, data, robust)
-        structure = Structure(adjusted, closure[closure.any(axis=1)], dof, workers)
+        structure = Structure(adjusted, closure, dof, workers)
         structure.settle(neighbour_penalty(data.n_features, dof))
         return cls._of_residuals(structure.scores().T, dof, data, robust, structure.corr)
 

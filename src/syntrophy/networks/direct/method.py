@@ -24,6 +24,7 @@ from syntrophy.measures.nulls.dependence import (
 )
 from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.closure import closure_loadings
 from syntrophy.networks.direct.selection import Candidates, Family, significant
 from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
@@ -111,7 +112,7 @@ class Direct(NetworkMethod):
         too_rare = data.occurrences < max(self.filter.min_samples, 1)
         adjusted[:, too_rare] = 0
         varies = np.abs(adjusted).max(axis=0) > 1e-9
-        closure = _closure_loadings(data, np.where(varies, np.sqrt(variance), np.inf))
+        closure = closure_loadings(data.blocks, np.where(varies, np.sqrt(variance), np.inf))
         # Drifting samples count for less, or chance would choose neighbours.
         drift = serial_profiles(adjusted, data).mean(axis=1)
         penalty = neighbour_penalty(data.n_features, dof / (1 + drift @ drift))
@@ -198,16 +199,6 @@ def _zeros(data: Data) -> Mask:
     for block in data.blocks:
         zero[:, block.columns] &= block.holds_abundances
     return zero
-
-
-def _closure_loadings(data: Data, spread: Vector) -> Matrix:
-    """Return, for each compositional table, how its features follow an error in its size factor."""
-    loadings = np.zeros((len(data.blocks), data.n_features))
-    for number, block in enumerate(data.blocks):
-        sensitivity = getattr(block, "sensitivity", None)
-        moved = block.compositional if sensitivity is None else sensitivity
-        loadings[number, block.columns] = moved / spread[block.columns]
-    return loadings[loadings.any(axis=1)]
 
 
 def _sequencing_doubt(closure: Matrix, data: Data, prevalence: Vector) -> Matrix:

@@ -22,6 +22,7 @@ from syntrophy.networks.regression.evidence import associated_responses
 from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.depth_aware import DepthAware
+from syntrophy.prepare.pipeline import PreparedBlock
 from syntrophy.prepare.scores import CensoredScores, normal_scores
 from syntrophy.prepare.traits import Names
 from syntrophy.prepare.transforms import Transformed
@@ -193,7 +194,7 @@ def scored(sides: Sides) -> tuple[Sides, Mask]:
     data, values = sides.data, sides.data.values.copy()
     is_count = np.zeros(data.n_features, bool)
     for block in data.blocks:
-        if isinstance(getattr(block, "transform", None), Reads):
+        if isinstance(block, PreparedBlock) and isinstance(block.transform, Reads):
             reads, is_count[block.columns] = values[:, block.columns], True
             logs = np.log(np.maximum(reads, 0.999))
             if block.size_factor is not None:

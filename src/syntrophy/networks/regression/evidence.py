@@ -9,6 +9,7 @@ from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.significance import benjamini_hochberg
+from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Pearson
 from syntrophy.measures.nulls.tails import null_scores_between, two_sided
@@ -49,11 +50,12 @@ def t_scores(statistic: Matrix, dof: Matrix | float) -> Matrix:
 def beyond_closure(sides: Sides, scores: Matrix) -> Matrix:
     """Lower, in place, the scores of pairs within a composition to what closure cannot explain."""
     data = sides.data
-    for number, block in enumerate(data.blocks):
+    for block in closed_blocks(data):
+        number = data.table_of[block.columns.start]
         ends = [
             np.flatnonzero(data.table_of[s] == number) for s in (sides.predictors, sides.responses)
         ]
-        if getattr(block, "sensitivity", None) is None or not all(map(len, ends)):
+        if not all(map(len, ends)):
             continue
         part, measure = data.of_tables(block, block)[0], Corrected(measure=Pearson())
         corr = measure.matrix(part, Context(0))
