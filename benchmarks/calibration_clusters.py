@@ -64,7 +64,7 @@ SCENARIOS = {
 def reported(method, scenario, studies):
     """Return the number of clusters that the method reports in each simulated study."""
     options = {"adjust": "batch"} if scenario == "batch" else {}
-    settings = {"resamples": 0, **METHODS[method]}
+    settings = {"subsamples": 0, **METHODS[method]}
     made = (SCENARIOS[scenario](np.random.default_rng(seed)) for seed in range(studies))
     return np.array([sy.fit(one, method, settings=settings, **options).count for one in made])
 

@@ -29,11 +29,11 @@ def simulated(features):
     return sy.Study(tables, pd.DataFrame(index=index))
 
 
-def in_r(packages, function, resamples, study):
+def in_r(packages, function, subsamples, study):
     """Time an R function of the tables ``a`` and ``b`` and the counts ``k``, which gives labels."""
     timed = f"""
         found <- cluster(scale(a), scale(b), 2:8)
-        for (r in seq_len({resamples})) {{
+        for (r in seq_len({subsamples})) {{
             rows <- sample(200, 160); cluster(scale(a[rows, ]), scale(b[rows, ]), 3)
         }}
         found"""
@@ -86,22 +86,22 @@ _PEERS = {
 
 CASES = [
     Case(
-        f"{method} {features}" + " stable" * bool(resamples),
+        f"{method} {features}" + " stable" * bool(subsamples),
         partial(simulated, features),
-        partial(sy.fit, method=method, settings={"resamples": resamples}, workers=1),
+        partial(sy.fit, method=method, settings={"subsamples": subsamples}, workers=1),
         package,
-        partial(in_r, [package], code, resamples),
+        partial(in_r, [package], code, subsamples),
         same_clusters,
     )
-    for method, (package, code, subsamples) in _PEERS.items()
+    for method, (package, code, timed) in _PEERS.items()
     for features in (500, 5000)
-    for resamples in subsamples
+    for subsamples in timed
 ]
 CASES += [
     Case(
         f"icluster {features} {kind}",
         partial(simulated, features),
-        partial(sy.fit, method="icluster", settings={"resamples": 0, **given}, workers=1),
+        partial(sy.fit, method="icluster", settings={"subsamples": 0, **given}, workers=1),
         "iCluster",
         partial(in_r, ["iCluster"], code, 0),
         same_clusters,

@@ -87,7 +87,7 @@ def likelihood(method: str, formula: str, study: sy.Study) -> float:
 
 def mixture(study: sy.Study) -> float:
     """Fit three components, and return the log posterior."""
-    settings = ALL | {"clusters": 3, "resamples": 0, "filter.min_relative_depth": 0}
+    settings = ALL | {"clusters": 3, "subsamples": 0, "filter.min_relative_depth": 0}
     return (
         sy.fit(study, "dmm", settings=settings, workers=1).details["choice"]["log_posterior"].item()
     )

@@ -1,5 +1,6 @@
 """Networks in and out, figures, and refusals."""
 
+import hashlib
 import json
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
 
-QUICK = {"resamples": 2, "max_clusters": 4}
+QUICK = {"subsamples": 2, "max_clusters": 4}
 
 
 def test_our_networks_and_the_users_are_fused_and_recorded(tmp_path):
@@ -27,11 +28,14 @@ def test_our_networks_and_the_users_are_fused_and_recorded(tmp_path):
     result = sy.fit(
         noise,
         "snf",
-        settings=QUICK | {"networks": networks, "kind": "dissimilarity", "weights": {"mtb": 0}},
+        settings=QUICK
+        | {"networks": networks, "kind": "dissimilarity", "table_weights": {"mtb": 0}},
     )
 
     assert adjusted_rand_score(truth, result.clusters["cluster"]) > 0.95
     assert result.details["layers"]["layer"].tolist() == ["taxa", "ours", "own"]
+    written = hashlib.sha256(networks["own"].read_bytes()).hexdigest()
+    assert result.run.inputs["setting networks.own"]["sha256"] == written
     again = sy.fit(noise, json.loads(json.dumps(result.run.settings)))
     pd.testing.assert_frame_equal(again.clusters, result.clusters)
     fused = sy.analyze(result.network())
@@ -64,8 +68,8 @@ def test_the_heat_map_shows_means_or_the_studys_samples():
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("snf", {"weights": {"mtv": 2}}, "Did you mean 'mtb'"),
-        ("snf", {"weights": {"mtb": 0, "taxa": 0}}, "weight of 0"),
+        ("snf", {"table_weights": {"mtv": 2}}, "Did you mean 'mtb'"),
+        ("snf", {"table_weights": {"mtb": 0, "taxa": 0}}, "weight of 0"),
         ("snf", {"networks": {"x": ("association", [("a", "b", 1)])}}, "links only 0 of the 90"),
         ("som", {"clusters": 30}, "too few for 30 clusters"),
         ("fuzzy-clustering", {}, "No feature has the same name"),
@@ -100,7 +104,7 @@ def test_sizes_past_the_limits_are_refused():
 )
 def test_a_few_samples_with_twins_are_no_trouble(name):
     values = np.random.default_rng(0).normal(size=(5, 3))[[0, 0, 0, 1, 1, 2, 3, 4, 4]]
-    settings = {"resamples": 2} | ({"sweeps": 20} if name == "mdi" else {})
+    settings = {"subsamples": 2} | ({"sweeps": 20} if name == "mdi" else {})
 
     assert sy.fit(study_of({"a": values}), name, settings=settings).count == 1
     assert sy.fit(study_of({"a": values}), name, settings=settings | {"clusters": 2}).count <= 2

@@ -39,7 +39,7 @@ def minimiser(target, penalty):
 @pytest.mark.parametrize(("name", "weights"), [("three", {}), ("two", {"c": 0})])
 def test_the_fused_network_is_that_of_snftool(name, weights):
     study = study_of({key: np.array(rows) for key, rows in SNFTOOL["tables"].items()})
-    settings = {"neighbours": 6, "clusters": 3, "weights": weights, "resamples": 0}
+    settings = {"neighbours": 6, "clusters": 3, "table_weights": weights, "subsamples": 0}
 
     result = sy.fit(study, "snf", settings=settings)
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 import syntrophy as sy
 from syntrophy._solvers.low_rank.mixed_latent import Observed, mixed_latent
 
-OWN = {"likelihoods": "own", "resamples": 0, "max_clusters": 3}
+OWN = {"likelihoods": "own", "subsamples": 0, "max_clusters": 3}
 
 
 def study_from(**tables):
@@ -45,7 +45,7 @@ def test_planted_clusters_and_their_features_are_found(names):
     }
     study = study_from(**{name: tables[name] for name in names})
 
-    result = sy.fit(study, "icluster", settings=OWN | {"max_clusters": 4, "resamples": 2})
+    result = sy.fit(study, "icluster", settings=OWN | {"max_clusters": 4, "subsamples": 2})
 
     assert adjusted_rand_score(truth, result.clusters["cluster"]) > 0.95
     assert result.summary["stability"].min() > 0.85
@@ -73,5 +73,5 @@ def test_a_gradient_in_a_binary_table_is_seldom_cut_by_default():
     for _ in range(20):
         odds = 2 * rng.normal(size=(120, 1)) * rng.normal(size=80) - 1
         study = study_from(genes=rng.random((120, 80)) < special.expit(odds))
-        cut += sy.fit(study, "icluster", settings={"resamples": 0, "max_clusters": 3}).count > 1
+        cut += sy.fit(study, "icluster", settings={"subsamples": 0, "max_clusters": 3}).count > 1
     assert cut <= 3

@@ -14,7 +14,7 @@ from benchmarks.calibration_clusters import SCENARIOS, reported
 from syntrophy._solvers.clustering.kmeans import kmeans
 from syntrophy.clusters.evidence import valleys
 
-QUICK = {"resamples": 0, "max_clusters": 4}
+QUICK = {"subsamples": 0, "max_clusters": 4}
 
 
 def agreement(result, truth):
@@ -24,7 +24,7 @@ def agreement(result, truth):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_it_finds_three_stable_clusters_and_none_in_noise(name):
     study, truth = grouped()
-    settings = {**SETTINGS[name], "max_clusters": 5, "resamples": 4}
+    settings = {**SETTINGS[name], "max_clusters": 5, "subsamples": 4}
 
     result = sy.fit(study, name, settings=settings)
     noise = sy.fit(grouped(strength=0)[0], name, settings=settings)
@@ -50,10 +50,13 @@ def test_depth_is_no_cluster_even_when_two_are_demanded():
     counts = reads(rng, 1.5 * rng.normal(size=(120, 200)) + rng.normal(0, 2, 200), 300.0 * 50**deep)
     study, seen = study_of({"taxa": counts}), counts > 0
     jaccard = pd.DataFrame(cdist(seen, seen, "jaccard"), study.samples, study.samples)
-    network = {"networks": sy.read_network(jaccard, kind="dissimilarity"), "weights": {"taxa": 0}}
+    network = {
+        "networks": sy.read_network(jaccard, kind="dissimilarity"),
+        "table_weights": {"taxa": 0},
+    }
 
     for name, extra in [("snf", {}), ("snf", network), ("likelihood-clustering", {})]:
-        result = sy.fit(study, name, settings={"clusters": 2, "resamples": 0, **extra})
+        result = sy.fit(study, name, settings={"clusters": 2, "subsamples": 0, **extra})
         assert agreement(result, deep) < 0.1
 
 
@@ -80,7 +83,7 @@ def test_clusters_of_subjects_survive_repeated_measures():
         {"a": own[subject] + 0.5 * rng.normal(size=(120, 40))}, {"who": subject}, subject="who"
     )
 
-    assert agreement(sy.fit(study, "snf", settings={"resamples": 3}), subject % 2) == 1
+    assert agreement(sy.fit(study, "snf", settings={"subsamples": 3}), subject % 2) == 1
 
 
 @pytest.mark.parametrize("extra", [{}, {"ridge": 0.5}, {"fusion": 1.0}])
@@ -118,7 +121,7 @@ def test_a_module_lends_strength_to_its_weak_features_and_tight_clusters_drop_th
 
     result = sy.fit(study_of({"a": values}), "group-icluster", settings=settings)
 
-    assert result.details["modules"]["selected"].tolist() == pytest.approx([1, 0, 0, 0])
+    assert result.details["sets"]["selected"].tolist() == pytest.approx([1, 0, 0, 0])
     assert np.flatnonzero(result.clusters["cluster"] == 0).tolist() == [100, 101]
 
 

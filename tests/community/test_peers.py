@@ -67,7 +67,7 @@ def test_a_stick_agrees_with_glmmtmb():
 
 
 def test_the_mixture_agrees_with_dirichletmultinomial():
-    result, peer = sy.fit(STUDY, "dmm", settings={"clusters": 2, "resamples": 0}), PEERS["mixture"]
+    result, peer = sy.fit(STUDY, "dmm", settings={"clusters": 2, "subsamples": 0}), PEERS["mixture"]
     assert result.clusters["cluster"].tolist() == peer["cluster"]
     choice = result.details["choice"].iloc[0]
     assert -choice["log_posterior"] == pytest.approx(peer["fit"]["NLE"], abs=0.02)

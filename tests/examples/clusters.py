@@ -30,7 +30,7 @@ def _study():
 
 
 def _example(**settings):
-    return lambda: Example(_study(), {"settings": {"resamples": 3, "max_clusters": 3, **settings}})
+    return lambda: Example(_study(), {"settings": {"subsamples": 3, "max_clusters": 3, **settings}})
 
 
 @cache

@@ -4,7 +4,7 @@ from examples.regressions import two_groups
 
 EXAMPLES = dict.fromkeys(["permanova", "dm", "sparse-dm", "zigdm", "lnm", "sparse-lnm"], two_groups)
 EXAMPLES["dmm"] = lambda: two_groups()._replace(
-    options={"settings": {"clusters": 2, "resamples": 2}}
+    options={"settings": {"clusters": 2, "subsamples": 2}}
 )
 EXAMPLES["latent-variable"] = lambda: two_groups()._replace(
     options={"formula": "group", "settings": {"warmup": 10, "sweeps": 20, "rounds": 1, "most": 3}}

@@ -18,7 +18,7 @@ def first_table(result):
         ("pca", "a", "pca", {}),
         ("mfa", "ab", "mfa", {}),
         ("mcoa", "abc", "multiple-coinertia", {}),
-        ("pls_regression", "ab", "pls", {"response": "b"}),
+        ("pls_regression", "ab", "pls", {"responses": "b"}),
         ("kpca", "a", "kernel-pca", {}),
     ],
 )
@@ -33,7 +33,7 @@ def test_scores(peer, names, method, settings):
         ("coinertia", "ab", "sparse-coinertia", {"sparsity.level": 1}),
         ("pls_canonical", "ab", "pls", {}),
         ("spls_canonical", "ab", "sparse-pls", {"sparsity.level": 4}),
-        ("spls_regression", "ab", "sparse-pls", {"sparsity.level": 4, "response": "b"}),
+        ("spls_regression", "ab", "sparse-pls", {"sparsity.level": 4, "responses": "b"}),
         ("splsda", "a", "sparse-pls-da", {"sparsity.level": 4, "outcome": "third"}),
         ("pma", "ab", "sparse-cca", {"sparsity.level": 0.6, "components": 1}),
     ],

@@ -99,7 +99,7 @@ def test_meta_pca_ignores_what_differs_between_studies():
     study = study_of(
         {"a": planted(rng, truth, 40) + rng.normal(0, 5, (3, 40))[site]}, {"site": site}
     )
-    for changes in ({}, {"criterion": "cosines"}, {"keep": 5}):
+    for changes in ({}, {"criterion": "cosines"}, {"max_features": 5}):
         result = sy.fit(study, "meta-pca", settings={"study": "site", **changes})
         assert set(result.loadings["factor_1"].abs().nlargest(5).index) == set(range(5))
     assert np.count_nonzero(result.loadings["factor_1"]) == 5
@@ -127,8 +127,8 @@ def test_inmf_keeps_a_tables_own_variation_out_of_the_shared_amounts():
         scores = numbers(sy.fit(study, method, settings={"components": 2, **changes}).scores)
         return np.abs(np.corrcoef(batch.T, scores.T)[0, 1:]).max()
 
-    assert leak("inmf", penalty=0.05) < leak("joint-nmf") - 0.1
-    assert leak("inmf", penalty=1e5) == pytest.approx(leak("joint-nmf"), abs=0.02)
+    assert leak("inmf", table_penalty=0.05) < leak("joint-nmf") - 0.1
+    assert leak("inmf", table_penalty=1e5) == pytest.approx(leak("joint-nmf"), abs=0.02)
 
 
 def courses(rng, n_subjects=40):

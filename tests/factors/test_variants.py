@@ -32,7 +32,7 @@ def test_a_fixed_threshold_reaches_its_fixed_point():
 
 @pytest.mark.parametrize("form", ["variance", "elastic-net", "kernel"])
 def test_each_side_is_the_optimum_that_cvxpy_finds_given_the_other(form):
-    weights = first_weights(f"sparse-cca-{form}", level=0.2)
+    weights = first_weights(f"sparse-cca-{form}", penalty=0.2)
     tables = [unit(table(name)) for name in "ab"]
     scores = [unit(own @ w) for own, w in zip(tables, weights, strict=True)]
     if form == "kernel":
@@ -66,7 +66,7 @@ def test_a_sparse_shared_factor_is_found_and_noise_has_none(method):
     ("peer", "names", "settings"),
     [
         ("chun_number", "a", {"outcome": "y"}),
-        ("chun_table", "ab", {"response": "b"}),
+        ("chun_table", "ab", {"responses": "b"}),
         ("chun_classes", "a", {"outcome": "third", "classes": True}),
     ],
 )

@@ -156,7 +156,7 @@ class ClusterMethod(StandardisedMethod):
         The most that are tried by default.
     alpha
         The level of the test for a valley.
-    resamples
+    subsamples
         How often four fifths of the subjects are clustered anew, to measure stability.
     """
 
@@ -166,7 +166,7 @@ class ClusterMethod(StandardisedMethod):
     clusters: int | None = Field(default=None, ge=2, le=50)
     max_clusters: int = Field(default=8, ge=2, le=50)
     alpha: float = Field(default=0.05, gt=0, lt=1)
-    resamples: int = Field(default=20, ge=0, le=10_000)
+    subsamples: int = Field(default=20, ge=0, le=10_000)
 
     @abstractmethod
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
@@ -223,7 +223,7 @@ class ClusterMethod(StandardisedMethod):
         if found:
             units = Units(data.n_samples, space.units, tables.strata)
             of_clusters, of_samples = stability(
-                chosen.labels, chosen.refit, units, self.resamples, context
+                chosen.labels, chosen.refit, units, self.subsamples, context
             )
         else:
             placed = {n: c for n, c in chosen.by_sample.items() if not n.startswith("confidence")}

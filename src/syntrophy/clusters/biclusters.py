@@ -40,7 +40,7 @@ class ConvexBiclustering(ClusterMethod):
 
     Parameters
     ----------
-    features
+    max_features
         How many take part: those that the principal components explain best.
     neighbours
         How many others each sample and each feature is drawn to.
@@ -48,7 +48,7 @@ class ConvexBiclustering(ClusterMethod):
 
     most_samples: ClassVar[int] = 2000
 
-    features: int = Field(default=60, ge=2, le=2000)
+    max_features: int = Field(default=60, ge=2, le=2000)
     neighbours: int = Field(default=5, ge=1, le=50)
 
     @override
@@ -61,10 +61,10 @@ class ConvexBiclustering(ClusterMethod):
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
         unit = unit_columns(space.joined)
         explained = ((unit_columns(space.scores).T @ unit) ** 2).sum(axis=0)
-        kept = np.sort(np.argsort(-explained, kind="stable")[: self.features])
+        kept = np.sort(np.argsort(-explained, kind="stable")[: self.max_features])
         if len(kept) < data.n_features:
             note(
-                f"The {len(kept)} features with most structure took part. See the setting features."
+                f"The {len(kept)} features with most structure took part. Set max_features for more."
             )
         values = unit[:, kept] * np.sqrt(data.n_samples)
         held = context.rng("held out").random(values.shape) < _HELD_OUT

@@ -48,14 +48,14 @@ class Comorbidity(NetworkMethod):
     ----------
     fdr
         The share of false links to allow.
-    resamples
+    subsamples
         How often four fifths of the subjects are clustered anew, to measure stability.
     """
 
     filter: Filter = Filter(min_samples=5)
     transform: Transform = LogRatios()
     fdr: float = Field(default=0.05, gt=0, lt=1)
-    resamples: int = Field(default=20, ge=0, le=10_000)
+    subsamples: int = Field(default=20, ge=0, le=10_000)
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:
@@ -83,7 +83,7 @@ class Comorbidity(NetworkMethod):
                 part = data.take(units.subsample(round(0.8 * units.count), rng))
                 return self._clustered(part, columns)[2]
 
-            seed, numbers = context.seed_for("stability"), range(self.resamples)
+            seed, numbers = context.seed_for("stability"), range(self.subsamples)
             if runs := list(replicates(again, numbers, seed=seed, workers=context.workers)):
                 shared = together(np.array(runs))
                 np.fill_diagonal(shared, 1)

@@ -26,14 +26,14 @@ class DirichletMixture(ClusterMethod):
 
     Parameters
     ----------
-    choose
+    criterion
         The number of clusters: by a "valley" between every two, or by the "laplace" approximation
         of the evidence, which also cuts a gradient into several.
     starts
         How many partitions by k-means to start from.
     """
 
-    choose: Literal["valley", "laplace"] = "valley"
+    criterion: Literal["valley", "laplace"] = "valley"
     starts: int = Field(default=2, ge=1, le=1000)
     transform: Transform = Raw()
 
@@ -98,7 +98,7 @@ class DirichletMixture(ClusterMethod):
 
     @override
     def _choose(self, tried: list[Partition], p_values: Vector) -> tuple[int, bool]:
-        if self.clusters or self.choose == "valley":
+        if self.clusters or self.criterion == "valley":
             return super()._choose(tried, p_values)
         gains = [one.criteria["gain_over_one"] for one in tried]
         best = int(np.argmax(gains))

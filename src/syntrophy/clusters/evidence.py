@@ -87,7 +87,7 @@ def adjusted_rand(one: Indices, other: Indices) -> float:
 
 
 def stability(
-    labels: Indices, refit: Refit, units: Units, resamples: int, context: Context
+    labels: Indices, refit: Refit, units: Units, subsamples: int, context: Context
 ) -> tuple[Vector, Vector]:
     """Return each cluster's mean Jaccard index (Hennig 2007), and how often each sample stays."""
     members = membership(labels)
@@ -99,7 +99,7 @@ def stability(
         return rows, refit(rows, rng)
 
     seed, workers = context.seed_for("stability"), context.workers
-    for rows, found in replicates(again, range(resamples), seed=seed, workers=workers):
+    for rows, found in replicates(again, range(subsamples), seed=seed, workers=workers):
         old, new = members[rows], membership(found, max(found.max() + 1, 1))
         both = old.T @ new
         jaccard = both / np.maximum(old.sum(axis=0)[:, None] + new.sum(axis=0) - both, 1)

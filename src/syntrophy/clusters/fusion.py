@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -40,7 +41,7 @@ class SNF(ClusterMethod):
         Networks of samples to fuse with the tables: results, their folders, or files.
     kind
         Whether those files hold an "association" or a "dissimilarity", if they could hold either.
-    weights
+    table_weights
         By name of table or network, where 1 is usual and 0 leaves it out; or "structure", to
         weigh each by how far its samples are from being all equally alike.
     feature_weights
@@ -54,8 +55,13 @@ class SNF(ClusterMethod):
     rounds: int = Field(default=20, ge=1, le=1000)
     networks: Networks = Field(default_factory=dict)
     kind: EdgeKind | None = None
-    weights: Literal["structure"] | dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    table_weights: Literal["structure"] | dict[str, NonNegativeFloat] = Field(default_factory=dict)
     feature_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        paths = {n: Path(s).expanduser() for n, s in self.networks.items() if isinstance(s, str)}
+        return {f"networks.{n}": p / "edges.tsv" if p.is_dir() else p for n, p in paths.items()}
 
     @override
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
@@ -114,10 +120,10 @@ class SNF(ClusterMethod):
         return tables.holding([t * root for t, root in zip(tables.values, roots, strict=True)])
 
     def _shares(self, layers: dict[str, Matrix]) -> dict[str, float]:
-        if isinstance(self.weights, dict):
-            for name in self.weights.keys() - layers.keys():
+        if isinstance(self.table_weights, dict):
+            for name in self.table_weights.keys() - layers.keys():
                 raise unknown("table or network", name, layers, "the study")
-            given = {name: self.weights.get(name, 1.0) for name in layers}
+            given = {name: self.table_weights.get(name, 1.0) for name in layers}
         else:  # the leading eigenvalues of a walk among equally alike samples are near 0
             given = {n: (_spectrum(own, 4)[0][1:] ** 2).sum() for n, own in layers.items()}
         if not (total := sum(given.values())):
@@ -186,7 +192,7 @@ preset(
 )
 preset(
     "weighted-snf",
-    SNF(weights="structure"),
+    SNF(table_weights="structure"),
     "Multiplex fusion, in which tables with more structure, or those you choose, weigh more.",
     "After Angione, Conway and Lió (2016), BMC Bioinformatics 17(Suppl 4):83.",
 )

@@ -226,13 +226,13 @@ class ICluster(ClusterMethod):
 
 
 class GroupICluster(ICluster):
-    """Find latent variables that take or leave whole modules of features, and clusters in them.
+    """Find latent variables that take or leave whole sets of features, and clusters in them.
 
     Parameters
     ----------
     sets
-        The modules, which may overlap and span tables: a GMT file, features by module, or a
-        taxonomic rank. By default, the lowest rank that puts half of its features into modules.
+        The sets, which may overlap and span tables: a GMT file, features by set, or a
+        taxonomic rank. By default, the lowest rank that puts half of its features into sets.
     """
 
     tag = "group-icluster"
@@ -242,9 +242,9 @@ class GroupICluster(ICluster):
     @override
     def shrinker(self, data: Data) -> Any:
         known = known_sets(self.sets, data.features, most=10_000).to_numpy(bool)
-        module, members = np.nonzero(known.T)
+        owner, members = np.nonzero(known.T)
         alone = np.flatnonzero(~known.any(axis=1))
-        sizes = np.r_[np.bincount(module), np.ones(len(alone), np.int64)]
+        sizes = np.r_[np.bincount(owner), np.ones(len(alone), np.int64)]
         members, starts = np.r_[members, alone], np.r_[0, np.cumsum(sizes)]
         smooth = super().shrinker(data)
 
@@ -259,12 +259,12 @@ class GroupICluster(ICluster):
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
         found = super().partitions(space, data, context)
         known = known_sets(self.sets, data.features, most=10_000)
-        modules = {"module": list(map(str, known)), "features": known.sum().to_numpy()}
-        shares = known.to_numpy(np.float64) / modules["features"]
+        sets = {"set": list(map(str, known)), "features": known.sum().to_numpy()}
+        shares = known.to_numpy(np.float64) / sets["features"]
         return [
             replace(
                 one,
-                details={"modules": modules | {"selected": one.by_feature["selected"] @ shares}},
+                details={"sets": sets | {"selected": one.by_feature["selected"] @ shares}},
             )
             for one in found
         ]
@@ -280,6 +280,6 @@ preset(
 preset(
     "group-icluster",
     GroupICluster(),
-    "iCluster that selects known modules of features, such as pathways or families.",
+    "iCluster that selects known sets of features, such as pathways or families.",
     "After Kim et al. (2017), Biostatistics 18:165.",
 )

@@ -65,8 +65,8 @@ class AutoSOME(SOM):
 
     Parameters
     ----------
-    runs
-        How many maps vote. A subsample has a quarter as many.
+    starts
+        How many maps vote, each from a random start. A subsample has a quarter as many.
     cut
         A tree's edge is cut if only this share of the edges among uniform points are as long.
     """
@@ -74,7 +74,7 @@ class AutoSOME(SOM):
     tag = "autosome"
     most_samples: ClassVar[int] = 5000
 
-    runs: int = Field(default=32, ge=2, le=1000)
+    starts: int = Field(default=32, ge=2, le=1000)
     cut: float = Field(default=0.1, gt=0, lt=1)
 
     @override
@@ -96,10 +96,10 @@ class AutoSOME(SOM):
             return together(np.array(found))
 
         def refit(count: int, rows: Indices, rng: np.random.Generator) -> Indices:
-            shared = votes(space.components.of(rows), max(self.runs // 4, 2), rng)
+            shared = votes(space.components.of(rows), max(self.starts // 4, 2), rng)
             return cuts(shared, range(count, count + 1))[0]
 
-        shared = votes(points, self.runs, rng)
+        shared = votes(points, self.starts, rng)
         return [
             Partition(
                 labels,

@@ -73,7 +73,7 @@ class Prototypes(ClusterMethod):
                     labels,
                     partial(refit, count),
                     by_feature={"prototype": is_prototype},
-                    details={"layers": {"layer": tables.names, "agreement": alike}},
+                    details={"tables": {"table": tables.names, "adjusted_rand": alike}},
                 )
             )
         return found

@@ -10,10 +10,11 @@ from syntrophy._solvers.low_rank.cross_block import Weights, unit_rows
 from syntrophy.core.data import Data
 from syntrophy.core.errors import unknown
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import MOST_SAMPLES, Found, Names, too_many_samples
+from syntrophy.factors.base import MOST_SAMPLES, Found, too_many_samples
 from syntrophy.factors.linking import Linking, linked
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.stepwise import Recipe, Remainder, Stepper
+from syntrophy.prepare.traits import Names
 
 _LEVELS = np.geomspace(0.7, 0.12, 6)
 
@@ -23,33 +24,33 @@ class AlternatingCCA(Linking):
 
     Parameters
     ----------
-    level
-        The lasso's penalty: the correlation at which a feature enters. By default it is tuned.
+    penalty
+        Of the lasso: the correlation at which a feature enters. By default it is tuned.
     ridge
         Added to each feature's variance of 1. The larger, the more of a set of correlated
         features enter together.
-    kernel
+    kernel_tables
         Tables whose weights rest on a few samples, not on a few features. None means the last.
     """
 
     tag = "alternating-cca"
 
-    level: float | None = Field(default=None, ge=0, lt=1)
+    penalty: float | None = Field(default=None, ge=0, lt=1)
     ridge: NonNegativeFloat = 0
-    kernel: Names | None = ()
+    kernel_tables: Names | None = ()
 
     @override
     def check(self, data: Data) -> None:
         super().check(data)
         names = [block.name for block in data.blocks]
-        for name in set(self.kernel or ()) - set(names):
+        for name in set(self.kernel_tables or ()) - set(names):
             raise unknown("table", name, names, "the study")
-        if self.kernel != () and data.n_samples > MOST_SAMPLES:
+        if self.kernel_tables != () and data.n_samples > MOST_SAMPLES:
             raise too_many_samples(data.n_samples)
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
-        named = tables.names[-1:] if self.kernel is None else self.kernel
+        named = tables.names[-1:] if self.kernel_tables is None else self.kernel_tables
         dual = [name in named for name in tables.names]
 
         def solve(remainder: Remainder, levels: Matrix) -> Weights:
@@ -59,8 +60,8 @@ class AlternatingCCA(Linking):
             found = zip(rows, train, dual, strict=True)
             return Weights([unit_rows(r @ t) if on else r for r, t, on in found], converged)
 
-        levels = np.outer(_LEVELS if self.level is None else self.level, np.ones(len(dual)))
-        recipe = Recipe(solve, "scores", levels, rotates=False)
+        levels = np.outer(_LEVELS if self.penalty is None else self.penalty, np.ones(len(dual)))
+        recipe = Recipe(solve, "scores", levels, "penalty", rotates=False)
         return linked(Stepper(tables, recipe, self, context).run(), tables)
 
 
@@ -78,7 +79,7 @@ preset(
 )
 preset(
     "sparse-cca-kernel",
-    AlternatingCCA(kernel=None),
+    AlternatingCCA(kernel_tables=None),
     "A few features of the first table against the likeness to a few samples in the last.",
     "After Hardoon and Shawe-Taylor (2011), Mach Learn 83:331.",
 )

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
@@ -19,6 +19,7 @@ from syntrophy.factors.preparation import LogRatios, RootShares, Scaling, Tables
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.filters import Filter
 from syntrophy.prepare.pipeline import PreparedMethod
+from syntrophy.prepare.traits import Names
 from syntrophy.prepare.transforms import Raw, Transform
 
 # Fewer would leave nothing to draw. A factor that the data do not support is marked so.
@@ -27,10 +28,6 @@ LEAST_FACTORS = 2
 MOST_SAMPLES = 10_000
 
 Columns = Mapping[str, Any]
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v),
-]
 
 
 @dataclass(frozen=True, eq=False)

@@ -180,7 +180,7 @@ class NPLS(TimeCourses, Supervised):
         return Found(joined @ features, loadings, projection, columns, details=details)
 
     def _of_subjects(self, outcome: Outcome, grid: Grid, tables: Tables) -> Outcome:
-        if self.response:
+        if self.responses:
             courses = unfolded(grid.tensor(outcome.values), 0)
             return Outcome(courses, [f"{n} at {t:g}" for t in grid.times for n in outcome.names])
         assert tables.repeats is not None

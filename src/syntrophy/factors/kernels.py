@@ -121,12 +121,12 @@ class KernelPCA(KernelMethod):
 
     Parameters
     ----------
-    weights
+    table_weights
         "equal", or by table name, or "consensus", which favours the tables that agree most with
         the others (Lavit et al. 1994).
     """
 
-    weights: Literal["equal", "consensus"] | dict[str, PositiveFloat] = "equal"
+    table_weights: Literal["equal", "consensus"] | dict[str, PositiveFloat] = "equal"
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
@@ -147,13 +147,13 @@ class KernelPCA(KernelMethod):
 
     def _shares(self, kernels: Kernels, names: list[str]) -> Vector:
         shares = np.ones(len(names))
-        if isinstance(self.weights, dict):
-            for name in self.weights.keys() - names:
+        if isinstance(self.table_weights, dict):
+            for name in self.table_weights.keys() - names:
                 raise unknown("table", name, names, "the study")
-            if absent := [name for name in names if name not in self.weights]:
+            if absent := [name for name in names if name not in self.table_weights]:
                 raise InputError(f"Give every table a weight: {absent[0]!r} has none.")
-            shares = np.array([self.weights[name] for name in names])
-        elif self.weights == "consensus":
+            shares = np.array([self.table_weights[name] for name in names])
+        elif self.table_weights == "consensus":
             flat = unit_columns(np.column_stack([own.ravel() for own in kernels.centred]))
             shares = np.abs(leading_eigenvectors(flat.T @ flat, 1)[1][:, 0])
         return shares / shares.sum()
@@ -194,7 +194,7 @@ preset(
 )
 preset(
     "kernel-fusion",
-    KernelPCA(weights="consensus"),
+    KernelPCA(table_weights="consensus"),
     "Factors of several tables' kernels, each weighted by its agreement with the others.",
     "Mariette and Villa-Vialaneix (2018), Bioinformatics 34:1009.",
 )

@@ -38,16 +38,16 @@ class KnownSets(FactorMethod):
     sets
         A GMT file, a rank of the taxonomy, or the features of each set by its name. By default the
         lowest rank that puts half of its features into sets.
-    trust
+    membership_penalty
         The penalty on the squared changes to the known memberships, as a multiple of a feature's
         mean sum of squared similarities.
-    lasso
-        The penalty on the links between sets.
+    penalty
+        The lasso on the links between sets.
     """
 
     sets: str | dict[str, list[str]] | None = None
-    trust: PositiveFloat = 1.0
-    lasso: NonNegativeFloat = 0.5
+    membership_penalty: PositiveFloat = 1.0
+    penalty: NonNegativeFloat = 0.5
 
     @override
     def check(self, data: Data) -> None:
@@ -66,9 +66,9 @@ class KnownSets(FactorMethod):
         unit = unit_columns(residuals(data, values).values)
         similar, noise = (unit.T @ unit).astype(np.float32), 2 / np.sqrt(tables.dof)
         similar[similar < noise] = 0
-        members, links, converged = _fitted(similar, given, self.trust, self.lasso)
+        members, links, converged = _fitted(similar, given, self.membership_penalty, self.penalty)
         if not converged:
-            note("The memberships did not converge. Raise the setting trust.")
+            note("The memberships did not converge. Raise membership_penalty.")
         order = np.argsort(-np.diag(links) * members.sum(axis=0), kind="stable")
         members, links, names = members[:, order], links[order][:, order], known.columns[order]
         a, b = np.nonzero(np.triu(links, 1))

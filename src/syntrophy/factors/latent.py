@@ -75,14 +75,14 @@ class MetaPCA(FactorMethod):
         squared "cosines" with their own leading components.
     by_size
         Whether larger studies count for more.
-    keep
+    max_features
         The number of features that each factor may use. By default all.
     """
 
     study: str | None = None
     criterion: Literal["variance", "cosines"] = "variance"
     by_size: bool = False
-    keep: PositiveInt | None = None
+    max_features: PositiveInt | None = None
 
     @override
     def metadata_columns(self) -> tuple[str, ...]:
@@ -106,7 +106,7 @@ class MetaPCA(FactorMethod):
             if len(sizes):
                 part = own / sizes[0] if self.criterion == "variance" else right.T
                 parts.append(part * np.sqrt(size if self.by_size else 1))
-        loadings = _components(np.vstack(parts), count, self.keep)
+        loadings = _components(np.vstack(parts), count, self.max_features)
         columns = {"supported": np.arange(loadings.shape[1]) < supported}
         return Found(values @ loadings, loadings, loadings / spread[:, None], columns)
 

@@ -14,11 +14,12 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.factors.base import Found, Names
+from syntrophy.factors.base import Found
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.principal import Validated
 from syntrophy.factors.sparsity import Sparsity, covariance_recipe
 from syntrophy.factors.stepwise import Recipe, Remainder, Stepper, Steps
+from syntrophy.prepare.traits import Names
 
 # Ridges to try, as multiples of a table's mean variance along its principal axes.
 RIDGES = np.array([30, 3, 1, 0.3, 0.03])

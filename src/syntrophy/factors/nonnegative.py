@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
@@ -30,20 +30,20 @@ class NMF(FactorMethod):
     ----------
     weighting
         How several tables count, as in ``PCA``.
-    penalty
-        With a penalty, each table may add amounts of its own to the shared ones (integrative
+    table_penalty
+        With one, each table may add amounts of its own to the shared ones (integrative
         NMF). The larger it is, the less they do.
-    lasso
-        A penalty on the sum of the loadings, which sets more of them to zero.
-    restarts
-        Random starts to try beside the one from the singular vectors. The best fit is kept.
+    penalty
+        A lasso on the sum of the loadings, which sets more of them to zero.
+    starts
+        The first is from the singular vectors, and any others are random. The best fit is kept.
     """
 
     transform: Transform = RootShares()
     weighting: Weighting = "none"
-    penalty: PositiveFloat | None = None
-    lasso: NonNegativeFloat = 0
-    restarts: NonNegativeInt = 0
+    table_penalty: PositiveFloat | None = None
+    penalty: NonNegativeFloat = 0
+    starts: PositiveInt = 1
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
@@ -64,9 +64,9 @@ class NMF(FactorMethod):
 
         def attempt(number: int, rng: np.random.Generator) -> Parts:
             start = first_guess(parts, self.count(supported), rng if number else None)
-            return factorise(parts, start, self.penalty, self.lasso, 1e-6)
+            return factorise(parts, start, self.table_penalty, self.penalty, 1e-6)
 
-        seed, starts = context.seed_for("starts"), range(self.restarts + 1)
+        seed, starts = context.seed_for("starts"), range(self.starts)
         attempts = replicates(attempt, starts, seed=seed, workers=context.workers)
         best = min(attempts, key=lambda found: found.loss)
         if not best.converged:
@@ -77,7 +77,7 @@ class NMF(FactorMethod):
         order = order[: max(np.count_nonzero(size), 1)]
         loadings = loadings[:, order] / np.maximum(size[order], 1e-300)
         placed = self._amounts(parts, loadings)
-        own = zip(tables.names, placed.own, strict=True) if self.penalty else ()
+        own = zip(tables.names, placed.own, strict=True) if self.table_penalty else ()
         # One signature is there even in noise, as the samples' mean.
         columns = {"supported": np.arange(len(order)) < supported * (supported > 1)}
         labels = {name: data.features[name].array for name in ("feature", "table")}
@@ -103,13 +103,15 @@ class NMF(FactorMethod):
         return self._amounts(parts, stored["loadings"]).shared.T
 
     def _cut(self, amounts: Matrix, widths: list[int]) -> list[Matrix]:
-        return np.split(amounts, np.cumsum(widths)[:-1], axis=1) if self.penalty else [amounts]
+        return (
+            np.split(amounts, np.cumsum(widths)[:-1], axis=1) if self.table_penalty else [amounts]
+        )
 
     def _amounts(self, parts: list[Matrix], loadings: Matrix) -> Parts:
         ends = np.cumsum([part.shape[1] for part in parts])[:-1]
         zero = np.zeros((loadings.shape[1], len(parts[0])))
         start = Parts(zero, [zero] * len(parts), np.split(loadings.T, ends, axis=1))
-        return scores_for(parts, start, self.penalty, 2000)
+        return scores_for(parts, start, self.table_penalty, 2000)
 
 
 def _least(values: Matrix) -> Vector:
@@ -152,7 +154,7 @@ preset(
 )
 preset(
     "inmf",
-    NMF(weighting="total", penalty=1),
+    NMF(weighting="total", table_penalty=1),
     "Integrative NMF: shared signatures, apart from what each table adds of its own.",
     "Yang and Michailidis (2016), Bioinformatics 32:1.",
 )

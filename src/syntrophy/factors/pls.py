@@ -17,6 +17,7 @@ from syntrophy.factors.preparation import Tables
 from syntrophy.factors.principal import Validated, table_weight
 from syntrophy.factors.sparsity import Sparsity, covariance_recipe
 from syntrophy.factors.stepwise import Stepper, Steps
+from syntrophy.prepare.traits import Names
 
 
 class Supervised(Validated):
@@ -26,14 +27,14 @@ class Supervised(Validated):
     ----------
     outcome
         The metadata column to predict: a number, or classes.
-    response
-        The table to predict, instead.
+    responses
+        The tables to predict, instead.
     classes
         Whether to take the outcome's values as classes even if they are numbers.
     """
 
     outcome: str | None = None
-    response: str | None = None
+    responses: Names = ()
     classes: bool = False
 
     @property
@@ -49,27 +50,30 @@ class Supervised(Validated):
     def check(self, data: Data) -> None:
         super().check(data)
         names = [block.name for block in data.blocks]
-        if self.outcome and self.response:
-            raise InputError("Set either outcome, to a column, or response, to a table; not both.")
-        if self.response and self.response not in names:
-            raise unknown("table", self.response, names, "the study")
-        if not self.outcome and (len(names) < 2 or (self.needs_outcome and not self.response)):
-            table = "" if self.classes else " Or give a second table, and name it as response."
+        if self.outcome and self.responses:
+            raise InputError("Set either outcome, to a column, or responses, to tables; not both.")
+        for name in set(self.responses) - set(names):
+            raise unknown("table", name, names, "the study")
+        if len(names) > 1 and set(names) <= set(self.responses):
+            raise InputError("Every table is a response. Leave at least one to predict them.")
+        if not self.outcome and (len(names) < 2 or (self.needs_outcome and not self.responses)):
+            table = "" if self.classes else " Or give a second table, and name it in responses."
             raise InputError(f"Say what to predict: --set outcome=COLUMN, of the metadata.{table}")
 
     def outcome_of(self, tables: Tables, data: Data) -> Outcome:
-        """Return the metadata column, or the table, that is to be predicted."""
+        """Return the metadata column, or the tables, that are to be predicted."""
         if self.outcome:
             return Outcome.of(self.outcome, data.metadata[self.outcome], classes=self.classes)
-        b = tables.names.index(str(self.response))
-        return Outcome(tables.values[b], data.features["feature"][data.blocks[b].columns].tolist())
+        pairs = zip(tables.names, tables.values, strict=True)
+        ids = data.features["feature"][data.features["table"].isin(self.responses)]
+        return Outcome(side_by_side([t for n, t in pairs if n in self.responses]), ids.tolist())
 
     def predictors(self, tables: Tables) -> tuple[Matrix, Vector]:
         """Return the other tables, joined with equal variances, and every feature's weight."""
         own = dict(zip(tables.names, tables.values, strict=True))
-        several = len(own) - bool(self.response) > 1
+        several = len(own.keys() - set(self.responses)) > 1
         weights = {
-            name: table_weight(table, "total" if several else "none") * (name != self.response)
+            name: table_weight(table, "total" if several else "none") * (name not in self.responses)
             for name, table in own.items()
         }
         joined = side_by_side([own[name] * weight for name, weight in weights.items() if weight])
@@ -79,7 +83,7 @@ class Supervised(Validated):
 class PLS(Supervised):
     """Find the scores that covary most with an outcome or another table (partial least squares).
 
-    With neither outcome nor response, the tables are treated alike (the canonical mode).
+    With neither outcome nor responses, the tables are treated alike (the canonical mode).
 
     Parameters
     ----------
@@ -111,7 +115,7 @@ class PLS(Supervised):
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
-        if not (self.outcome or self.response):
+        if not (self.outcome or self.responses):
             recipe = covariance_recipe(tables, self.sparsity, "scores")
             return linked(Stepper(tables, recipe, self, context).run(), tables)
         outcome = self.outcome_of(tables, data)
@@ -124,8 +128,8 @@ class PLS(Supervised):
         if self.outcome:
             target, spread = outcome.standardised(tables.regressors)
         joined, weights = self.predictors(tables)
-        first = "+".join(name for name in tables.names if name != self.response)
-        pair = tables.holding([joined, target], [first, self.response or "outcome"])
+        first = "+".join(name for name in tables.names if name not in self.responses)
+        pair = tables.holding([joined, target], [first, "+".join(self.responses) or "outcome"])
         steps = self.steps(pair, context)
         scores, held_out, columns = (
             steps.scores[0],
@@ -134,14 +138,14 @@ class PLS(Supervised):
         )
         loadings, projection = np.zeros((2, len(weights), scores.shape[1]))
         loadings[weights > 0], projection[weights > 0] = steps.weights[0], steps.rotations[0]
-        if self.response:
+        if self.responses:
             loadings[weights == 0] = steps.weights[1]
         found = Found(
             scores,
             loadings,
             projection * weights[:, None],
             columns,
-            dict(zip(pair.names, steps.scores, strict=True)) if self.response else {},
+            dict(zip(pair.names, steps.scores, strict=True)) if self.responses else {},
             {"held_out_scores": held_out},
         )
         if self.orthogonal:

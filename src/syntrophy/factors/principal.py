@@ -12,10 +12,11 @@ from syntrophy._solvers.low_rank.axes import compact, leading_axes, side_by_side
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import FactorMethod, Found, Names
+from syntrophy.factors.base import FactorMethod, Found
 from syntrophy.factors.evidence import Judge, as_columns, folds_of, splits
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables
+from syntrophy.prepare.traits import Names
 
 Weighting = Literal["none", "total", "first"]
 

@@ -8,6 +8,7 @@ from syntrophy.core.clusters import Clusters
 from syntrophy.core.errors import InputError
 from syntrophy.core.notes import collecting_notes
 from syntrophy.core.study import Study
+from syntrophy.factors.base import StandardisedMethod
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.workflow.presets import choose
@@ -16,7 +17,9 @@ from syntrophy.workflow.record import context_of
 
 def clustered_values(result: Clusters, study: Study) -> Matrix:
     """Prepare the study as it was for the result, and return each feature's standard scores."""
-    method, adjust = choose(result.run.settings).method, result.run.options.get("adjust")
+    preparing = {"type", "likelihoods", *StandardisedMethod.model_fields}
+    method = choose({k: v for k, v in result.run.settings.items() if k in preparing}).method
+    adjust = result.run.options.get("adjust")
     assert isinstance(method, ClusterMethod)
     with collecting_notes():
         used = usable_samples(study, method, adjust=adjust)

@@ -33,7 +33,8 @@ _TABLES = {
     "layers": ("Layers", "Agreement is the correlation of a layer with the fused network."),
     "agreement": ("Agreement of the tables", "φ is 0 if two tables cluster independently."),
     "convergence": ("Convergence", "R-hat is near 1 if the chains agree."),
-    "modules": ("Modules", ""),
+    "tables": ("Tables", "How closely each table's own clusters match the merged ones."),
+    "sets": ("Sets", "The share of each set's features that was selected."),
     "choice": ("Numbers of clusters tried", ""),
 }
 
