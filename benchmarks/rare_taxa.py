@@ -11,7 +11,7 @@ import syntrophy as sy
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.nulls.prevalence import PowerLaw
-from syntrophy.measures.nulls.testability import untestable_pairs
+from syntrophy.measures.testability import untestable_pairs
 from syntrophy.prepare.pipeline import prepare
 from syntrophy.workflow.presets import choose
 

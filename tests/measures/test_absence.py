@@ -12,8 +12,8 @@ from syntrophy.core.method import Context
 from syntrophy.measures.absence import WherePresent, absence_columns, treating_absence
 from syntrophy.measures.compositional.sparcc import SparCC
 from syntrophy.measures.correlation import Kendall, Pearson, Spearman
-from syntrophy.measures.nulls.testability import untestable_pairs
 from syntrophy.measures.occurrence import Fisher
+from syntrophy.measures.testability import untestable_pairs
 from syntrophy.networks import Marginal
 from syntrophy.prepare.pipeline import prepare
 

@@ -7,9 +7,9 @@ from scipy import stats
 from support import study_of
 
 from syntrophy.core.method import Context
-from syntrophy.measures.nulls import testability
+from syntrophy.measures import testability
 from syntrophy.measures.nulls.prevalence import PowerLaw, expected_shares, samples_needed
-from syntrophy.measures.nulls.testability import class_counts, pair_classes, reach
+from syntrophy.measures.testability import class_counts, pair_classes, reach
 from syntrophy.networks import Neighborhood
 from syntrophy.prepare.pipeline import prepare
 

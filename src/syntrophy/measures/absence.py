@@ -25,7 +25,9 @@ from syntrophy.measures.information import Dependence, Mic
 from syntrophy.measures.nulls.shuffling import standardised_p_values
 from syntrophy.measures.nulls.student import t_test
 from syntrophy.measures.nulls.tails import null_scores, two_sided
-from syntrophy.measures.nulls.testability import (
+from syntrophy.measures.occurrence import Fisher, Phi
+from syntrophy.measures.profiles import TaxonBrayCurtis
+from syntrophy.measures.testability import (
     Test,
     detections,
     noted_untestable_pairs,
@@ -33,8 +35,6 @@ from syntrophy.measures.nulls.testability import (
     shared_samples,
     untestable_pairs,
 )
-from syntrophy.measures.occurrence import Fisher, Phi
-from syntrophy.measures.profiles import TaxonBrayCurtis
 from syntrophy.prepare.adjust import residuals, unit_columns
 
 Samples = Literal["all", "present", "presence"]

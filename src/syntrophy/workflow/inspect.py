@@ -12,7 +12,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.study import Study
 from syntrophy.core.table import Table
 from syntrophy.measures.nulls.prevalence import PowerLaw, samples_needed
-from syntrophy.measures.nulls.testability import CLASSES, Test, class_counts
+from syntrophy.measures.testability import CLASSES, Test, class_counts
 from syntrophy.workflow.advice import advice
 
 _PREVALENCE_CUTS = (0, 0.05, 0.1, 0.2, 0.5)

@@ -1,1 +1,1 @@
-"""What a measure looks like between unrelated features, and what it can show at all."""
+"""What a measure looks like between unrelated features."""

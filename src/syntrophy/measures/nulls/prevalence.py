@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from syntrophy._arrays import Vector
-from syntrophy.measures.nulls.testability import CLASSES, Test, reach
+from syntrophy.measures.testability import CLASSES, Test, reach
 
 MAX_SAMPLES = 1_000_000
 _GRID = 1_000

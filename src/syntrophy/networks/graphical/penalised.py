@@ -16,7 +16,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.table import Table
 from syntrophy.io.limits import machine_memory
 from syntrophy.measures import Measure, Pearson
-from syntrophy.measures.nulls.testability import noted_untestable_pairs
+from syntrophy.measures.testability import noted_untestable_pairs
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.graphical.criteria import Candidates, best_of
 from syntrophy.networks.graphical.pair_penalties import (

@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from syntrophy.core.errors import unknown
 from syntrophy.core.network import Network
-from syntrophy.measures.nulls.testability import class_counts, reach
+from syntrophy.measures.testability import class_counts, reach
 from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
 from syntrophy.report.drawing.charts import by_group

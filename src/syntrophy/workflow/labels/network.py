@@ -13,7 +13,7 @@ from syntrophy.core.result import Run
 from syntrophy.core.settings import Settings
 from syntrophy.core.study import Study
 from syntrophy.measures.absence import absence_columns
-from syntrophy.measures.nulls.testability import shared_samples
+from syntrophy.measures.testability import shared_samples
 from syntrophy.networks import Marginal, NetworkMethod
 
 
