@@ -11,8 +11,8 @@ from support import study_of
 
 import syntrophy as sy
 from syntrophy._solvers.regression.mediation import explained
+from syntrophy.io.side.members import sets_of
 from syntrophy.models.sets.draws import merged_if_independent
-from syntrophy.models.sets.members import sets_of
 
 
 def run(study, method, sets=None, **settings):
@@ -209,6 +209,40 @@ def test_files_of_sets_and_of_names_are_read(tmp_path):
     (tmp_path / "s.txt").write_text("a1\n\nBlautia\n")
     for name in ("s.gmt", "s.txt"):
         assert sets_of(str(tmp_path / name), FEATURES, "sets").rows(0).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "one\tabout\ta1\tb1\ntwo\tna\t1,3-propanediol\ta1\n",
+        'My sets;;;\n\none;about;a1;b1\n"two";;1,3-propanediol;a1;\n',
+        "one\ta1\tb1\ntwo\t1,3-propanediol\ta1\n",
+        'pathway,feature\none,a1\none,b1\ntwo,"1,3-propanediol"\ntwo,a1\n',
+        "\ta1\tone\n\tb1\tone\n\t1,3-propanediol\ttwo\n\ta1\ttwo\n",
+    ],
+    ids=["gmt", "spreadsheet", "no descriptions", "pairs", "pairs turned"],
+)
+def test_sets_are_read_in_each_layout(tmp_path, text):
+    (tmp_path / "sets").write_text(text)
+    sets = sets_of(str(tmp_path / "sets"), FEATURES)
+    assert sets.names == ["one", "two"]
+    assert [sets.rows(k).tolist() for k in range(2)] == [[0, 2], [0, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a1\t0.3\nb1\t-1.5\n", "has numbers"), ("x\ny\n", "names none")]
+)
+def test_a_file_that_holds_no_sets_is_refused(tmp_path, text, message):
+    (tmp_path / "sets").write_text(text)
+    with pytest.raises(sy.InputError, match=message):
+        sets_of(str(tmp_path / "sets"), FEATURES)
+
+
+def test_the_file_of_sets_is_in_the_record(tmp_path):
+    study, _ = correlated(2, seed=1)
+    (tmp_path / "s.gmt").write_text("one\t\tg0\tg1\tm0\n")
+    result = run(study, "joint-enrichment", tmp_path / "s.gmt")
+    assert result.run.inputs["setting sets"]["file"] == "s.gmt"
 
 
 def test_missing_values_do_not_hide_a_set():

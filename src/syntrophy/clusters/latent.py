@@ -27,8 +27,8 @@ from syntrophy.core.data import Block, Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
-from syntrophy.factors.knowledge import known_sets
 from syntrophy.factors.preparation import LogRatios, Tables
+from syntrophy.io.side.members import Named, file_of, sets_of
 from syntrophy.prepare.adjust import centred_basis
 from syntrophy.prepare.pipeline import PreparedBlock
 from syntrophy.prepare.transforms import Raw, Transform
@@ -237,11 +237,15 @@ class GroupICluster(ICluster):
 
     tag = "group-icluster"
 
-    sets: str | dict[str, list[str]] | None = None
+    sets: Named = None
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"sets": file_of(self.sets)}
 
     @override
     def shrinker(self, data: Data) -> Any:
-        known = known_sets(self.sets, data.features, most=10_000).to_numpy(bool)
+        known = sets_of(self.sets, data.features, "sets", 3, 10_000).marks()
         owner, members = np.nonzero(known.T)
         alone = np.flatnonzero(~known.any(axis=1))
         sizes = np.r_[np.bincount(owner), np.ones(len(alone), np.int64)]
@@ -258,9 +262,9 @@ class GroupICluster(ICluster):
     @override
     def partitions(self, space: Space, data: Data, context: Context) -> list[Partition]:
         found = super().partitions(space, data, context)
-        known = known_sets(self.sets, data.features, most=10_000)
-        sets = {"set": list(map(str, known)), "features": known.sum().to_numpy()}
-        shares = known.to_numpy(np.float64) / sets["features"]
+        known = sets_of(self.sets, data.features, "sets", 3, 10_000)
+        sets = {"set": known.names, "features": known.sizes}
+        shares = known.marks() / known.sizes
         return [
             replace(
                 one,

@@ -1,6 +1,5 @@
 """Factors that start from known sets of features, such as pathways or families."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,12 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, counted, listing
+from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import Columns, FactorMethod, Found, factor_columns
 from syntrophy.factors.preparation import Tables
-from syntrophy.io.side.sets import read_sets
+from syntrophy.io.side.members import Named, file_of, sets_of
 from syntrophy.prepare.adjust import residuals, unit_columns
 
 # The similarity of all pairs of features is the model's input, so it must be held.
@@ -45,9 +44,13 @@ class KnownSets(FactorMethod):
         The lasso on the links between sets.
     """
 
-    sets: str | dict[str, list[str]] | None = None
+    sets: Named = None
     membership_penalty: PositiveFloat = 1.0
     penalty: NonNegativeFloat = 0.5
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"sets": file_of(self.sets)}
 
     @override
     def check(self, data: Data) -> None:
@@ -61,8 +64,8 @@ class KnownSets(FactorMethod):
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
-        known = known_sets(self.sets, data.features, _MOST_SETS)
-        values, given = side_by_side(tables.values), known.to_numpy(np.float64)
+        known = sets_of(self.sets, data.features, "sets", _LEAST_MEMBERS, _MOST_SETS)
+        values, given = side_by_side(tables.values), known.marks().astype(np.float64)
         unit = unit_columns(residuals(data, values).values)
         similar, noise = (unit.T @ unit).astype(np.float32), 2 / np.sqrt(tables.dof)
         similar[similar < noise] = 0
@@ -70,7 +73,11 @@ class KnownSets(FactorMethod):
         if not converged:
             note("The memberships did not converge. Raise membership_penalty.")
         order = np.argsort(-np.diag(links) * members.sum(axis=0), kind="stable")
-        members, links, names = members[:, order], links[order][:, order], known.columns[order]
+        members, links, names = (
+            members[:, order],
+            links[order][:, order],
+            pd.Index(known.names)[order],
+        )
         a, b = np.nonzero(np.triu(links, 1))
         strongest = np.argsort(-links[a, b], kind="stable")
         a, b, given = a[strongest], b[strongest], given[:, order]
@@ -88,43 +95,6 @@ class KnownSets(FactorMethod):
         }
         projection = members / np.maximum(members.sum(axis=0), 1e-12)
         return Found(values @ projection, members, projection, columns, details=details)
-
-
-def known_sets(
-    given: str | dict[str, list[str]] | None, features: pd.DataFrame, most: int
-) -> pd.DataFrame:
-    """Return whether each feature is in each set."""
-    ranks = {str(name).lower(): name for name in features.columns[2:]}
-    if given is None:
-        for rank in reversed(ranks.values()):
-            known = _large_enough(pd.get_dummies(features[rank]))
-            if known.shape[1] > 1 and known.to_numpy().sum() >= features[rank].count() / 2:
-                note(f"No sets were given, so each {rank} is one.")
-                break
-        else:
-            raise InputError("Give the known sets of features: --set sets=FILE.gmt.")
-    elif isinstance(given, str) and given.lower() in ranks:
-        known = _large_enough(pd.get_dummies(features[ranks[given.lower()]]))
-    else:
-        if isinstance(given, str) and not Path(given).expanduser().exists():
-            raise InputError(
-                f"{given!r} is neither a file nor a rank ({listing(ranks, 8) or 'none'})."
-            )
-        sets = read_sets(given) if isinstance(given, str) else given
-        found = {name: features["feature"].isin(ids) for name, ids in sets.items()}
-        known = _large_enough(pd.DataFrame(found, index=features.index))
-        if left_out := len(sets) - known.shape[1]:
-            note(f"Left out {counted(left_out, 'set')} with fewer than 3 of the features.")
-    if not 0 < known.shape[1] <= most:
-        raise InputError(
-            f"{counted(known.shape[1], 'set')} hold {_LEAST_MEMBERS} or more of the features "
-            f"({listing(features['feature'], 2)}), and there must be 1 to {most}."
-        )
-    return known
-
-
-def _large_enough(known: pd.DataFrame) -> pd.DataFrame:
-    return known.loc[:, (known.sum() >= _LEAST_MEMBERS) & (known.columns != "")]
 
 
 def _fitted(

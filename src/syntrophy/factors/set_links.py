@@ -1,6 +1,7 @@
 """A network whose nodes are sets of features, linked by their first canonical correlation."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -13,9 +14,9 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import FactorMethod, Found
-from syntrophy.factors.knowledge import known_sets
 from syntrophy.factors.noise import noise_edge
 from syntrophy.factors.preparation import Tables
+from syntrophy.io.side.members import Named, file_of, sets_of
 from syntrophy.prepare.adjust import residuals
 
 _SAMPLES_PER_AXIS = 10
@@ -37,8 +38,12 @@ class SetCCA(FactorMethod):
 
     tag = "set-cca"
 
-    sets: str | dict[str, list[str]] | None = None
+    sets: Named = None
     top: float = Field(default=0.1, gt=0, le=1)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"sets": file_of(self.sets)}
 
     @override
     def check(self, data: Data) -> None:
@@ -49,10 +54,10 @@ class SetCCA(FactorMethod):
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
         known, values = (
-            known_sets(self.sets, data.features, _MOST_SETS),
+            sets_of(self.sets, data.features, "sets", 3, _MOST_SETS),
             side_by_side(tables.values),
         )
-        members: Mask = known.to_numpy(bool).T
+        members: Mask = known.marks().T
         if len(members) < 2:
             raise InputError("Only one set holds enough of the features, and a link needs two.")
         independent, dof = residuals(data, values)
@@ -78,14 +83,18 @@ class SetCCA(FactorMethod):
                 links.append((a, b, np.linalg.norm(one.T @ other, 2), chance))
         links.sort(key=lambda link: -link[2])
         kept = np.array(links[: int(np.ceil(self.top * len(links)))], np.float64).reshape(-1, 4)
-        source, target = (known.columns[kept[:, end].astype(int)] for end in (0, 1))
+        source, target = (np.array(known.names, object)[kept[:, end].astype(int)] for end in (0, 1))
         loadings, supported = np.zeros(members.shape).T, np.zeros(len(members), bool)
         for k, own in enumerate(members):
             if values[:, own].any():
                 _, sizes, right = leading_axes(values[:, own], 1)
                 loadings[own, k] = right[:, 0]
                 supported[k] = sizes[0] > noise_edge(values[:, own], tables)
-        columns = {"supported": supported, "set": known.columns, "known": members.sum(axis=1)}
+        columns = {
+            "supported": supported,
+            "set": np.array(known.names, object),
+            "known": members.sum(axis=1),
+        }
         edges = {"source": source, "target": target, "estimate": kept[:, 2], "chance": kept[:, 3]}
         return Found(values @ loadings, loadings, loadings, columns, details={"sets": edges})
 

@@ -49,13 +49,27 @@ def reading(item: Any, setting: str) -> Iterator[None]:
         raise InputError(f"{item if is_path(item) else setting}: {error}") from None
 
 
-def opened(item: Any) -> Grid | pd.DataFrame:
+def opened(item: Any, separator: str | None = None) -> Grid | pd.DataFrame:
     """Return the rows of a text file, a workbook or a DataFrame."""
-    options = ReadOptions().for_file()
+    options = ReadOptions(separator=separator).for_file()
     part = next(iter(open_item(item, "table", options).parts.values()))
     if isinstance(part, Labelled):
         raise InputError("It is not a plain table. Save it as TSV.")
     return part
+
+
+def lines_of(path: str, separator: str | None = None) -> dict[int, list[str]]:
+    """Return the cells of lines that differ in length, by number, without comments or padding."""
+    grid = opened(path, separator)
+    if not isinstance(grid, Grid):
+        raise InputError("It is neither text nor a workbook. Save it as TSV.")
+    rows = {line: grid.cells(k) for k, line in enumerate(grid.lines)}
+    rows = {line: row for line, row in rows.items() if any(row) and not row[0].startswith("#")}
+    margin = min((next(k for k, c in enumerate(row) if c) for row in rows.values()), default=0)
+    for row in rows.values():
+        while not row[-1]:
+            row.pop()
+    return {line: row[margin:] for line, row in rows.items()}
 
 
 def in_blocks(item: Any) -> Generator[Grid | pd.DataFrame, None, None]:

@@ -10,9 +10,9 @@ from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
+from syntrophy.io.side.members import Lookup
 from syntrophy.io.side.tables import numbers_of, opened, reading
 from syntrophy.models.propagation.sources import Layers
-from syntrophy.models.sets.members import Lookup
 
 # Every pair has a weight, so the memory grows with the square of this.
 _MOST_FEATURES = 5000

@@ -16,7 +16,7 @@ from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.io.reading.labelled import check_ids
-from syntrophy.io.side.sets import read_sets
+from syntrophy.io.side.members import Named, file_of, genes_of
 from syntrophy.io.side.tables import SideTable, numbers_of, opened, reading
 from syntrophy.models.features.regression import Family, Regression
 from syntrophy.prepare.traits import Names
@@ -34,7 +34,7 @@ class FluxPath(Regression):
     source, target
         The metabolites at the path's ends.
     genes
-        A GMT file of each reaction's features. Without it, a feature's id is its reaction's.
+        Each reaction's features, as a GMT file or by name. By default those with its id.
     reversible
         The reactions that can also run backwards.
     external
@@ -49,7 +49,7 @@ class FluxPath(Regression):
     stoichiometry: SideTable = None
     source: str = ""
     target: str = ""
-    genes: str | None = None
+    genes: Named = None
     reversible: Names = ()
     external: Names = ()
     currency: Names = ()
@@ -57,7 +57,7 @@ class FluxPath(Regression):
 
     @override
     def side_files(self) -> dict[str, Any]:
-        return {"stoichiometry": self.stoichiometry, "genes": self.genes}
+        return {"stoichiometry": self.stoichiometry, "genes": file_of(self.genes)}
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
@@ -114,11 +114,13 @@ class FluxPath(Regression):
     def _changes(self, effects: pd.DataFrame, data: Data, reactions: pd.Index) -> Vector:
         """Return 1 for a reaction with features up and none down, -1 for the reverse, else 0."""
         rows = effects[effects["part"] == "count"]
-        ids = data.features["feature"].to_numpy()[rows["feature"]]
         signs = np.sign(rows["estimate"].fillna(0)) * (rows["q_value"] <= self.fdr)
-        found = signs.groupby(ids).agg(set).to_dict()
-        genes = read_sets(self.genes) if self.genes else {name: [name] for name in reactions}
-        seen = [set().union(*(found.get(g, ()) for g in genes.get(name, ()))) for name in reactions]
+        found, ids = dict(zip(rows["feature"], signs, strict=True)), data.features["feature"]
+        genes = genes_of(self.genes, data.features)
+        of_reaction = {
+            name: {found[j] for j in genes.rows(k)} for k, name in enumerate(genes.names)
+        }
+        seen = [of_reaction.get(name, set()) for name in reactions]
         if not any(seen):
             raise InputError(
                 f"No reaction has a feature. The reactions are {listing(reactions, 3)}, and the "

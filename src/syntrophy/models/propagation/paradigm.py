@@ -16,9 +16,9 @@ from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.io.side.members import Lookup, file_of
 from syntrophy.models.propagation.pathway import Interaction, Level, Pathway, interactions_of
 from syntrophy.models.sets.draws import Relabelled, adjusted, effect_rows, p_of_first
-from syntrophy.models.sets.members import Lookup
 from syntrophy.prepare.ranks import midranks
 
 _MOST_CELLS = 10_000_000
@@ -69,6 +69,10 @@ class Paradigm(Relabelled):
     levels: dict[str, Level] = Field(default_factory=dict)
     noise: float = Field(default=0.01, ge=1e-6, le=0.5)
     learn: bool = True
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"pathway": file_of(self.pathway)}
 
     @override
     def formulas(self) -> tuple[str, ...]:

@@ -1,13 +1,13 @@
 """A signed pathway as a graph of hidden states."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from syntrophy._solvers.graphs.votes import GREATEST, LEAST, MAJORITY, Votes
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.io.side.sets import read_cells
+from syntrophy.io.side.tables import lines_of, reading
 
 Level = Literal["dna", "rna", "protein", "activity"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -29,9 +29,15 @@ _ARROWS |= {"-ap>": "activates", "-ap|": "inhibits", "component>": "component", 
 
 def interactions_of(given: str | Sequence[Interaction]) -> list[Interaction]:
     """Return source, target and kind. A title, a header and a list of nodes are skipped."""
-    lines: Sequence[Sequence[str]] = read_cells(given) if isinstance(given, str) else given
+    with reading(given, "pathway"):
+        return _interactions(
+            lines_of(given) if isinstance(given, str) else dict(enumerate(given, 1))
+        )
+
+
+def _interactions(lines: Mapping[int, Sequence[str]]) -> list[Interaction]:
     found: list[Interaction] = []
-    for number, line in enumerate(lines, start=1):
+    for number, line in lines.items():
         cells = [cell for cell in line if cell]
         if len(cells) < 3 or cells[0].lower() in ("source", "from", "parent") * (not found):
             continue
@@ -40,11 +46,11 @@ def interactions_of(given: str | Sequence[Interaction]) -> list[Interaction]:
                 found.append((source, target, kind))
                 break
         else:
-            raise unknown("interaction", cells[2], _KINDS, f"line {number} of the pathway")
+            raise unknown("interaction", cells[2], _KINDS, f"line {number}")
     if not found:
         raise InputError(
-            "The pathway holds no interaction. Each line has a source, a target and a kind such as "
-            "'activates', with tabs between them."
+            "It holds no interaction. Each line has a source, a target and a kind such as "
+            "'activates'."
         )
     return list(dict.fromkeys(found))
 

@@ -18,11 +18,11 @@ from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.method import Context, Returns, preset
 from syntrophy.core.network import Network
 from syntrophy.core.notes import note
+from syntrophy.io.side.members import Named, file_of, sets_of
 from syntrophy.io.side.tables import SideTable
 from syntrophy.models.propagation.annotations import alike
 from syntrophy.models.propagation.sources import Layers, OnNetworks
 from syntrophy.models.sets.draws import effect_rows
-from syntrophy.models.sets.members import Named, sets_of
 
 _MOST_SCORES = 5_000_000
 _USUAL_LEAK = 0.15
@@ -53,6 +53,10 @@ class Propagation(OnNetworks):
 
     seeds: Named = None
     folds: int = Field(default=5, ge=0, le=100)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return {name: file_of(getattr(self, name, None)) for name in ("seeds", "negatives")}
 
     @abstractmethod
     def spread(self, graphs: Graphs, seeds: Mask, against: Mask) -> Spread:
@@ -195,7 +199,7 @@ class LabelPropagation(Propagation):
 
     @override
     def side_files(self) -> dict[str, Any]:
-        return {"annotations": self.annotations}
+        return super().side_files() | {"annotations": self.annotations}
 
     @override
     def check(self, data: Data) -> None:

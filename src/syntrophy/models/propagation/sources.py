@@ -20,8 +20,8 @@ from syntrophy.core.method import Context
 from syntrophy.core.network import Network
 from syntrophy.core.notes import note
 from syntrophy.io.read_network import read_network
+from syntrophy.io.side.members import Lookup
 from syntrophy.io.writing.folder import load
-from syntrophy.models.sets.members import Lookup
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod
 

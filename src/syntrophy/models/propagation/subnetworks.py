@@ -15,9 +15,9 @@ from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.io.side.members import Lookup
 from syntrophy.models.propagation.sources import OnNetworks
 from syntrophy.models.sets.draws import Relabelled, as_normal, p_of_first
-from syntrophy.models.sets.members import Lookup
 from syntrophy.networks import NetworkMethod
 
 _MOST_OBJECTIVES = 4

@@ -1,7 +1,7 @@
 """Test sets of features for an effect of the metadata, jointly over the tables."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
+from syntrophy.io.side.members import Named, Sets, file_of, sets_of
 from syntrophy.models.sets import classic
 from syntrophy.models.sets.draws import (
     Combination,
@@ -26,7 +27,6 @@ from syntrophy.models.sets.draws import (
     p_of_each,
     p_of_first,
 )
-from syntrophy.models.sets.members import Named, Sets, sets_of
 from syntrophy.prepare.ranks import midranks
 
 SHARE = "mean share of the members' variance that the term explains"
@@ -46,6 +46,10 @@ class SetMethod(Relabelled):
 
     sets: Named = None
     min_size: PositiveInt = 3
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"sets": file_of(self.sets)}
 
     def known_sets(self, data: Data) -> Sets:
         """Return the sets that are large enough."""

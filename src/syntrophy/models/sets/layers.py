@@ -1,6 +1,6 @@
 """Tests for genes, or other things, that were measured in several tables."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,10 @@ from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.io.side.members import Named, Sets, file_of, genes_of, sets_of
 from syntrophy.models.sets.draws import as_normal, effect_rows, p_of_first
 from syntrophy.models.sets.enrichment import Enrichment, SetMethod, ranked, set_p_values
-from syntrophy.models.sets.members import Given, Lookup, Named, Sets, sets_of
 from syntrophy.prepare.adjust import centred_basis
-
-
-def genes_of(given: Given | None, data: Data) -> Sets:
-    """Return the features of each gene: as given, or else those that share an id."""
-    if given is None:
-        return Sets.of(Lookup(data.features).ids, data.n_features)
-    return sets_of(given, data.features, "genes")
 
 
 class CombinedTests(Enrichment):
@@ -44,7 +37,7 @@ class CombinedTests(Enrichment):
     def known_sets(self, data: Data) -> Sets:
         if self.sets is not None:
             return super().known_sets(data)
-        genes = genes_of(None, data)
+        genes = genes_of(None, data.features)
         if not (shared := genes.sizes >= self.min_size).any():
             raise InputError(
                 f"No id is in {self.min_size} tables. Say which features belong together with "
@@ -67,8 +60,12 @@ class Rtopper(SetMethod):
     genes: Named = None
 
     @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"genes": file_of(self.genes)}
+
+    @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
-        genes = genes_of(self.genes, data)
+        genes = genes_of(self.genes, data.features)
         if genes.sizes.max() == 1:
             note(
                 "No two features share an id, so each is a gene of its own. See the setting genes."

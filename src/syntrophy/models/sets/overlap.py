@@ -1,6 +1,6 @@
 """Which sets hold more of some chosen features, or of a network's module, than chance would."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, Returns, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import Correction, corrected
+from syntrophy.io.side.members import Named, Sets, file_of, sets_of
 from syntrophy.models.propagation.sources import OnNetworks
 from syntrophy.models.sets.classic import overlap
 from syntrophy.models.sets.draws import Combination, effect_rows, merged_if_independent
 from syntrophy.models.sets.enrichment import Enrichment
-from syntrophy.models.sets.members import Named, Sets, sets_of
 
 _MOST_TESTS = 5_000_000
 
@@ -64,6 +64,10 @@ class OverRepresentation(Enrichment):
     hits: Named = None
 
     @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"hits": file_of(self.hits)}
+
+    @override
     def formulas(self) -> tuple[str, ...]:
         if self.hits is not None and self.formula:
             raise InputError("Give either a formula or hits, not both.")
@@ -100,6 +104,10 @@ class ModuleEnrichment(OnNetworks):
     combine: Combination = "fisher"
     correction: Correction = "bh"
     fdr: float = Field(default=0.05, gt=0, le=1)
+
+    @override
+    def side_files(self) -> dict[str, Any]:
+        return super().side_files() | {"sets": file_of(self.sets)}
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:

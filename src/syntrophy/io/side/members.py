@@ -13,12 +13,13 @@ import pandas as pd
 from pydantic import BeforeValidator
 from scipy import sparse
 
-from syntrophy._arrays import Indices
+from syntrophy._arrays import Indices, Mask
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.notes import note
-from syntrophy.io.side.sets import read_names, read_sets
+from syntrophy.io.side.sets import read_sets
 
-MOST_SETS = 100_000
+MAX_SETS = 100_000
+_FILE_ENDINGS = (".gmt", ".gz", ".txt", ".tsv", ".csv", ".xlsx")
 _RANK_PREFIX = re.compile(r"^(?:[a-z]|sk|d_\d+)__")
 _NO_TAXON = re.compile(r"(?:uncultured|unclassified|unidentified|unassigned|unknown|incertae).*|")
 _MOST_COMMAS = 8
@@ -38,7 +39,13 @@ def _plain(given: Any) -> Any:
 
 Given = str | list[str] | dict[str, list[str]]
 Named = Annotated[Given | None, BeforeValidator(_plain)]
-"""A GMT file, a rank, a .txt file of names, some names, or the names in each set."""
+"""A file of sets or of names, a rank, some names, or the names in each set."""
+
+
+def file_of(given: object) -> str | None:
+    """Return the setting if it names a file, for ``side_files``."""
+    # os.path, unlike pathlib, takes a list that is too long for a file's name.
+    return given if isinstance(given, str) and isfile(expanduser(given)) else None  # noqa: PTH111, PTH113
 
 
 def _key(name: str) -> str:
@@ -119,41 +126,63 @@ class Sets(NamedTuple):
         """Return the sets at these positions."""
         return Sets([self.names[k] for k in places], self.members[places])
 
+    def marks(self) -> Mask:
+        """Return, as features by sets, whether each is a member."""
+        return self.members.astype(bool).toarray().T
+
     def listed(self) -> pd.DataFrame:
         """Return a row for each member of each set."""
         names = pd.Index(self.names).repeat(self.sizes)
         return pd.DataFrame({"set": names, "feature": self.members.indices})
 
 
-def sets_of(given: Given | None, features: pd.DataFrame, setting: str, least: int = 1) -> Sets:
-    """Return the sets with at least ``least`` of the features. A bare list is named ``setting``."""
+def sets_of(
+    given: Given | None,
+    features: pd.DataFrame,
+    setting: str = "sets",
+    min_size: int = 1,
+    max_sets: int = MAX_SETS,
+) -> Sets:
+    """Return the sets that hold ``min_size`` features. A bare list is named ``setting``."""
     ranks = {str(rank).lower(): str(rank) for rank in features.columns[2:]}
     if given is None:
-        given = _usual_rank(features, least, setting)
+        given = _usual_rank(features, min_size, setting)
     if isinstance(given, str) and given.lower() in ranks:
         sets = _of_rank(features, ranks[given.lower()])
     else:
         sets = _of_names(given, Lookup(features), setting)
-    kept = np.flatnonzero(sets.sizes >= least)
+    kept = np.flatnonzero(sets.sizes >= min_size)
     if not len(kept):
         raise InputError(
-            f"Nothing in the setting {setting} holds {counted(least, 'feature')} or more of those "
-            f"used, such as {listing(features['feature'], 3)}. Give a GMT file, names of features "
-            f"or a rank ({listing(ranks, 8) or 'there is no taxonomy'})."
+            f"Nothing in the setting {setting} holds {counted(min_size, 'feature')} or more of "
+            f"those used, such as {listing(features['feature'], 3)}. Give a GMT file, names of "
+            f"features or a rank ({listing(ranks, 8) or 'there is no taxonomy'})."
+        )
+    if len(kept) > max_sets:
+        raise InputError(
+            f"The setting {setting} has {len(kept):,} sets, and the limit is {max_sets:,}. Give "
+            "fewer, or a higher rank."
         )
     if small := len(sets.names) - len(kept):
-        note(f"Left out {counted(small, 'set')} with fewer than {counted(least, 'feature')}.")
+        note(f"Left out {counted(small, 'set')} with fewer than {counted(min_size, 'feature')}.")
     return sets.take(kept)
 
 
-def _usual_rank(features: pd.DataFrame, least: int, setting: str) -> str:
+def genes_of(given: Given | None, features: pd.DataFrame) -> Sets:
+    """Return the features of each gene: as given, or else those that share an id."""
+    if given is None:
+        return Sets.of(Lookup(features).ids, len(features))
+    return sets_of(given, features, "genes")
+
+
+def _usual_rank(features: pd.DataFrame, min_size: int, setting: str) -> str:
     for rank in reversed(features.columns[2:]):
         sizes = _of_rank(features, rank).sizes
-        large = sizes[sizes >= max(least, 2)]
+        large = sizes[sizes >= max(min_size, 2)]
         if len(large) > 1 and 2 * large.sum() >= sizes.sum():
             note(f"No sets were given, so each {rank} is one.")
             return str(rank)
-    raise InputError(f"Give the sets of features: --set {setting}=FILE.gmt.")
+    raise InputError(f"Give the known sets of features: --set {setting}=FILE.gmt.")
 
 
 def _of_rank(features: pd.DataFrame, rank: str) -> Sets:
@@ -164,15 +193,9 @@ def _of_rank(features: pd.DataFrame, rank: str) -> Sets:
 
 def _of_names(given: Given, lookup: Lookup, setting: str) -> Sets:
     if isinstance(given, str):
-        # os.path, unlike pathlib, takes a list that is too long for a file's name.
-        is_file = isfile(expanduser(given))  # noqa: PTH111, PTH113
-        if is_file or given.lower().endswith((".gmt", ".gmt.gz", ".txt")):
-            given = read_names(given) or read_sets(given)
-        else:
-            given = lookup.split(given)
+        is_file = file_of(given) or (given.lower().endswith(_FILE_ENDINGS) and not lookup(given))
+        given = read_sets(given, setting, lookup) if is_file else lookup.split(given)
     named = given if isinstance(given, dict) else {setting: given}
-    if len(named) > MOST_SETS:
-        raise InputError(f"There are {len(named):,} sets, and the limit is {MOST_SETS:,}.")
     found = {name: lookup(name) for name in dict.fromkeys(chain(*named.values()))}
     if missing := [name for name, rows in found.items() if not rows]:
         note(
