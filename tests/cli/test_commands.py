@@ -93,9 +93,12 @@ def test_methods_lists_filters_and_explains(command):
     assert all(f"\n{name} " in f"\n{every}" for name in sy.presets())
     shown = command("methods spiec-easi-mb").out
     assert "penalty.threshold = 0.05" in shown
-    assert "  filter.min_samples = " in shown
-    assert "Which samples and features take part." in shown
+    assert "filter.min_samples=" in shown
     assert "Kurtz" in shown
+    assert "A feature must be present in this" in command("methods spiec-easi-mb --all").out
+    assert "Needs:   read counts; a formula\n" in command("methods zinb").out
+    assert "At most: 30 nodes\n" in command("methods qtlnet").out
+    assert command("methods --search 'column of times' --returns factors").out.startswith("n-pls")
 
 
 def test_settings_are_typed_as_in_toml():

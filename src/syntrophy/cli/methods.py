@@ -1,9 +1,7 @@
 """The command ``methods``."""
 
-import inspect
-import re
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Iterable
+from itertools import groupby
 from json import dumps
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,12 +13,7 @@ from syntrophy.cli.terminal import say, wrapped
 
 if TYPE_CHECKING:
     from syntrophy.core.method import Preset
-    from syntrophy.core.settings import Settings
-
-FIRST_CHOICES = (
-    *("direct", "spearman", "sparcc", "spiec-easi-mb", "spring", "bipartite", "wgcna"),
-    *("zinb", "permanova", "mfa", "snf", "predict-lasso"),
-)
+    from syntrophy.workflow.catalogue import Setting
 
 
 def methods(
@@ -32,33 +25,30 @@ def methods(
     all: Flag = False,
     json: Flag = False,
 ) -> None:
-    """List the methods, or show the settings and citation of one.
+    """List the methods, or show the needs, settings and citation of one.
 
     Parameters
     ----------
     name
         The method to show.
     search
-        Only those with these words in their name, summary or citation.
+        Only those with these words in their name, summary, needs or citation.
     returns
         Only those that give this kind of result.
     all
-        List every method, not only those to start with.
+        List every method, not only those to start with. With NAME, explain its filter too.
     json
-        Print a list of objects with name, returns, summary, citation and settings.
+        Print a list of objects with name, returns, summary, citation, needs, limits and settings.
     """
-    known = sy.presets()
-    chosen = list(known.values())
-    short = not (name or search or returns or all or json)
-    if short:
-        chosen = [known[first] for first in FIRST_CHOICES]
-    if name is not None:
-        from syntrophy.workflow.presets import choose
+    from syntrophy.workflow.catalogue import FIRST_CHOICES
+    from syntrophy.workflow.presets import choose
 
-        chosen = [known[choose(name).name]]
+    known = sy.presets()
+    short = not (name or search or returns or all or json)
+    names = [choose(name).name] if name else FIRST_CHOICES if short else known
     chosen = [
         preset
-        for preset in chosen
+        for preset in map(known.__getitem__, names)
         if returns in (None, preset.method.returns)
         and not any(word not in _text(preset) for word in search.lower().split())
     ]
@@ -66,60 +56,63 @@ def methods(
         say(dumps([_described(preset) for preset in chosen], indent=2))
     elif not chosen:
         say("No method matches.")
-    elif name is not None:
-        _show(chosen[0])
+    elif name:
+        _show(chosen[0], in_full=all)
     else:
         width = max(len(preset.name) for preset in chosen) + 2
         say("\n".join(wrapped(preset.summary, preset.name.ljust(width)) for preset in chosen))
         if short:
             say(f"\nThese are good first choices. See all {len(known)} with --all, or --search.")
-        say('\nFor the settings and citation of one, type "syntrophy methods NAME".')
+        say('\nFor the needs, settings and citation of one, type "syntrophy methods NAME".')
 
 
 def _text(preset: "Preset") -> str:
-    return f"{preset.name} {preset.summary} {preset.citation}".lower()
+    from syntrophy.workflow.catalogue import needs_of
+
+    return " ".join([preset.name, preset.summary, preset.citation, *needs_of(preset)]).lower()
 
 
 def _described(preset: "Preset") -> dict[str, Any]:
+    from syntrophy.workflow.catalogue import limits_of, needs_of
+
     return {
         "name": preset.name,
         "returns": preset.method.returns,
         "summary": preset.summary,
         "citation": preset.citation,
+        "needs": needs_of(preset),
+        "limits": limits_of(preset),
         "settings": preset.method.describe(),
     }
 
 
-def _show(preset: "Preset") -> None:
-    say(wrapped(preset.summary, f"{preset.name}: "))
-    if preset.citation:
-        say(wrapped(preset.citation, "Cite: "))
+def _show(preset: "Preset", *, in_full: bool) -> None:
+    from syntrophy.workflow.catalogue import PREPARATION, limits_of, needs_of, settings_of
+
+    say(wrapped(preset.summary, f"{preset.name}: ") + "\n")
+    facts = {
+        "Returns": preset.method.returns,
+        "Needs": "; ".join(needs_of(preset)) or "one table",
+        "At most": ", ".join(limits_of(preset)),
+        "Cite": preset.citation,
+    }
+    say("\n".join(wrapped(fact, f"{what}:".ljust(9)) for what, fact in facts.items() if fact))
+    settings = list(settings_of(preset.method))
+    shared = [setting for setting in settings if setting.name.partition(".")[0] in PREPARATION]
     say("\nSettings, each to be changed with --set KEY=VALUE:")
-    for line in _settings(preset.method):
-        say(line)
+    _explain(setting for setting in settings if setting not in shared)
+    if in_full:
+        _explain(shared)
+    else:
+        say("\nHow its tables are filtered and transformed (--all explains these):")
+        say(wrapped(", ".join(f"{s.name}={dumps(s.value)}" for s in shared), "  "))
 
 
-def _settings(settings: "Settings", prefix: str = "") -> Iterator[str]:
-    """Yield each setting with its value and meaning, then the settings of that part."""
-    from syntrophy.core.settings import Settings
-
-    meanings, plain = _meanings(type(settings)), settings.describe()
-    for (key, value), after in zip_longest(settings, list(plain)[2:]):
-        is_part = isinstance(value, Settings)
-        yield f"  {prefix}{key} = {dumps(value.tag if is_part else plain[key])}"
-        if key in meanings and (is_part or meanings[key] != meanings.get(after)):  # else shared
-            yield wrapped(meanings[key], " " * 6)
-        if is_part:
-            yield from _settings(value, f"{prefix}{key}.")
-
-
-def _meanings(kind: type) -> dict[str, str]:
-    """Return what the docstrings of a class and its bases say of each parameter."""
-    meanings: dict[str, str] = {}
-    for base in reversed(kind.__mro__):
-        text = inspect.cleandoc(base.__doc__ or "").partition("Parameters\n----------\n")[2]
-        for names, meaning in re.findall(r"^(\w[\w, ]*)\n((?: {4}.*\n?)+)", text, re.MULTILINE):
-            meanings |= dict.fromkeys(
-                names.split(", "), " ".join(meaning.replace("``", "").split())
-            )
-    return meanings
+def _explain(settings: Iterable["Setting"]) -> None:
+    for meaning, alike in groupby(settings, lambda setting: setting.meaning):
+        for name, value, _, choices in alike:
+            unsaid = any(f'"{choice}"' not in meaning for choice in choices)
+            others = f"  ({', '.join(choices)})" if unsaid else ""
+            say(wrapped(dumps(value) + others, f"  {name} = "))
+        if meaning:
+            say(wrapped(meaning.replace("``", ""), " " * 6))
