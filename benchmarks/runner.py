@@ -12,7 +12,6 @@ import pkgutil
 import resource
 import statistics
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 
@@ -28,7 +27,7 @@ from benchmarks.harness import (
 )
 
 _MEASURE_SECONDS = 1.0
-_START_UP_SECONDS = 15  # of a stopped peer, generously: loading R's packages is not its work
+START_UP_SECONDS = 15  # of a stopped peer, generously: loading R's packages is not its work
 
 
 def all_cases() -> dict[str, Case]:
@@ -40,8 +39,9 @@ def all_cases() -> dict[str, Case]:
 
 def cpu_seconds() -> float:
     """Return the CPU time of this process and of the commands that it has run."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    # Under a limit of CPU time, Linux rounds process_time to its ticks.
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in used)
 
 
 def time_ours(name: str) -> Timed:
@@ -75,7 +75,7 @@ def report(case: Case, with_peer: bool) -> bool:
                 f" {how if agreed else 'DISAGREE: ' + how} |"
             )
     except StoppedError as stopped:
-        seconds = stopped.args[0] - _START_UP_SECONDS
+        seconds = stopped.args[0] - START_UP_SECONDS
         row += f" {case.peer_name} | > {seconds:.0f} | | > {seconds / ours.cpu_seconds:.0f} |"
         row += f" {case.target:g} | not known: the peer was stopped |"
     except UnavailableError as reason:

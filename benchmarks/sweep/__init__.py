@@ -1,0 +1,1 @@
+"""Time every preset and every verb, through Python and through the command."""
