@@ -46,7 +46,6 @@ def forked(work: Callable[[], Figure], limit: int) -> Figure:
 
     def child(pipe: Connection) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        _allow(limit)
         try:
             pipe.send(work())
         except StoppedError as stopped:
@@ -137,8 +136,9 @@ def as_command(job: Job, folder: Path, limit: int, *, cold: bool = False) -> Fig
 def beside_peer(case: Case, store: Path, limit: int, peer_limit: int) -> Figure:
     """Time both sides of a case, and check that they agree."""
     try:
-        ours = _warm(partial(case.ours, case.load()), limit)
+        # First, because a peer in Python times itself, and our limit makes its clock coarse.
         peer = _peer(case, store / f"{case.name.replace('/', ' ')}.pickle", peer_limit)
+        ours = _warm(partial(case.ours, case.load()), limit)
     except UnavailableError as reason:
         return {"skipped": str(reason)}
     figure = {"ours": ours.cpu_seconds, "peer": case.peer_name, **_figure(peer)}
@@ -153,8 +153,6 @@ def _peer(case: Case, kept: Path, limit: int) -> Timed:
     if kept.exists():
         return pickle.loads(kept.read_bytes())
     os.environ[PEER_SECONDS] = str(limit)
-    # A peer in Python times itself, and a limit would make its clock coarse.
-    resource.setrlimit(resource.RLIMIT_CPU, (resource.getrlimit(resource.RLIMIT_CPU)[1],) * 2)
     started = cpu_seconds()
     try:
         timed = case.peer(case.load())
