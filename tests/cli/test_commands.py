@@ -203,3 +203,13 @@ def test_plot_draws_a_saved_result_with_options_and_a_sample_sheet(command, stud
     assert "'degree'" in command("plot out degre -o two.pdf", status=2).err
     assert "svg, pdf, png" in command("plot out -o two.jpg", status=2).err
     assert {path.name for path in Path().iterdir()} == {"study", "out", "one.svg"}
+
+
+def test_a_method_is_found_without_importing_the_others_and_takes_a_part_of_theirs():
+    code = (
+        "import sys; from syntrophy.workflow.presets import choose; choose('zinb');"
+        "print('syntrophy.factors.preparation' in sys.modules);"
+        "print(choose('pearson', {'transform': 'root-shares'}).method.transform.tag)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.split() == ["False", "root-shares"]

@@ -1,5 +1,7 @@
 """The ``syntrophy`` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -65,6 +67,11 @@ app["--help"].group = app["--version"].group = Group("Help", sort_key=len(_COMMA
 
 def main(words: Sequence[str] | None = None) -> NoReturn:
     """Run a command line, and exit with its status."""
+    if words is None:  # the process is ours
+        # The collector would go through the libraries' objects again and again, and once more at
+        # exit: a fifth of a short command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     sys.exit(status_of(sys.argv[1:] if words is None else words))
 
 

@@ -200,10 +200,13 @@ def decoded(data: bytes, encoding: str | None) -> str:
 
 
 def _separator(lines: list[str]) -> str:
+    some = islice((line for line in lines if line.strip() and line[0] != "#"), 30)
+    outline = "\n".join(map(_outline, some))
+    if set(outline).isdisjoint(",;| "):  # nothing to choose from, and the import is slow
+        return "\t"
     from clevercsv import Detector
 
-    some = islice((line for line in lines if line.strip() and line[0] != "#"), 30)
-    dialect = Detector().detect("\n".join(map(_outline, some)), delimiters=list("\t,;| "))
+    dialect = Detector().detect(outline, delimiters=list("\t,;| "))
     return (dialect and dialect.delimiter) or "\t"
 
 
