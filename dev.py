@@ -1,6 +1,6 @@
-"""Set up ``.venv`` in this clone, then run the demo, the tests or the linters.
+"""Set up ``.venv`` in this clone, then run the demo, the tests or the linters, or build the manual.
 
-Usage: python dev.py {demo,test,lint} [further arguments]
+Usage: python dev.py {demo,test,lint,docs} [further arguments]
 """
 
 import hashlib
@@ -14,11 +14,14 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 CONSTRAINTS = ROOT / ".ci" / "constraints.txt"
+# Any warning, such as for a broken link or anchor, fails the build.
+SPHINX = "--fail-on-warning --quiet --fresh-env --conf-dir docs/_site --doctree-dir .docs_cache"
 
 # task: (what to install, the commands to run)
 TASKS = {
     "demo": (".", [["syntrophy", "demo"]]),
     "test": (".[test]", [["pytest", "--numprocesses=auto"]]),
+    "docs": (".[docs]", [["sphinx-build", *SPHINX.split(), "docs", "site"]]),
     "lint": (
         ".[test,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

@@ -11,7 +11,7 @@ from docs.manual import PAGES, ROOT, blocks, run
 
 EXAMPLE_STUDY = ROOT / "docs" / "example-study.md"
 PENDING = (
-    "command compare files output bayesian clusters community factors genetics graphical-omics "
+    "bayesian clusters community factors genetics graphical-omics "
     "graphical models omics prediction regression sets"
 )
 

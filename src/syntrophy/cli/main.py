@@ -46,7 +46,7 @@ app = App(
     result_action="return_none",
 )
 
-_COMMANDS: dict[str, list[Callable[..., object]]] = {
+COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Networks": [
         fit.fit,
         compare.compare,
@@ -58,11 +58,11 @@ _COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Files": [inspect.inspect, convert.convert, export.export, plot.plot],
     "Methods": [methods.methods, simulate.simulate, evaluate.evaluate, demo.demo],
 }
-for title, commands in _COMMANDS.items():
-    group = Group(title, sort_key=list(_COMMANDS).index(title))
+for title, commands in COMMANDS.items():
+    group = Group(title, sort_key=list(COMMANDS).index(title))
     for place, command in enumerate(commands):
         app.command(command, group=group, sort_key=place)
-app["--help"].group = app["--version"].group = Group("Help", sort_key=len(_COMMANDS))
+app["--help"].group = app["--version"].group = Group("Help", sort_key=len(COMMANDS))
 
 
 def main(words: Sequence[str] | None = None) -> NoReturn:

@@ -111,8 +111,7 @@ def _show(preset: "Preset", *, in_full: bool) -> None:
 def _explain(settings: Iterable["Setting"]) -> None:
     for meaning, alike in groupby(settings, lambda setting: setting.meaning):
         for name, value, _, choices in alike:
-            unsaid = any(f'"{choice}"' not in meaning for choice in choices)
-            others = f"  ({', '.join(choices)})" if unsaid else ""
+            others = f"  ({', '.join(choices)})" if choices else ""
             say(wrapped(dumps(value) + others, f"  {name} = "))
         if meaning:
             say(wrapped(meaning.replace("``", ""), " " * 6))

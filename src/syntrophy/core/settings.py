@@ -120,7 +120,7 @@ class Settings(BaseModel):
 
     def describe(self) -> dict[str, Any]:
         """Return the settings as plain data, from which ``model_validate`` makes them again."""
-        return {"type": self.tag} | {name: _plain(value) for name, value in self}
+        return {"type": self.tag} | {name: plain(value) for name, value in self}
 
 
 @cache
@@ -131,13 +131,14 @@ def declare(package: str) -> None:
         importlib.import_module(module.name)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Return the value of a setting as data that JSON can hold."""
     if isinstance(value, Settings):
         return value.describe()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [item if type(item) is str else _plain(item) for item in value]
+        return [item if type(item) is str else plain(item) for item in value]
     if hasattr(value, "columns"):  # a DataFrame is data, which a record never holds
         return "a DataFrame"
     if callable(value):  # a user's function can only be named

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from syntrophy.core.errors import counted
 from syntrophy.core.method import Preset
-from syntrophy.core.settings import Settings
+from syntrophy.core.settings import Settings, plain
 from syntrophy.prepare.pipeline import PreparedMethod
 
 FIRST_CHOICES = (
@@ -52,7 +52,7 @@ _NEEDS = {
 
 
 class Setting(NamedTuple):
-    """One setting as it is typed. ``value`` is plain data, or the tag of a part."""
+    """One setting as it is typed, with the ``choices`` that its meaning does not already name."""
 
     name: str
     value: Any
@@ -74,15 +74,21 @@ def limits_of(preset: Preset) -> list[str]:
 
 def settings_of(settings: Settings, prefix: str = "") -> Iterator[Setting]:
     """Yield each setting, and after a part the settings of that part."""
-    meanings, plain = meanings_of(type(settings)), settings.describe()
+    meanings, fields = meanings_of(type(settings)), type(settings).model_fields
     for key, value in settings:
-        is_part = isinstance(value, Settings)
-        choices = tuple(_choices(type(settings).model_fields[key].annotation))
-        shown = value.tag if is_part else plain[key]
-        if not is_part or shown != key:  # as for the filter, of which there is one kind
-            yield Setting(prefix + key, shown, meanings.get(key, ""), choices)
-        if is_part:
-            yield from settings_of(value, f"{prefix}{key}.")
+        yield from described(prefix + key, value, fields[key].annotation, meanings.get(key, ""))
+
+
+def described(name: str, value: Any, annotation: Any, meaning: str) -> Iterator[Setting]:
+    """Yield one setting, then those of the part that it holds."""
+    if not isinstance(value, Settings):
+        choices = tuple(_choices(annotation))
+        said = all(f'"{choice}"' in meaning for choice in choices)
+        yield Setting(name, plain(value), meaning, () if said else choices)
+        return
+    if value.tag != name:  # there is only one kind of filter
+        yield Setting(name, value.tag, meaning, ())
+    yield from settings_of(value, f"{name}.")
 
 
 def meanings_of(kind: type) -> dict[str, str]:
