@@ -7,6 +7,7 @@ from dag_support import PLAIN, arcs_of, sampled, study_with
 from support import edge_set
 
 import syntrophy as sy
+from syntrophy._solvers.dags import separation
 from syntrophy.core.errors import InputError
 from syntrophy.report.scene import scene_of
 
@@ -165,3 +166,26 @@ def test_bootstrap_gives_the_strength_of_an_edge_apart_from_its_direction():
     edges = sy.bootstrap(PLANTED, "hill-climb", settings={"alpha": 0.001}, replicates=20).edges
 
     assert (edges["link_frequency"] >= np.maximum(edges["selection_frequency"], 0.9)).all()
+
+
+@each_method
+def test_noise_in_the_counts_of_a_neighbour_makes_few_false_edges(method):
+    simulations = [sy.simulate(samples=1000, features=60, seed=seed) for seed in (11, 12)]
+
+    found = [(edge_set(sy.fit(s.study, method).edges), edge_set(s.edges)) for s in simulations]
+
+    true, false, planted = np.sum([(len(a & b), len(a - b), len(b)) for a, b in found], axis=0)
+    assert true > 0.9 * planted
+    assert false < 0.07 * (true + false)
+
+
+def test_pc_finds_a_hub_from_its_nearest_neighbours_where_all_sets_are_too_many(monkeypatch):
+    monkeypatch.setattr(separation, "_MOST_TESTS", 1e6)
+    values = np.random.default_rng(0).normal(size=(201, 400))
+    values[1:] += 0.8 * values[0]
+    study = study_with(values={f"v{k}": row for k, row in enumerate(values)})
+
+    edges = edge_set(sy.fit(study, "pc", settings={"alpha": 1e-4}).edges)
+
+    assert sum("v0" in edge for edge in edges) > 190
+    assert sum("v0" not in edge for edge in edges) < 10

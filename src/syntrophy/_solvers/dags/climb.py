@@ -45,10 +45,34 @@ class Search:
         They score the same, but have other neighbours: this undoes the arbitrary direction of an
         early arc, in all parts of the graph at once.
         """
+        if not any(self.parents) and np.array_equal(self.cost, self.cost.T):
+            self._plant_forest()
         self.climb(tabu)
         for _ in range(restarts):
             self._shuffle(rng)
             self.climb(tabu)
+
+    def _plant_forest(self) -> None:
+        """Start from the best graph with one parent a node (Chow and Liu 1968).
+
+        Greedy steps would join two trees head to head, and add false arcs to make up for that.
+        """
+        from scipy.sparse import coo_array, csgraph
+
+        n_nodes = len(self.parents)
+        a, b = np.nonzero(self._joins > TIE)
+        gain = np.minimum(self._joins[a, b], self._joins[b, a])
+        a, b, gain = (part[(a < b) & (gain > TIE)] for part in (a, b, gain))
+        # A last node, faintly linked to all, becomes the root of every tree.
+        ends = np.r_[a, np.arange(n_nodes)], np.r_[b, np.full(n_nodes, n_nodes)]
+        lengths = np.r_[-gain, np.full(n_nodes, -TIE)]
+        links = coo_array((lengths, np.array(ends, np.int32)), shape=(n_nodes + 1,) * 2)
+        tree = csgraph.minimum_spanning_tree(links)
+        above = csgraph.breadth_first_order(tree, n_nodes, directed=False)[1][:-1]
+        children = np.flatnonzero(above < n_nodes).tolist()
+        for child in children:
+            self._link(int(above[child]), child)
+        self.rescore(children)
 
     def climb(self, tabu: int) -> None:
         """Take the best move until ``tabu`` + 1 in a row bring no record; end at the record."""

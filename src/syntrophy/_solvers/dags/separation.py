@@ -1,11 +1,38 @@
 """Learn a graph from tests of independence: the PC algorithm, and Markov blankets by IAMB."""
 
 import numpy as np
+from scipy import special
 
 from syntrophy._arrays import Indices, Mask, Vector
 from syntrophy._solvers.dags.classes import Pattern
 from syntrophy._solvers.dags.independence import MOST_DOF, Tests, least_dependence
 from syntrophy._solvers.dags.scores import Gaussian, Multinomial
+
+_MOST_TESTS = 2e8  # for each size of set
+_FEWEST_NEAREST = 8
+_BAND = 256
+
+
+def _neighbours(tests: Tests, linked: Mask, ends: Indices, size: int) -> tuple[Indices, Indices]:
+    """Return where each node's neighbours start in the list of all, and that list.
+
+    The closest come first: they are the likeliest to separate, which ends a pair's search. The
+    furthest are left out if the sets of ``size`` for all these ``ends`` would be too many to try.
+    """
+    a, b = np.nonzero(linked)
+    degree = np.bincount(a, minlength=len(linked))
+    uses, kept = np.bincount(ends.ravel(), minlength=len(linked)), int(degree.max(initial=0))
+    while kept > _FEWEST_NEAREST and uses @ special.comb(degree.clip(0, kept), size) > _MOST_TESTS:
+        kept = kept * 3 // 4
+    nearest = b[np.lexsort((-np.abs(tests.corr[a, b]), a))]
+    rank = np.arange(len(a)) - (np.cumsum(degree) - degree)[a]
+    return np.r_[0, np.cumsum(degree.clip(0, kept))], nearest[rank < kept]
+
+
+def _cases(tested: Mask, first: int = 0) -> Indices:
+    """Return the pairs above the diagonal as cases, from a matrix's rows from ``first`` on."""
+    a, b = np.nonzero(np.triu(tested, first + 1))
+    return np.column_stack([a + first, b, np.full((len(a), 2), -1)])
 
 
 def skeleton(tests: Tests, linked: Mask, required: Mask, max_given: int) -> Mask:
@@ -14,15 +41,19 @@ def skeleton(tests: Tests, linked: Mask, required: Mask, max_given: int) -> Mask
     Sets of each size are drawn from the neighbours before any of that size was tried, so the order
     of the nodes does not matter (Colombo and Maathuis 2014).
     """
+    bands = [slice(first, first + _BAND) for first in range(0, len(linked), _BAND)]
+    if not len(tests.codes):  # most pairs are plainly uncorrelated, and need not be listed
+        for band in bands:
+            least = -np.expm1(-tests.inflation[band] * tests.critical[0])
+            linked[band] &= (tests.corr[band] ** 2 >= least * (1 - 1e-9)) | required[band]
+    near = np.zeros(len(linked) + 1, np.int64), np.empty(0, np.int64)
     for size in range(max_given + 1):
-        a, b = np.nonzero(linked)
-        start, tested = np.searchsorted(a, np.arange(len(linked) + 1)), (a < b) & ~required[a, b]
-        none = np.full(np.count_nonzero(tested), -1)
-        cases = np.column_stack([a[tested], b[tested], none, none])
-        # The closest neighbours are the likeliest to separate, which ends a pair's search.
-        nearest = b[np.lexsort((-np.abs(tests.corr[a, b]), a))] if size else b.copy()
-        apart = cases[least_dependence(tests, start, nearest, cases, size, size, 0.0) <= 0]
-        linked[apart[:, 0], apart[:, 1]] = linked[apart[:, 1], apart[:, 0]] = False
+        if size:
+            near = _neighbours(tests, linked, np.nonzero(linked)[0], size)
+        for band in bands:
+            cases = _cases(linked[band] & ~required[band], band.start)
+            apart = cases[least_dependence(tests, *near, cases, size, size, 0.0) <= 0]
+            linked[apart[:, 0], apart[:, 1]] = linked[apart[:, 1], apart[:, 0]] = False
     return linked
 
 
@@ -34,15 +65,15 @@ def oriented(tests: Tests, linked: Mask, allowed: Mask, max_given: int) -> Patte
     colliders go first, and one that contradicts them is passed over.
     """
     a, b = np.nonzero(linked)
-    start, b = np.searchsorted(a, np.arange(len(linked) + 1)), b.copy()
     pattern = Pattern(len(linked), zip(a.tolist(), b.tolist(), strict=True))
     for parent, child in np.column_stack([a, b])[~allowed[a, b]].tolist():
         pattern.orient([parent], child)
     triples = np.array(list(pattern.unshielded()), np.int64).reshape(-1, 3)
     cases = np.column_stack([triples, np.full(len(triples), -1)])
-    without = least_dependence(tests, start, b, cases, 0, max_given, -np.inf)
+    near = _neighbours(tests, linked, triples[:, :2], max_given)
+    without = least_dependence(tests, *near, cases, 0, max_given, -np.inf)
     cases, without = cases[without <= 0][:, [0, 1, 3, 2]].copy(), without[without <= 0]
-    margin = least_dependence(tests, start, b, cases, 0, max(max_given - 1, 0), -np.inf) - without
+    margin = least_dependence(tests, *near, cases, 0, max(max_given - 1, 0), -np.inf) - without
     for first, second, _, middle in cases[np.argsort(-margin)[: np.sum(margin > 0)]].tolist():
         pattern.orient([first, second], middle)
     pattern.complete()

@@ -84,8 +84,12 @@ class OnVariables(Directed):
     Parameters
     ----------
     robust_test
-        Ask more of pairs whose correlation has a long tail, as that of two rare taxa has.
+        Ask more of pairs whose correlation has a long tail, as that of two rare taxa has,
+        or may have come through a taxon that was measured with noise.
     """
+
+    chances: ClassVar[int] = 1
+    """How many tests a pair may pass to become an edge; they share the default level."""
 
     robust_test: bool = True
 
@@ -99,6 +103,7 @@ class OnVariables(Directed):
         """Return the level for each two tables: ``alpha``, or else one chosen here."""
         alphas = variables.alphas(self.alpha)
         if self.alpha is None:
+            alphas /= self.chances
             ends = " to ".join(dict.fromkeys(f"{end:.2g}" for end in (alphas.min(), alphas.max())))
             note(f"An edge had to reach alpha={ends}{', by its tables' * (len(alphas) > 1)}.")
         return alphas

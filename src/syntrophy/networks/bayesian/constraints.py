@@ -1,6 +1,6 @@
 """Graphs from tests of conditional independence."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -36,7 +36,6 @@ class Pc(BayesianNetwork):
     """
 
     citation = "Colombo and Maathuis (2014), J Mach Learn Res 15:3921."
-    max_nodes: ClassVar[int] = 1_000
 
     test: Literal["gaussian", "discrete"] = "gaussian"
     levels: int = Field(default=3, ge=2, le=MOST_LEVELS)
@@ -84,7 +83,6 @@ class Iamb(Pc):
     """
 
     citation = "Tsamardinos, Aliferis and Statnikov (2003), Proc FLAIRS 16:376."
-    max_nodes: ClassVar[int] = BayesianNetwork.max_nodes
 
     @override
     def candidates(self, tests: Tests, dof: int) -> Mask:

@@ -69,6 +69,7 @@ class HillClimb(BayesianNetwork):
     """
 
     citation = "Heckerman, Geiger and Chickering (1995), Mach Learn 20:197."
+    chances = 3  # either direction, under parents that keep changing; set on simulated counts
 
     score: Literal["gaussian", "discrete", "bdeu", "mixed"] = "gaussian"
     levels: int = Field(default=3, ge=2, le=MOST_LEVELS)

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 from typing import Literal, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
@@ -15,6 +15,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.measures.nulls.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.nulls.tails import NullShape, two_sided
+from syntrophy.networks.bayesian.leaks import leaks
 from syntrophy.networks.closure import closure_loadings
 from syntrophy.networks.direct.structure import Structure, neighbour_penalty
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
@@ -31,7 +32,8 @@ _SAMPLES_PER_BEND = 10
 class Variables:
     """Rows of length 1, or of zeros for what does not vary, and their correlations.
 
-    ``null`` is None where normal theory is to be taken at its word.
+    ``null`` is None where normal theory is to be taken at its word. ``leaks`` is how much
+    more correlation each pair needs, because it has neighbours that were measured with noise.
     """
 
     rows: Matrix
@@ -39,6 +41,7 @@ class Variables:
     dof: int
     null: NullShape | None
     table_of: Indices
+    leaks: sparse.csr_array | None = None
 
     @classmethod
     def of(cls, data: Data, robust: bool, workers: int = 1, left: Matrix | None = None) -> Self:
@@ -52,7 +55,8 @@ class Variables:
             return cls._of_residuals(adjusted, dof, data, robust)
         structure = Structure(adjusted, closure, dof, workers)
         structure.settle(neighbour_penalty(data.n_features, dof))
-        return cls._of_residuals(structure.scores().T, dof, data, robust, structure.corr)
+        nodes = cls._of_residuals(structure.scores().T, dof, data, robust, structure.corr)
+        return replace(nodes, leaks=leaks(structure, data, dof, workers)) if robust else nodes
 
     @classmethod
     def _of_residuals(
@@ -131,6 +135,8 @@ class Variables:
                 needed = np.copysign(np.sqrt(-np.expm1(-own) * longer), self.corr[band])
                 usual = self._normal.scores(needed, self.dof, band)
                 longer = (usual / null.scores(needed, self.dof, band)) ** 2
+            if self.leaks is not None:
+                longer = (np.sqrt(longer) + self.leaks[band].toarray() / np.sqrt(own)) ** 2
             inflation[band] = longer * own / critical.max()
         return np.minimum(inflation, inflation.T)  # equal but for rounding
 
