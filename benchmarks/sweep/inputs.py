@@ -64,7 +64,7 @@ def _frames(features: int) -> dict[str, pd.DataFrame]:
         "gains": gains,
         "losses": pd.DataFrame(rng.permutation(gains), gains.index, gains.columns),
         "conditions": pd.DataFrame(conditions * 1, genes.index).add_prefix("C"),
-        "dosages": dosages,
+        "genotypes": dosages,
         "x": dosages.where(sheet["sex"] == 2, dosages // 2 * 2, axis=0),
         "samples": sheet,
     }

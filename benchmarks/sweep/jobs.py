@@ -59,11 +59,10 @@ _FLUX = {"stoichiometry": "reactions.tsv", "source": "M0", "target": "end", "ext
 _LISTED = {
     "pairwise-mixed": _Needs(_TWO, {"subject": "person"}),
     "dynamic local-similarity": _Needs(design=_COURSE),
-    "genotype-anchored qtlnet": _Needs("dosages genes mtb"),
-    "covariate-pc": _Needs("genes dosages"),
-    "joint-glasso joint-glasso-group joint-bayesian joint-mixed joint-hierarchical": _Needs(
-        options=_BY
-    ),
+    "genotype-anchored qtlnet": _Needs("genotypes genes mtb"),
+    "covariate-pc": _Needs("genes genotypes"),
+    "joint-glasso joint-glasso-group joint-mixed joint-hierarchical": _Needs(options=_BY),
+    "joint-bayesian": _Needs(options=_BY, base=30),
     "joint-conditional": _Needs(_TWO, options=_BY),
     "joint-two-way": _Needs(_MATCHED, options=_BY),
     "bipartite residual-spearman conditional-glasso covariate-adjusted mldm prior-glasso": _Needs(
@@ -84,7 +83,7 @@ _LISTED = {
     "t-test wilcoxon anova kruskal": _Needs(options=_GROUP),
     "cnamet": _Needs("genes gains losses", settings={"lowering": "losses"}),
     "heritability": _Needs(design=_FAMILIES, settings={"pedigree": "pedigree.tsv"}),
-    "genome-scan": _Needs(design=_FAMILIES, settings={"genotypes": "dosages.tsv"}),
+    "genome-scan": _Needs(design=_FAMILIES, settings={"genotypes": "genotypes.tsv"}),
     "x-mixture x-clayton x-plink": _Needs(
         design=_FAMILIES, settings={"genotypes": "x.tsv", "sex": "sex"}
     ),

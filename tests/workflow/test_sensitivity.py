@@ -6,7 +6,7 @@ import pytest
 from support import edge_set
 
 import syntrophy as sy
-from syntrophy.workflow.consensus import supported
+from syntrophy.workflow.stability.consensus import supported
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pandas as pd
 from syntrophy._arrays import Vector
 from syntrophy.report.wording import heading, number
 
-MOST_ROWS = 20_000
+MAX_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ def table(
     """Return a table that readers can sort and search; ``empty`` stands in for one with no row."""
     if frame.empty:
         return Block("text", title, empty, folded=folded)
-    if len(frame) > MOST_ROWS:
-        caption += f" The first {MOST_ROWS:,} of {len(frame):,} rows; the .tsv file has them all."
+    if len(frame) > MAX_ROWS:
+        caption += f" The first {MAX_ROWS:,} of {len(frame):,} rows; the .tsv file has them all."
     columns = [
         {"title": (headings or {}).get(str(name)) or heading(str(name))} | packed(values)
-        for name, values in frame.head(MOST_ROWS).items()
+        for name, values in frame.head(MAX_ROWS).items()
         if values.notna().any()
     ]
     return Block("table", title, caption.strip(), {"columns": columns}, folded)

@@ -1,7 +1,7 @@
 """Figures of a result, as matplotlib objects or as the bytes of files."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from syntrophy.core.errors import InputError, unknown
@@ -57,14 +57,20 @@ def _checked(parameter: inspect.Parameter, value: Any) -> Any:
         raise InputError(f"The option {parameter.name!r}: {problem}, not {value!r}.") from None
 
 
-def figure_files(result: Result, formats: Iterable[str]) -> dict[str, bytes]:
-    """Return every figure that applies to the result, in each format, by file name."""
-    formats = list(dict.fromkeys(name.lower().lstrip(".") for name in formats))
-    if not formats:
-        return {}
+def figure_formats(figures: Sequence[str]) -> list[str]:
+    """Return the distinct formats that were named, refusing an unknown one."""
+    given = [figures] if isinstance(figures, str) else figures
+    formats = list(dict.fromkeys(name.lower().lstrip(".") for name in given))
     for name in formats:
         if name not in FORMATS:
             raise unknown("figure format", name, FORMATS)
+    return formats
+
+
+def figure_files(result: Result, formats: Sequence[str]) -> dict[str, bytes]:
+    """Return every figure that applies to the result, in each format, by file name."""
+    if not (formats := figure_formats(formats)):
+        return {}
     from syntrophy.report.drawing.style import styled
 
     files: dict[str, bytes] = {}

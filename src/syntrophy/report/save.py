@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.errors import InputError
 from syntrophy.core.network import Network
 from syntrophy.core.result import Result
 from syntrophy.io.writing.destination import check_folder, writing_folder
 from syntrophy.io.writing.export_xml import write_graphml
 from syntrophy.io.writing.folder import free_path, table_files, write_result
-from syntrophy.report.figures import FORMATS, figure_files
+from syntrophy.report.figures import figure_files, figure_formats
 from syntrophy.workflow.export import flat_network
 
 REPORT = "report.html"
@@ -38,7 +38,7 @@ def save(
     """
     if not isinstance(result, Result):
         raise InputError(f"Only a result can be saved, not a {type(result).__name__}.")
-    folder, figures = Path(folder).expanduser(), _formats(figures)
+    folder, figures = Path(folder).expanduser(), figure_formats(figures)
     check_destination(folder, type(result))
     with writing_folder(folder) as draft:
         if isinstance(result, Network):
@@ -55,14 +55,6 @@ def save(
 
 def check_destination(folder: Path, kind: type[Result], figures: Sequence[str] = ()) -> None:
     """Raise the InputError that saving a result of this type would, before it is computed."""
-    drawings = [f"*.{suffix}" for suffix in _formats(figures)]  # the result decides their names
+    # The result decides the figures' names.
+    drawings = [f"*.{suffix}" for suffix in figure_formats(figures)]
     check_folder(folder, [REPORT, GRAPH, *table_files(kind), *drawings])
-
-
-def _formats(figures: Sequence[str]) -> list[str]:
-    given = [figures] if isinstance(figures, str) else figures
-    formats = list(dict.fromkeys(name.lower().lstrip(".") for name in given))
-    for name in formats:
-        if name not in FORMATS:
-            raise unknown("figure format", name, FORMATS)
-    return formats

@@ -17,7 +17,7 @@ from syntrophy.report.names import short_names
 from syntrophy.report.wording import group_title
 from syntrophy.topology.layout import edge_ends, positions
 
-_MOST_HIGHLIGHTS = 40  # more would hide the network; the differences have their own picture
+_MAX_HIGHLIGHTS = 40  # more would hide the network; the differences have their own picture
 
 
 class Stroke(NamedTuple):
@@ -144,7 +144,7 @@ def _changed_pairs(network: Network, nodes: pd.DataFrame) -> Indices:
     whole = {f"estimate_{name}" for name in network.groups} >= set(edges.filter(regex="^estimate_"))
     edges = edges[edges["contrast"].isin([OVERALL] if whole and len(shown) > 1 else shown)]
     pairs = np.column_stack(edge_ends(nodes, edges))
-    return pairs[(pairs >= 0).all(axis=1)] if len(pairs) <= _MOST_HIGHLIGHTS else none
+    return pairs[(pairs >= 0).all(axis=1)] if len(pairs) <= _MAX_HIGHLIGHTS else none
 
 
 def linked_nodes(network: Network) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import numpy as np
 from syntrophy.core.errors import counted
 from syntrophy.core.network import Network, each_once
 from syntrophy.report.wording import flattened, number
+from syntrophy.workflow.labels.network import PAIR
 
 _FEW_SAMPLES = 60
 _FAMILYWISE = ("bonferroni", "holm", "hochberg", "hommel")
@@ -44,7 +45,7 @@ def repeatability(network: Network) -> list[str]:
         ]
     if "support" in edges and "variant_edges" in network.details:
         every = network.details["variant_edges"]
-        pairs = len(every.drop_duplicates(["source", "target", "source_table", "target_table"]))
+        pairs = len(every.drop_duplicates(PAIR))
         return [
             f"This is the consensus of {counted(len(network.run.settings), 'variant')}, which "
             f"between them link {counted(pairs, 'pair')}. All agree on "

@@ -11,7 +11,7 @@ from syntrophy.report.names import rank_name
 from syntrophy.report.scene import Panel, Scene
 from syntrophy.report.wording import heading
 
-MOST_EDGES = 20_000  # in a panel: more would neither show nor move smoothly
+MAX_EDGES = 20_000  # in a panel: more would neither show nor move smoothly
 _NODE_FACTS = ("module", *encodings.SIZES)
 _EDGE_FACTS = ("estimate", "q_value", "stability", "selection_frequency", "support")
 
@@ -21,8 +21,8 @@ def viewer(scenes: Sequence[Scene], nouns: tuple[str, str]) -> Block:
     if not any(scene.nodes["linked"].any() for scene in scenes):
         return Block("text", "", "There is no edge to draw.")
     caption = ""
-    if any(len(panel.edges) > MOST_EDGES for scene in scenes for panel in scene.panels):
-        caption = f"Only the {MOST_EDGES:,} strongest edges of a network are drawn."
+    if any(len(panel.edges) > MAX_EDGES for scene in scenes for panel in scene.panels):
+        caption = f"Only the {MAX_EDGES:,} strongest edges of a network are drawn."
     data = {
         "nouns": nouns,
         "ink": palette.INK,
@@ -61,7 +61,7 @@ def _scene(scene: Scene) -> dict[str, Any]:
 
 
 def _panel(panel: Panel) -> dict[str, Any]:
-    edges = panel.edges.sort_values("strength", ascending=False, kind="stable").head(MOST_EDGES)
+    edges = panel.edges.sort_values("strength", ascending=False, kind="stable").head(MAX_EDGES)
     columns = ["i", "j", "stroke", "strength", *(name for name in _EDGE_FACTS if name in edges)]
     columns += ["oriented"] * ("oriented" in edges)
     return {

@@ -1,39 +1,36 @@
 """Say how far a network's edges, centralities and hubs depend on which samples were taken."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from syntrophy._resample.accumulate import Tally, accumulate
+from syntrophy._resample.accumulate import accumulate
 from syntrophy._resample.checkpoint import Checkpoint
 from syntrophy._resample.engine import single_threaded_blas
-from syntrophy._resample.halves import Halves
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
-from syntrophy.core.graph import Graph, NetworkEstimate
-from syntrophy.core.method import Context
+from syntrophy.core.graph import Graph
 from syntrophy.core.network import Network, stack_groups
-from syntrophy.core.notes import collecting_notes, note
+from syntrophy.core.notes import collecting_notes
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
-from syntrophy.networks.joint.together import Together
-from syntrophy.prepare.pipeline import MIN_SAMPLES, prepare, usable_samples
+from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
-from syntrophy.workflow.groups import group_codes, only_groups
-from syntrophy.workflow.intervals import Outcome, Totals
+from syntrophy.workflow.groups import only_groups, split_by
 from syntrophy.workflow.labels.network import label
 from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
-from syntrophy.workflow.refitting import contents
+from syntrophy.workflow.refitting import contents, report_failures
 from syntrophy.workflow.scheduler import scheduled
+from syntrophy.workflow.stability.half_samples import Refit, at_chosen_penalty, halves_of
+from syntrophy.workflow.stability.intervals import Outcome, Totals
 
-_FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
+_MIN_REPLICATES, _MAX_REPLICATES = 20, 100_000
 _STEP = "Stability and intervals come from refitting on half-samples at the same selection level."
 _CITATION = "Shao and Wu (1989), Ann Stat 17:1176."
 
@@ -82,26 +79,22 @@ def bootstrap(
     choice, context = choose_network(method, settings), context_of(seed, workers)
     method, topology = choice.method, Topology(**dict(analysis or {}))
     _check(method, replicates, level)
-    if groups is not None and by is None:
-        raise InputError("Groups were named without their column. Give it with --by.")
     options: dict[str, Any] = {"adjust": adjust, "replicates": replicates, "level": level}
     options["correct_selection"] = correct_selection
     with collecting_notes() as notes, single_threaded_blas(), scheduled(scheduler, context.workers):
-        used = study if by is None else only_groups(study, by, groups)
+        used = only_groups(study, by, groups)
         used = usable_samples(used, method, adjust=adjust, by=by)
         workers = check_fits(used, method, context.workers, shared=2, each=2)
         data = prepare(used, method, context, adjust=adjust)
-        parts = {"": data}
+        parts = split_by(data, used, by, groups)
         if by is not None:
-            groups, codes = group_codes(used, by, groups)
-            parts = {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(groups)}
-            options |= {"by": by, "groups": list(groups)}
-        halves = [_halves(part) for part in parts.values()]
+            options |= {"by": by, "groups": list(parts)}
+        halves = [halves_of(part) for part in parts.values()]
         estimates = method.fitted_groups(parts, context)
         graphs = [estimate.graph for estimate in estimates]
         quick = topology.changed({"connectivity": False, "graphlets": False, "modules": "greedy"})
-        tuned = [_at_chosen_penalty(method, estimate) for estimate in estimates]
-        refit = _Refit(parts, halves, tuned, graphs, quick)
+        tuned = [at_chosen_penalty(method, estimate) for estimate in estimates]
+        refit = Refit(parts, halves, tuned, graphs, quick)
         totals, saved = [Totals(graph, replicates) for graph in graphs], None
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
@@ -133,7 +126,7 @@ def bootstrap(
         )
         if saved is not None:
             saved.discard()
-        _report_failures(tally)
+        report_failures(tally, "half-samples", "frequencies and intervals")
 
     run = record("bootstrap", study, choice, context, options | {"failed": tally.failed}, notes)
     run = replace(run, steps=(*run.steps, _STEP), citations=(*run.citations, _CITATION))
@@ -151,73 +144,6 @@ def bootstrap(
     return replace(network, nodes=network.nodes.assign(**columns))
 
 
-@dataclass(frozen=True, eq=False)
-class _Refit:
-    """Refits every group; each has its own halves, tuned method and observed graph."""
-
-    parts: Mapping[str, Data]
-    halves: Sequence[Halves]
-    methods: Sequence[NetworkMethod]
-    observed: Sequence[Graph]
-    topology: Topology
-
-    def __call__(self, _: int, rng: np.random.Generator) -> list[Outcome]:
-        drawn = zip(self.parts.items(), self.halves, strict=True)
-        parts = {name: part.take(halves.draw(rng)) for (name, part), halves in drawn}
-        context, first = Context.within(rng), self.methods[0]
-        if isinstance(first, Together):  # its groups were tuned as one
-            fits = first.fitted_groups(parts, context)
-        else:
-            fits = [m.fitted(p, context) for m, p in zip(self.methods, parts.values(), strict=True)]
-        return list(map(self._outcome, fits, self.observed))
-
-    def _outcome(self, half: NetworkEstimate, observed: Graph) -> Outcome:
-        estimates = half.all_pairs().take(observed.keys)
-        # A selection may put its edges on a scale of its own, as a soft threshold does.
-        _keys, old, new = np.intersect1d(observed.keys, half.graph.keys, return_indices=True)
-        estimates[old] = half.graph.estimate[new]
-        graph = _strongest(half, observed.n_edges)
-        nodes = self.topology.describe(graph).nodes
-        centralities = np.array([nodes[name] for name in CENTRALITIES], np.float64)
-        selected = np.isin(observed.keys, graph.keys)
-        linked = selected | np.isin(observed.keys, graph.target * graph.n_nodes + graph.source)
-        return Outcome(selected, estimates, centralities, nodes["hub"], linked)
-
-
-def _at_chosen_penalty(method: NetworkMethod, estimate: NetworkEstimate) -> NetworkMethod:
-    """Fix a tuned penalty. Tuned on half the samples, it would shrink the estimates further."""
-    fixed = {}
-    for name, tried in estimate.details.items():
-        setting = "penalty" if name == "path" else name
-        if setting in type(method).model_fields and {setting, "chosen"} <= tried.keys():
-            chosen = tried[setting][tried["chosen"]]
-            if len(chosen) == 1 and chosen[0] > 0:
-                fixed[setting] = chosen[0].item()
-    return method.changed(fixed) if fixed else method
-
-
-def _strongest(half: NetworkEstimate, n_edges: int) -> Graph:
-    """Return at most as many edges as the whole study gave.
-
-    With half the samples a test finds fewer edges, so there all pairs compete by their evidence.
-    A threshold or a penalty lets through more, and the weakest of them go.
-    """
-    graph = half.graph
-    if "p_value" in half.edge_columns and half.association is not None:
-        tested = np.isfinite(half.association) & (half.association != 0)
-        pairs = np.flatnonzero(np.triu(tested, 1) if not graph.directed else tested)
-        source, target = np.divmod(pairs, graph.n_nodes)
-        graph = replace(graph, source=source, target=target, estimate=half.association.take(pairs))
-        graph = graph.take(source != target)
-    if graph.n_edges <= n_edges:
-        return graph
-    if half.evidence is not None:
-        remoteness = -np.abs(half.evidence.take(graph.keys))
-    else:
-        remoteness = -np.abs(graph.estimate) if graph.kind == "association" else graph.estimate
-    return graph.take(np.argpartition(remoteness, n_edges)[:n_edges])
-
-
 def _share_selected(graph: Graph, data: Data) -> float:
     n_pairs = data.chosen_matrix.sum() / (1 if graph.directed else 2)
     return max(graph.n_edges, 1) / max(n_pairs, 1)
@@ -229,33 +155,9 @@ def _check(method: NetworkMethod, replicates: int, level: float) -> None:
             "bootstrap leaves out samples, which are the nodes of this network. "
             "Use sensitivity to see how it depends on the method and its settings."
         )
-    if not _FEWEST_REPLICATES <= replicates <= _MOST_REPLICATES:
+    if not _MIN_REPLICATES <= replicates <= _MAX_REPLICATES:
         raise InputError(
-            f"Ask for {_FEWEST_REPLICATES} to {_MOST_REPLICATES:,} replicates, not {replicates}."
+            f"Ask for {_MIN_REPLICATES} to {_MAX_REPLICATES:,} replicates, not {replicates}."
         )
     if not 0 < level < 1:
         raise InputError(f"The level must be between 0 and 1, such as 0.95, not {level}.")
-
-
-def _halves(data: Data) -> Halves:
-    halves = Halves.of(data.n_samples, data.subjects, data.strata)
-    # Covariates cost degrees of freedom, of which each of a subject's samples brings one.
-    per_unit = data.n_samples / halves.n_units
-    needed = 2 * max(MIN_SAMPLES, math.ceil((MIN_SAMPLES + data.covariates.shape[1]) / per_unit))
-    if halves.n_units < needed:
-        units = "samples" if data.subjects is None else "subjects"
-        raise InputError(
-            f"bootstrap fits halves of the study and needs at least {needed} {units}, but there "
-            f"are {halves.n_units}. Use fit, which takes them all."
-        )
-    return halves
-
-
-def _report_failures(tally: Tally) -> None:
-    failures = f"{tally.failed:,} of {tally.attempted:,} half-samples could not be fitted"
-    if tally.failed > tally.attempted / 2:
-        raise InputError(
-            f"{failures} ({tally.reason}). Filter out more rare features, or use fit alone."
-        )
-    if tally.failed:
-        note(f"{failures} ({tally.reason}). Frequencies and intervals rest on the others.")

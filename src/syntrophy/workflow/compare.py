@@ -31,7 +31,7 @@ from syntrophy.workflow.record import context_of, record
 from syntrophy.workflow.refitting import contents
 from syntrophy.workflow.scheduler import scheduled
 
-_MOST_PERMUTATIONS = 1_000_000
+_MAX_PERMUTATIONS = 1_000_000
 _EDGE_STEPS = {
     "pooled": "Each pair's studentised difference is set against the pooled null of similar pairs.",
     "permutation": "Each pair's difference is set against its own permutations.",
@@ -171,8 +171,8 @@ def _check(
             f"A comparison needs two groups or more, but of column {by!r} of "
             f"{study.origin('metadata')} only {groups[0]!r} is left. Name another with --groups."
         )
-    if not 1 <= permutations <= _MOST_PERMUTATIONS:
-        raise InputError(f"Ask for 1 to {_MOST_PERMUTATIONS:,} permutations, not {permutations}.")
+    if not 1 <= permutations <= _MAX_PERMUTATIONS:
+        raise InputError(f"Ask for 1 to {_MAX_PERMUTATIONS:,} permutations, not {permutations}.")
     if not 0 < fdr <= 1:
         raise InputError(f"The false discovery rate must be above 0 and at most 1, not {fdr}.")
     if edge_test not in get_args(EdgeTest):

@@ -5,8 +5,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
@@ -15,7 +13,7 @@ from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
-from syntrophy.workflow.groups import group_codes, only_groups
+from syntrophy.workflow.groups import only_groups, split_by
 from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import Choice, MethodLike, choose
 from syntrophy.workflow.record import context_of, record
@@ -53,25 +51,20 @@ def fit(
     workers
         Cores to use; all by default. The result does not depend on it.
     """
-    if groups is not None and by is None:
-        raise InputError("Groups were named without their column. Give it with --by.")
     choice, context = _checked(method, settings, formula, by), context_of(seed, workers)
     with collecting_notes() as notes, single_threaded_blas():
-        used = study if by is None else only_groups(study, by, groups)
+        used = only_groups(study, by, groups)
         used = usable_samples(used, choice.method, adjust=adjust, by=by)
         check_fits(used, choice.method)
         data = prepare(used, choice.method, context, adjust=adjust)
-        parts = {"": data}
-        if by is not None:
-            groups, codes = group_codes(used, by, groups)
-            parts = {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(groups)}
+        parts = split_by(data, used, by, groups)
         ready = choice.method.with_networks(partial(_network, study, adjust, context))
         estimates: dict[str, object]
         if isinstance(ready, NetworkMethod):
             estimates = dict(zip(parts, ready.fitted_groups(parts, context), strict=True))
         else:
             estimates = {"": ready.fitted(data, context)}
-    options = {"adjust": adjust, "by": by, "groups": groups and list(groups)}
+    options = {"adjust": adjust, "by": by, "groups": None if by is None else list(parts)}
     run = record("fit", study, choice, context, options, notes)
     # Each kind of result has a module in ``labels`` that puts names on its arrays.
     label = import_module(f"syntrophy.workflow.labels.{choice.method.returns}").label

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from syntrophy._arrays import Indices
+from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.notes import note
 from syntrophy.core.study import Study
@@ -13,10 +14,12 @@ from syntrophy.core.study import Study
 MIN_GROUP_SIZE = 8
 
 
-def only_groups(study: Study, by: str, groups: Sequence[str] | None) -> Study:
+def only_groups(study: Study, by: str | None, groups: Sequence[str] | None) -> Study:
     """Return the study without the samples of groups that were not asked for."""
     if groups is None:
         return study
+    if by is None:
+        raise InputError("Groups were named without their column. Give it with --by.")
     labels = _labels(study, by)
     for name in map(str, groups):
         if name not in labels.to_numpy():
@@ -49,6 +52,16 @@ def group_codes(
             "or fit one network to all samples."
         )
     return tuple(names), codes
+
+
+def split_by(
+    data: Data, study: Study, by: str | None, groups: Sequence[str] | None
+) -> dict[str, Data]:
+    """Return the prepared data of each group by name; without ``by``, all of it under ""."""
+    if by is None:
+        return {"": data}
+    names, codes = group_codes(study, by, groups)
+    return {name: data.take(np.flatnonzero(codes == k)) for k, name in enumerate(names)}
 
 
 def _labels(study: Study, by: str) -> pd.Series:

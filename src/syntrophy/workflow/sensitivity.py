@@ -15,11 +15,11 @@ from syntrophy.core.result import Run
 from syntrophy.core.study import Study
 from syntrophy.topology import Topology
 from syntrophy.workflow.analyze import analyze
-from syntrophy.workflow.consensus import NODE, agreement, oriented, supported
 from syntrophy.workflow.fit import fit
 from syntrophy.workflow.presets import MethodLike
 from syntrophy.workflow.record import context_of
-from syntrophy.workflow.variants import grid_labels, variants_of
+from syntrophy.workflow.stability.consensus import NODE, agreement, oriented, supported
+from syntrophy.workflow.stability.variants import grid_labels, variants_of
 
 _STEP = "The consensus keeps the edges that enough variants find with the same sign."
 

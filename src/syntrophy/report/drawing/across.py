@@ -12,7 +12,7 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.network import Network, each_once
 from syntrophy.report import palette
 from syntrophy.report.drawing.charts import by_group
-from syntrophy.report.drawing.style import SMALL, Plate, grid
+from syntrophy.report.drawing.style import DASH, SMALL, Plate, grid, italicise, marker
 from syntrophy.report.wording import joined, number
 from syntrophy.topology.layout import edge_ends
 
@@ -46,7 +46,7 @@ def across(result: Network, names: pd.DataFrame, /, *, top: int = 40) -> Plate:
 
 
 def _line(sign: float, share: float) -> Line2D:
-    color, style = (palette.NEGATIVE, (0, (2.6, 1.6))) if sign < 0 else (palette.POSITIVE, "-")
+    color, style = (palette.NEGATIVE, DASH) if sign < 0 else (palette.POSITIVE, "-")
     return Line2D([], [], color=color, ls=style, lw=_WIDEST * (0.2 + 0.8 * share))
 
 
@@ -71,13 +71,12 @@ def _panel(
         side, own = axes.twinx() if x else axes, names.iloc[nodes]
         for k, name in enumerate(sorted(names["table"].unique(), key=str.lower)):
             rows, color = y[own["table"].to_numpy() == name], palette.CATEGORIES[k % 7]
-            axes.plot(np.full(len(rows), x), rows, "os^DvP"[k % 6], color=color, mew=0)
+            axes.plot(np.full(len(rows), x), rows, marker(k), color=color, mew=0)
         side.set(ylim=(height.max() + 0.6, -0.6))
         side.set_yticks(y, own["name"], size=SMALL)
         side.tick_params(length=0, pad=2)
         side.spines[:].set_visible(False)
-        for label, italic in zip(side.get_yticklabels(), own["italic"], strict=True):
-            label.set_fontstyle("italic" if italic else "normal")
+        italicise(side.get_yticklabels(), own["italic"])
         heading = joined(own["table"].unique(), 3)
         heading = f"{('From', 'To')[x]} {heading}" if directed else heading
         place = {"transform": axes.transAxes, "color": palette.MUTED}

@@ -9,12 +9,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from syntrophy.core.network import Network
 from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, italicise, marker, round_ticks
 from syntrophy.report.scene import excerpt, linked_nodes
 from syntrophy.report.wording import group_title, heading
+from syntrophy.topology import CENTRALITIES
 from syntrophy.topology.layout import edge_ends
 
-_CENTRALITIES = ("degree", "betweenness", "closeness", "eigenvector")
 _SIGNED = ["#8f3500", palette.NEGATIVE, "#f7f7f7", palette.ACCENT, "#123f66"]
 
 
@@ -59,10 +59,7 @@ def heatmap(result: Network, names: pd.DataFrame, /, *, top: int = 32) -> Plate:
             axis.set_ticks(
                 np.arange(size) + 0.5, nodes["name"].iloc[order], size=type_size, rotation=turn
             )
-            for label, italic in zip(
-                axis.get_ticklabels(), nodes["italic"].iloc[order], strict=True
-            ):
-                label.set_fontstyle("italic" if italic else "normal")
+            italicise(axis.get_ticklabels(), nodes["italic"].iloc[order])
     meaning = f"{heading(result.kind)} (blank: no edge)"
     bar = figure.colorbar(image, ax=cells, shrink=0.4, aspect=18, pad=0.02, label=meaning)
     bar.outline.set_visible(False)
@@ -94,7 +91,7 @@ def centrality(result: Network, names: pd.DataFrame, /, *, top: int = 20) -> Pla
     nodes = excerpt(result, names, top=top).nodes.merge(names, on=["feature", "table"])
     rows = nodes.groupby(["name", "italic"])["degree"].sum().sort_values(kind="stable")
     nodes["row"] = rows.index.get_level_values("name").get_indexer(pd.Index(nodes["name"]))
-    columns = [name for name in _CENTRALITIES if name in nodes]
+    columns = [name for name in CENTRALITIES if name in nodes]
     groups = dict(list(nodes.groupby("group", sort=False))) if result.groups else {"": nodes}
     figure = Plate(PAGE, 0.14 * len(rows) + 0.9, layout="constrained")
     cells = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
@@ -114,15 +111,12 @@ def centrality(result: Network, names: pd.DataFrame, /, *, top: int = 20) -> Pla
         for k, (name, own) in enumerate(groups.items()):
             label = group_title(result.run, str(name))
             style = {"color": palette.group_line(k), "alpha": 0.9, "clip_on": False, "mew": 0}
-            axes.plot(
-                own[column], own["row"] - dodge[k], "osD^vP"[k % 6], ms=3.8, label=label, **style
-            )
+            axes.plot(own[column], own["row"] - dodge[k], marker(k), ms=3.8, label=label, **style)
         axes.set(xlabel=heading(column), xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
         axes.xaxis.set_major_locator(round_ticks(5, whole=column == "degree"))
         axes.tick_params(axis="y", length=0, pad=5)
     cells[0].set_yticks(range(len(rows)), rows.index.get_level_values("name"))
-    for label, (_, italic) in zip(cells[0].get_yticklabels(), rows.index, strict=True):
-        label.set_fontstyle("italic" if italic else "normal")
+    italicise(cells[0].get_yticklabels(), rows.index.get_level_values("italic"))
     if len(groups) > 1:
         lines = cells[0].get_lines()
         texts = [str(line.get_label()) for line in lines]

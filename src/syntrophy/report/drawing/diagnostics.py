@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
+from syntrophy.core.comparison import OVERALL
 from syntrophy.core.errors import unknown
 from syntrophy.core.network import Network
 from syntrophy.measures.testability import class_counts, reach
@@ -18,8 +19,8 @@ from syntrophy.report import palette
 from syntrophy.report.blocks import bins_for
 from syntrophy.report.drawing.charts import by_group
 from syntrophy.report.drawing.legend import dot
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
-from syntrophy.report.wording import flattened, heading, number
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, marker, round_ticks
+from syntrophy.report.wording import flattened, group_title, heading, number
 from syntrophy.topology.layout import edge_ends
 
 _BY_SIGN = palette.NEGATIVE, palette.ACCENT
@@ -32,7 +33,7 @@ def path(result: Network, criterion: str, /) -> Plate:
     keys: list[tuple[Any, str]] = []
     for k, (title, one) in enumerate(by_group(result).items()):
         steps, color = one.details["path"], palette.group_line(k)
-        (line,) = axes.plot(steps["penalty"], steps[criterion], "-" + "osD^v"[k % 5], color=color)
+        (line,) = axes.plot(steps["penalty"], steps[criterion], "-" + marker(k), color=color)
         chosen = steps[steps["chosen"]]
         axes.plot(chosen["penalty"], chosen[criterion], "o", ms=8, mfc="none", mec=palette.INK)
         keys += [(line, title)] if title else []
@@ -63,13 +64,13 @@ def testability(result: Network, /) -> Plate:
         axes.plot([0, 1], [0, 1], color=palette.RULE, lw=0.5)
         ends = np.sort(prevalence[np.column_stack(edge_ends(one.nodes, one.edges))], axis=1)
         negative = one.edges["estimate"].to_numpy() < 0
-        for own, color, marker in [
+        for own, color, shape in [
             (~negative, palette.POSITIVE, "o"),
             (negative, palette.NEGATIVE, "v"),
         ]:
             style: Any = {"mew": 0, "alpha": 0.75, "clip_on": False, "rasterized": len(ends) > 5000}
             axes.plot(
-                ends[own, 1], ends[own, 0], marker, ms=3, color=color, in_layout=False, **style
+                ends[own, 1], ends[own, 0], shape, ms=3, color=color, in_layout=False, **style
             )
         counts = class_counts(np.round(prevalence * n).astype(np.int64), n)
         share = counts[0] / max(counts.sum(), 1)
@@ -93,7 +94,7 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
     """Draw each global test's statistic among those of the permutations."""
     contrasts = list(dict.fromkeys(test["contrast"] for test in tests))
     if contrast is None:
-        contrast = "all" if "all" in contrasts else contrasts[0]
+        contrast = OVERALL if OVERALL in contrasts else contrasts[0]
     elif contrast not in contrasts:
         raise unknown("contrast", contrast, contrasts)
     tests = [test for test in tests if test["contrast"] == contrast]
@@ -114,7 +115,7 @@ def nulls(tests: Sequence[Mapping[str, Any]], /, *, contrast: str | None = None)
         [Patch(color=palette.OTHER), Line2D([], [], color=palette.NEGATIVE)],
         [
             "Test statistic with groups shuffled",
-            f"Observed ({'all groups' if contrast == 'all' else contrast})",
+            f"Observed ({'all groups' if contrast == OVERALL else contrast})",
         ],
         loc="outside lower center",
         ncols=2,
@@ -133,7 +134,10 @@ def intervals(result: Network, names: pd.DataFrame, /, *, top: int = 30) -> Plat
     left.axvline(0, color=palette.RULE, lw=0.6)
     left.hlines(rows, edges["estimate_low"], edges["estimate_high"], color=list(colors), lw=0.9)
     left.scatter(edges["estimate"], rows, 12, colors, lw=0)
-    left.set_yticks(rows, source + "  and  " + target)
+    pairs = source + "  and  " + target
+    if result.groups:
+        pairs += [f"  ({group_title(result.run, name)})" for name in edges["group"]]
+    left.set_yticks(rows, pairs)
     left.set_xlabel(f"Estimate, with its {result.run.options['level']:.0%} interval")
     right.barh(rows, edges["selection_frequency"], 0.6, color=palette.OTHER)
     right.set(xlabel="Selected in half-samples", xlim=(0, 1), ylim=(-0.7, len(rows) - 0.3))

@@ -19,7 +19,7 @@ from syntrophy.core.network import Network
 from syntrophy.report import encodings, palette
 from syntrophy.report.drawing.labels import name_nodes
 from syntrophy.report.drawing.legend import Legend, Part, dot
-from syntrophy.report.drawing.style import LARGE, NORMAL, PAGE, Plate
+from syntrophy.report.drawing.style import DASH, LARGE, MARKERS, NORMAL, PAGE, Plate
 from syntrophy.report.scene import (
     Panel,
     Scene,
@@ -31,10 +31,9 @@ from syntrophy.report.scene import (
 )
 from syntrophy.report.wording import number
 
-_MARKERS = dict(zip(palette.SHAPES, "os^DvP", strict=True))
+_MARKERS = dict(zip(palette.SHAPES, MARKERS, strict=True))
 _ALL_NAMED = 25  # up to this many linked nodes
 _FIRST_HUBS = 8  # so few are named before any other node
-_DASH = (0, (2.6, 1.6))
 _BORDER, _TITLE, _PAD, _SIDE = 8, 16, 12, 120  # points
 
 Labels = int | bool | str | Sequence[str] | None
@@ -231,7 +230,7 @@ def _panel(axes: Axes, look: _Look, k: int, xy: Matrix, labels: Labels, area: fl
         drawn = LineCollection(
             list(lines[own]), linewidths=widths[own], color=stroke.color, **style
         )
-        drawn.set_linestyle(_DASH if stroke.dashed else "solid")
+        drawn.set_linestyle(DASH if stroke.dashed else "solid")
         axes.add_collection(drawn, autolim=False)
         if (own := own & edges["arrow"].to_numpy(bool)).any():
             start, way = lines[own, 0], lines[own, 1] - lines[own, 0]
@@ -311,7 +310,7 @@ def _legend_parts(look: _Look) -> list[Part]:
     parts.append(("Nodes", marked))
     if any(len(panel.edges) for panel in scene.panels):
         lines: list[Any] = [
-            (Line2D([], [], color=s.color, lw=1.1, ls=_DASH if s.dashed else "-"), s.label)
+            (Line2D([], [], color=s.color, lw=1.1, ls=DASH if s.dashed else "-"), s.label)
             for s in scene.strokes
         ]
         if len(scene.changed):

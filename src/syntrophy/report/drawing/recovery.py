@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from syntrophy.core.errors import unknown
 from syntrophy.report import palette
-from syntrophy.report.drawing.style import PAGE, Plate, round_ticks
+from syntrophy.report.drawing.style import PAGE, Plate, marker, round_ticks
 from syntrophy.report.wording import number
 
 _MEASURES = {
@@ -51,7 +51,7 @@ def _bars(axes: Axes, rows: pd.DataFrame, column: str, top: float) -> None:
 
 def _curves(axes: Axes, rows: pd.DataFrame, column: str, top: float) -> None:
     for k, (_, own) in enumerate(rows.groupby("method", sort=False)):
-        ordered, style = own.sort_values("samples"), "-" + "osD^vP"[k % 6]
+        ordered, style = own.sort_values("samples"), "-" + marker(k)
         axes.plot(
             ordered["samples"], ordered[column], style, color=palette.group_line(k), clip_on=False
         )

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from typing_extensions import override
 
@@ -18,6 +20,8 @@ from syntrophy.report import palette
 
 PAGE = 7.1  # inches: 180 mm, two columns
 SMALL, NORMAL, LARGE = 6.0, 7.0, 8.5
+DASH = (0, (2.6, 1.6))
+MARKERS = "os^DvP"  # in the order of the palette's shapes
 _FONTS = ("Arial", "Helvetica", "Liberation Sans", "Arimo", "Nimbus Sans")
 # Text stays text in SVG and PDF, and the same figure gives the same bytes.
 _SAVING: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "syntrophy"}
@@ -62,6 +66,17 @@ def grid(count: int, columns: int, width: float, height: float) -> tuple[Plate, 
 def round_ticks(most: int, *, whole: bool = False) -> MaxNLocator:
     """Return ticks at steps of 1, 2 or 5."""
     return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+
+
+def marker(number: int) -> str:
+    """Return the marker of a group, a table or a method."""
+    return MARKERS[number % len(MARKERS)]
+
+
+def italicise(labels: Iterable[Text], italic: Iterable[bool]) -> None:
+    """Set the names of genera and species in italics."""
+    for label, is_taxon in zip(labels, italic, strict=True):
+        label.set_fontstyle("italic" if is_taxon else "normal")
 
 
 @cache

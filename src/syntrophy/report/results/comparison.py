@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from typing_extensions import override
 
-from syntrophy.core.comparison import Comparison
+from syntrophy.core.comparison import OVERALL, Comparison
 from syntrophy.core.errors import counted
 from syntrophy.report import blocks
 from syntrophy.report.blocks import Block, Section
 from syntrophy.report.results import Figures
 from syntrophy.report.results.network import NetworkPresenter
 from syntrophy.report.wording import heading, joined, number
-
-_PAIR = ["source", "target", "source_table", "target_table"]
+from syntrophy.workflow.labels.network import PAIR
 
 
 class ComparisonPresenter(NetworkPresenter[Comparison]):
@@ -26,7 +25,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
     presents = Comparison
 
     @property
-    def level(self) -> float:
+    def fdr(self) -> float:
         """The false discovery rate that the tests are judged at."""
         return float(self.result.run.options.get("fdr", 0.05))
 
@@ -34,7 +33,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
     def _rule(self) -> str:
         if self.result.run.options.get("edge_test") == "discordant":
             return "by the Discordant model, which does not limit false discoveries"
-        return f"at a false discovery rate of {number(100 * self.level)}%"
+        return f"at a false discovery rate of {number(100 * self.fdr)}%"
 
     @override
     def title(self) -> str:
@@ -122,14 +121,14 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
             values = statistics[permuted.get((test["property"], test["contrast"]), [])]
             values = values[np.isfinite(values)]
             # The largest component repeats most tests; the table has those.
-            repeat = test["property"].startswith("lcc_") and not test["q_value"] <= self.level
+            repeat = test["property"].startswith("lcc_") and not test["q_value"] <= self.fdr
             if len(set(values)) > 1 and np.isfinite(test["statistic"]) and not repeat:
                 found.append({str(key): value for key, value in test.items()} | {"values": values})
         return found
 
     def _nulls(self) -> list[Block]:
         tests = self.null_distributions()
-        shown = "all" if any(test["contrast"] == "all" for test in tests) else None
+        shown = OVERALL if any(test["contrast"] == OVERALL for test in tests) else None
         charts = [
             blocks.histogram(
                 heading(test["property"]),
@@ -163,7 +162,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
                 f"No single association differs between the groups {rate}, which does not show "
                 "that they are the same."
             )
-        count, first = len(edges.drop_duplicates(_PAIR)), self.with_names(edges.head(1)).iloc[0]
+        count, first = len(edges.drop_duplicates(PAIR)), self.with_names(edges.head(1)).iloc[0]
         values = (
             f"{first[f'estimate_{name}']:+.2f} in {self.quoted(name)}"
             for name in self.result.groups
@@ -176,7 +175,7 @@ class ComparisonPresenter(NetworkPresenter[Comparison]):
 
     def _properties_found(self) -> list[str]:
         def passing(tests: pd.DataFrame) -> pd.DataFrame:
-            return tests[tests["q_value"] <= self.level].sort_values("p_value", kind="stable")
+            return tests[tests["q_value"] <= self.fdr].sort_values("p_value", kind="stable")
 
         result, sentences = self.result, []
         overall, nodes = passing(result.global_tests), passing(result.node_tests)

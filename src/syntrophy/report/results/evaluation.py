@@ -17,7 +17,7 @@ _HEADINGS = {
     "null_any": "Share of those studies with any",
     "seconds": "CPU seconds",
 }
-_MOST_FOUND = 0.8
+_GOOD_RECALL = 0.8
 
 
 class EvaluationPresenter(Presenter[Evaluation]):
@@ -39,12 +39,12 @@ class EvaluationPresenter(Presenter[Evaluation]):
         ]
         if rows["samples"].nunique() > 1:
             method = ranked["method"].iloc[0]
-            enough = rows.loc[(rows["method"] == method) & (rows["recall"] >= _MOST_FOUND)]
+            enough = rows.loc[(rows["method"] == method) & (rows["recall"] >= _GOOD_RECALL)]
             sentences.append(
-                f"The fewest samples tried with which {method} found {_MOST_FOUND:.0%} of the "
+                f"The fewest samples tried with which {method} found {_GOOD_RECALL:.0%} of the "
                 f"planted edges: {enough['samples'].min():,}."
                 if len(enough)
-                else f"At no size tried did {method} find {_MOST_FOUND:.0%} of the planted edges."
+                else f"At no size tried did {method} find {_GOOD_RECALL:.0%} of the planted edges."
             )
         return sentences
 

@@ -23,7 +23,7 @@ EdgeTest = Literal["pooled", "permutation", "fisher", "discordant"]
 GRAPHLET_DISTANCES = ("graphlet_distance", "lcc_graphlet_distance")
 NODE_SETS = (*CENTRALITIES, "hub")
 PARTITIONS = ("modules", "lcc_modules")
-_MOST_STRATA = 6
+_MAX_STRATA = 6
 
 
 class Fitted(NamedTuple):
@@ -149,7 +149,7 @@ class Measurement:
         source, target = np.divmod(self.pairs, self.data.n_features)
         rarer = np.minimum(self.data.occurrences[source], self.data.occurrences[target])
         # A lone changed pair can reach q = strata / (permutations + 1) at best.
-        n_strata = int(np.clip((plan.permutations + 1) * plan.fdr / 4, 1, _MOST_STRATA))
+        n_strata = int(np.clip((plan.permutations + 1) * plan.fdr / 4, 1, _MAX_STRATA))
         return strata_of(rarer, n_strata)
 
 

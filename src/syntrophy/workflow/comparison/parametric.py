@@ -10,7 +10,7 @@ from syntrophy.workflow.comparison.family import Significance
 
 _LARGEST_CORRELATION = 0.9999
 _EM_TOLERANCE, _EM_ROUNDS = 1e-3, 1000
-_LEAST_SPREAD = 1e-3
+_MIN_SPREAD = 1e-3
 
 
 def fisher_z(correlations: Matrix) -> Matrix:
@@ -39,9 +39,7 @@ def discordant(z: Matrix) -> Significance:
     for _ in range(_EM_ROUNDS):
         size = np.maximum(member.sum(axis=2, keepdims=True), 1e-300)
         squares = (z[:, None] - member @ z[:, :, None] / size) ** 2
-        variance = np.maximum(
-            (member * squares).sum(axis=2, keepdims=True) / size, _LEAST_SPREAD**2
-        )
+        variance = np.maximum((member * squares).sum(axis=2, keepdims=True) / size, _MIN_SPREAD**2)
         first, second = np.exp(-squares / (2 * variance)) / np.sqrt(variance) + 1e-150
         member = np.array([first * (mix @ second), second * (mix.T @ first)])
         likelihood = member[0].sum(axis=0)

@@ -10,10 +10,10 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.accumulate import Tally, accumulate
 from syntrophy._resample.checkpoint import Checkpoint, State
 from syntrophy._resample.relabel import Relabelling
-from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.workflow.comparison.family import Family, Significance
+from syntrophy.workflow.refitting import report_failures
 
 Values = Mapping[str, Matrix]
 """By family: a row for each group, and a column for each test."""
@@ -100,7 +100,7 @@ def permutation_tests(
         checkpoint=plan.checkpoint and plan.checkpoint.at(stage),
         enough=enough,
     )
-    _report_failures(tally, "permutations")
+    report_failures(tally, "permutations", "the tests")
     if exact:
         note(f"The design allows {total + 1:,} labellings. All were tried, so p-values are exact.")
     elif tally.attempted < total:
@@ -134,7 +134,7 @@ def _pilot(
         label="Pilot permutations",
         checkpoint=plan.checkpoint and plan.checkpoint.at(f"{stage}-pilot"),
     )
-    _report_failures(tally, "pilot permutations")
+    report_failures(tally, "pilot permutations", "the tests")
     return state
 
 
@@ -144,15 +144,3 @@ def _settled(outcome: Significance, done: int, level: float, headline: bool) -> 
     if headline and (np.abs(outcome.p_value - level) < margin).any():
         return False
     return not (outcome.q_value < level + margin).any()
-
-
-def _report_failures(tally: Tally, what: str) -> None:
-    if not tally.failed:
-        return
-    problem = f"The method failed on {tally.failed:,} of {tally.attempted:,} {what}"
-    if tally.failed > tally.succeeded:
-        raise InputError(
-            f"{problem}, first with: {tally.reason} Filter rare features more strictly, or choose "
-            "another method."
-        )
-    note(f"{problem}, so the tests rest on the others. The first error was: {tally.reason}")

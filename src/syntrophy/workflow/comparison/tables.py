@@ -28,7 +28,7 @@ from syntrophy.workflow.comparison.measurement import (
     properties,
 )
 from syntrophy.workflow.comparison.permutation import Tested
-from syntrophy.workflow.labels.network import pair_labels
+from syntrophy.workflow.labels.network import PAIR, pair_labels
 
 _HEADLINE = ("global", "graphlets")
 _DISCORDANT_POSTERIOR = 0.8
@@ -99,7 +99,7 @@ class Tables:
     def differential_edges(self, fdr: float) -> pd.DataFrame:
         """Return the pairs that pass the false discovery rate, the most significant first."""
         if not self.measurement.shares_nodes:
-            return self._empty(["source", "target", "source_table", "target_table"], "estimate")
+            return self._empty(PAIR, "estimate")
         source, target = self._place[np.array(np.divmod(self.measurement.pairs, len(self._place)))]
         estimates = [fit.estimate.all_pairs() for fit in self.shown]
         by_posterior = self.measurement.edge_test == "discordant"

@@ -16,6 +16,8 @@ from syntrophy.measures.absence import absence_columns
 from syntrophy.measures.testability import shared_samples
 from syntrophy.networks import Marginal, NetworkMethod
 
+PAIR = ["source", "target", "source_table", "target_table"]
+
 
 def label(
     estimate: NetworkEstimate, method: NetworkMethod, data: Data, study: Study, run: Run

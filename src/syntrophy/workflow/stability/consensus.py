@@ -10,10 +10,9 @@ import pandas as pd
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
 from syntrophy.workflow.comparison.agreement import adjusted_rand
-from syntrophy.workflow.labels.network import pair_labels
+from syntrophy.workflow.labels.network import PAIR, pair_labels
 
 NODE = ["table", "feature"]
-_PAIR = ["source", "target", "source_table", "target_table"]
 
 
 def oriented(network: Network, nodes: pd.DataFrame) -> pd.DataFrame:
@@ -29,10 +28,10 @@ def supported(
     """Return the edges whose commoner sign has enough of the variants' votes, which sum to 1."""
     vote = every["variant"].map(votes).astype(float)
     every = every.assign(vote=vote, negative=every["estimate"] < 0)
-    by_sign = every.groupby([*_PAIR, "negative"], sort=False, as_index=False)
+    by_sign = every.groupby([*PAIR, "negative"], sort=False, as_index=False)
     edges = by_sign.agg(estimate=("estimate", "median"), n=("n", "min"), support=("vote", "sum"))
     support = edges["support"]
-    edges["opposed"] = (edges.groupby(_PAIR)["support"].transform("sum") - support).round(12)
+    edges["opposed"] = (edges.groupby(PAIR)["support"].transform("sum") - support).round(12)
     edges["support"] = support = support.round(12)
     enough = support > 0.5 if min_support is None else support >= round(min_support, 12)
     edges = edges[enough & (support > edges["opposed"])].drop(columns="negative")

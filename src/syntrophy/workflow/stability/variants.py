@@ -10,7 +10,7 @@ from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.settings import Settings
 from syntrophy.workflow.presets import MethodLike, choose_network
 
-_MOST_VARIANTS = 200
+_MAX_VARIANTS = 200
 
 
 class Variant(NamedTuple):
@@ -42,8 +42,8 @@ def variants_of(methods: Any, grid: Mapping[str, Any]) -> dict[str, Variant]:
             name = " ".join([_label(method), *(f"{k}={_label(v)}" for k, v in settings.items())])
             name += f" #{len(distinct)}" if name in variants else ""
             variants[name] = Variant(position, method, settings)
-            if len(variants) > _MOST_VARIANTS:
-                raise InputError(f"The grid has over {_MOST_VARIANTS} variants. Try fewer values.")
+            if len(variants) > _MAX_VARIANTS:
+                raise InputError(f"The grid has over {_MAX_VARIANTS} variants. Try fewer values.")
     if len(variants) < 2:
         raise InputError("There is nothing to vary. Give two methods, or a grid of settings.")
     return variants
