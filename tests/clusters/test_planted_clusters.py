@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import syntrophy as sy
-from benchmarks.calibration_clusters import SCENARIOS, reported
+from benchmarks.calibration_clusters import SAMPLES, SCENARIOS, reported, switches, turnover
 from syntrophy._solvers.clustering.kmeans import kmeans
 from syntrophy.clusters.evidence import valleys
 
@@ -43,6 +43,18 @@ def test_it_finds_three_stable_clusters_and_none_in_noise(name):
 def test_gradients_depth_subjects_and_batches_are_no_clusters(scenario):
     for method in ("snf", "icluster", "likelihood-clustering"):
         assert (reported(method, scenario, 2) == 1).all()
+
+
+@pytest.mark.parametrize("make", [turnover, switches])
+@pytest.mark.parametrize("name", ["icluster", "likelihood-clustering"])
+def test_piles_at_the_ends_of_a_steep_gradient_are_told_from_two_types(name, make):
+    def count(seed, types):
+        rng = np.random.default_rng(seed)
+        gradient = 3 * (np.arange(SAMPLES) % 2 - 0.5) if types else rng.normal(size=SAMPLES)
+        return sy.fit(make(rng, gradient), name, settings=QUICK | {"max_clusters": 2}).count
+
+    assert sum(count(seed, False) > 1 for seed in range(10)) <= 1
+    assert [count(seed, True) for seed in range(3)] == [2, 2, 2]
 
 
 def test_depth_is_no_cluster_even_when_two_are_demanded():

@@ -15,6 +15,7 @@ from syntrophy._resample.subsets import Units
 from syntrophy._solvers.clustering.kmeans import centres
 from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
 from syntrophy.clusters.evidence import Refit, stability, valleys
+from syntrophy.clusters.saturation import Saturation
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Graph
@@ -212,8 +213,13 @@ class ClusterMethod(StandardisedMethod):
             for one in self.partitions(space, data, context)
         ]
         places = [space.scores if one.points is None else one.points for one in tried]
+        saturation = None
+        if any(block.scale == "binary" for block in data.blocks):
+            saturation = Saturation(data, tables.values, context.seed_for("gradient"))
         p_values = [
-            valleys(points, one.labels, space.units).max(axis=1) if one.count > 1 else np.ones(1)
+            valleys(points, one.labels, space.units, space.scores, saturation).max(axis=1)
+            if one.count > 1
+            else np.ones(1)
             for one, points in zip(tried, places, strict=True)
         ]
         worst = np.array([own.max() for own in p_values])

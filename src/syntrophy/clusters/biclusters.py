@@ -63,9 +63,7 @@ class ConvexBiclustering(ClusterMethod):
         explained = ((unit_columns(space.scores).T @ unit) ** 2).sum(axis=0)
         kept = np.sort(np.argsort(-explained, kind="stable")[: self.max_features])
         if len(kept) < data.n_features:
-            note(
-                f"The {len(kept)} features with most structure took part. Set max_features for more."
-            )
+            note(f"Used the {len(kept)} features with most structure. Set max_features for more.")
         values = unit[:, kept] * np.sqrt(data.n_samples)
         held = context.rng("held out").random(values.shape) < _HELD_OUT
         path = list(self._path(values, held, space.units, space.counts[0]))

@@ -10,51 +10,84 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.subsets import Units
 from syntrophy._solvers.clustering.kmeans import centres, membership, squared_distances
+from syntrophy.clusters.arches import along_arch
+from syntrophy.clusters.saturation import Saturation
 from syntrophy.core.method import Context
 
 Refit = Callable[[Indices, np.random.Generator], Indices]
 """Clusters the samples at these rows anew."""
 
 _KEPT = 0.8
+# Allowing for arches and binary features only raises a p-value, which beyond this changes nothing.
+_HOPELESS = 0.3
 
 
-def valleys(points: Matrix, labels: Indices, units: Indices) -> Matrix:
-    """Return, for every two clusters, the p-value of there being no valley between them."""
+def valleys(
+    points: Matrix,
+    labels: Indices,
+    units: Indices,
+    scores: Matrix | None = None,
+    saturation: Saturation | None = None,
+) -> Matrix:
+    """Return, for every two clusters, the p-value of there being no valley between them.
+
+    Points on a single axis cannot show an arch, so that is then looked for in the ``scores``.
+    """
     count = labels.max() + 1
     if labels.min() < 0:  # leaving samples out must not dig a valley
         nearest = squared_distances(points, centres(points, labels)).argmin(axis=1)
         labels = np.where(labels < 0, nearest, labels)
+    wider = points if scores is None or points.shape[1] > 1 else scores
     p_values = np.zeros((count, count))
     for a, b in combinations(range(count), 2):
         rows = np.flatnonzero((labels == a) | (labels == b))
-        p_values[a, b] = p_values[b, a] = _valley(points[rows], labels[rows] == b, units[rows])
+        second, (_, own) = labels[rows] == b, np.unique(units[rows], return_inverse=True)
+        cell = 2 * own + second
+        weights = 1 / np.bincount(cell)[cell]  # a subject counts once in a cluster
+        place = _held_out_places(points[rows], second, own, weights)
+        windows = _windows(place, second)
+        p_value = _valley(windows, weights)
+        if p_value < _HOPELESS:
+            if (bent := along_arch(wider[rows], second, windows == 1)) is not None:
+                p_value = max(p_value, _valley(_windows(bent, second), weights))
+            if saturation and (imitated := saturation.imitated(rows, place)) is not None:
+                p_value = max(p_value, _valley(windows, weights, _usual(imitated, second.mean())))
+        p_values[a, b] = p_values[b, a] = p_value
     return p_values
 
 
-def _valley(points: Matrix, second: np.ndarray, units: Indices) -> float:
-    """Compare the number of samples midway between two clusters with that around each centre.
-
-    In three equal windows, a single peak never leaves the middle one emptier than both others.
-    A subject counts once in a cluster.
-    """
-    _, units = np.unique(units, return_inverse=True)
-    _, cell, sizes = np.unique(2 * units + second, return_inverse=True, return_counts=True)
-    weights = 1 / sizes[cell]
-    place = _held_out_places(points, second, units, weights)
+def _windows(place: Vector, second: Mask) -> Vector:
+    """Number equal windows: 0 and 2 around the two groups' medians, and 1 midway."""
     low, high = np.median(place[~second]), np.median(place[second])
-    if high <= low:
-        return 1.0
-    window = np.rint(2 * (place - low) / (high - low))
-    left, middle, right = (weights[window == k].sum() for k in range(3))
-    fewer = min(left, right)
-    return float(special.betainc(fewer, middle + 1, 0.5)) if fewer else 1.0
+    return np.rint(2 * (place - low) / (high - low)) if high > low else np.ones(len(place))
 
 
-def _held_out_places(points: Matrix, second: np.ndarray, units: Indices, weights: Vector) -> Vector:
+def _counted(windows: Vector, weights: Vector) -> tuple[float, float]:
+    left, middle, right = (weights[windows == k].sum() for k in range(3))
+    return min(left, right), middle
+
+
+def _valley(windows: Vector, weights: Vector, usual: float = 0.5) -> float:
+    """Test the emptier outer window's share of the samples in it and in the middle one.
+
+    A single peak never leaves the middle emptier than both others, so a half is ``usual``.
+    """
+    outer, middle = _counted(windows, weights)
+    return float(special.betainc(outer, middle + 1, usual)) if outer else 1.0
+
+
+def _usual(imitated: Vector, upper: float) -> float:
+    """Return that share in a simulated gradient, which is cut so as to leave ``upper`` above."""
+    second = np.arange(len(imitated)) >= np.clip(len(imitated) * (1 - upper), 1, len(imitated) - 1)
+    outer, middle = _counted(_windows(np.sort(imitated), second), np.ones(len(imitated)))
+    return outer / (outer + middle) if outer else 1.0
+
+
+def _held_out_places(points: Matrix, second: Mask, units: Indices, weights: Vector) -> Vector:
     """Place each sample on the discriminant that the other subjects give."""
     root = np.sqrt(weights)
     centred = (points - weights @ points / weights.sum()) * root[:, None]
