@@ -2,32 +2,22 @@
 
 import inspect
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from io import StringIO
+from itertools import groupby
 
-from rich.console import Console
+from cyclopts import Argument
 
 import syntrophy as sy
 from syntrophy.cli.main import COMMANDS, app
+from syntrophy.cli.options import READING
 from syntrophy.core.settings import Settings
 from syntrophy.prepare.pipeline import PreparedMethod
 from syntrophy.topology import Topology
 from syntrophy.workflow import catalogue
 from syntrophy.workflow.catalogue import PREPARATION, Setting, settings_of
 
-_VERBS = (
-    "read",
-    "inspect",
-    "fit",
-    "analyze",
-    "compare",
-    "bootstrap",
-    "sensitivity",
-    "save",
-    "load",
-)
+_VERBS = ("read", "inspect", "fit", "analyze", "compare", "bootstrap", "sensitivity")
 
 
 def python() -> Iterator[str]:
@@ -40,16 +30,45 @@ def python() -> Iterator[str]:
         yield f"## {title}"
         for name in (name for name, value in public.items() if is_kind(value)):
             yield f"```{{eval-rst}}\n.. {directive.format(name)}\n```"
-    yield "Every result also has these:"
-    yield "```{eval-rst}\n.. autoclass:: syntrophy.core.result.Result()\n   :members:\n```"
+    for title, name, options in [
+        ("What every result has", "core.result.Result", ":members:"),
+        ("Options of reading", "io.options.ReadOptions", ""),
+    ]:
+        yield f"## {title}"
+        yield f"```{{eval-rst}}\n.. autoclass:: syntrophy.{name}()\n   {options}\n```"
 
 
 def commands() -> Iterator[str]:
-    """Give the help of each command."""
-    for name in (command.__name__ for group in COMMANDS.values() for command in group):
-        app.help_print([name], console=Console(file=(text := StringIO()), width=100))
-        yield f"## {name}"
-        yield f"```text\n{re.sub('[╭╮╰╯│]', ' ', text.getvalue())}```"
+    """Describe each command and its options, and once those that override a guess in reading."""
+    reading = {}
+    for command in (command for group in COMMANDS.values() for command in group):
+        arguments = app[command.__name__].assemble_argument_collection(
+            default_parameter=app.default_parameter, parse_docstring=True
+        )
+        shown = [argument for argument in arguments if argument.show]
+        own = [argument for argument in shown if READING not in argument.parameter.group]
+        reading |= {argument.name: argument for argument in shown if argument not in own}
+        yield f"## {command.__name__}"
+        yield inspect.getdoc(command).partition("Parameters\n")[0]
+        yield _options(own)
+        if len(own) < len(shown):
+            yield "It also takes the [options of reading](#options-of-reading)."
+    yield "## Options of reading"
+    yield READING.help
+    yield _options(reading.values())
+
+
+def _options(arguments: Iterable[Argument]) -> str:
+    rows = []
+    for argument in arguments:
+        names = ", ".join(f"`{name}`" for name in argument.names)
+        default = argument.field_info.default
+        default = "" if default in (None, (), "", inspect.Parameter.empty) else f"`{default}`"
+        choices = ", ".join(f"`{choice}`" for choice in argument.get_choices() or ())
+        meaning = (argument.parameter.help or "") + (choices and f" One of {choices}.")
+        meaning = " ".join(meaning.split())
+        rows.append([names, "required" if argument.required else default, meaning])
+    return _table(["Option", "Default", "Meaning"], rows)
 
 
 def presets(returns: str) -> Iterator[str]:
@@ -93,6 +112,8 @@ def parts() -> Iterator[str]:
     }.items():
         yield f"## {title}"
         for tag, kind in sorted(base.variants().items()):
+            if tag.startswith("_"):
+                continue
             yield f"### {tag}"
             yield f"{kind.summary()} {kind.citation}"
             yield _settings(_defaults(kind))
@@ -113,12 +134,14 @@ def _defaults(kind: type[Settings]) -> Iterator[Setting]:
 
 
 def _settings(settings: Iterable[Setting]) -> str:
-    rows, before = [], None
-    for name, value, meaning, choices in settings:
-        others = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
-        said = "See above." if meaning and meaning == before else meaning.replace("<", "&lt;")
-        rows.append([f"`{name}`", f"`{_typed(value)}`", said + others])
-        before = meaning
+    rows = []
+    for meaning, group in groupby(settings, lambda setting: setting.meaning or setting.name):
+        alike = list(group)  # settings that one sentence explains
+        said = meaning.replace("<", "&lt;") if alike[0].meaning else ""
+        for setting in (setting for setting in alike if setting.choices):
+            said += f" `{setting.name}` is one of: {', '.join(setting.choices)}."
+        names = "<br>".join(f"`{setting.name}`" for setting in alike)
+        rows.append([names, "<br>".join(f"`{_typed(s.value)}`" for s in alike), said])
     return _table(["Setting", "Value", "Meaning"], rows) if rows else ""
 
 

@@ -108,7 +108,7 @@ def test_parquet(tmp_path):
 
 def test_an_absent_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata", None)
-    with pytest.raises(sy.InputError, match=r"pip install 'syntrophy\[phyloseq\]'"):
+    with pytest.raises(sy.InputError, match=r"pip install rdata$"):
         sy.read(DATA / "phyloseq/study.rds")
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import tempfile
+import secrets
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -52,12 +52,18 @@ class Checkpoint:
 
     def save(self, state: Mapping[str, Any]) -> None:
         """Replace what was saved, in one step, so that a kill leaves the old or the new."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(
-            dir=self.folder, prefix=f"{self.key}-", suffix=".part", delete=False
-        ) as file:
-            np.savez(file, allow_pickle=False, **state)
-        Path(file.name).replace(self.path)
+        part = self.folder / f"{self.key}-{secrets.token_hex(4)}.part"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # another run has just ended, and cleared the folder
+                with part.open("wb") as file:
+                    np.savez(file, allow_pickle=False, **state)
+                part.replace(self.path)
+        except OSError as error:
+            with suppress(OSError):
+                part.unlink()
+            reason = f"Progress cannot be saved ({error.strerror})"
+            raise OSError(error.errno, reason, str(self.folder)) from None
 
     def discard(self) -> None:
         """Remove all stages of this run, and the folder if that leaves it empty."""

@@ -95,7 +95,8 @@ def status_of(words: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:  # such as a full disk while progress is saved
-        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        place = f": {error.filename}" if error.filename else ""
+        return _fail(f"{error.strerror or error}{place}. Mend that, and run the command again.")
     return 0
 
 

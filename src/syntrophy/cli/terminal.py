@@ -13,6 +13,8 @@ from typing import Any, TextIO
 # Control characters, those that reorder text, and the stand-ins for a file name's stray bytes.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST = 100
+_COMPILING_ONCE = "Compiling for this machine: a one-off of some seconds."
+_COMPILING_AGAIN = "Compiling. To do so only once, set NUMBA_CACHE_DIR to a folder you can write."
 
 
 def say(text: str = "", *, to: TextIO | None = None) -> None:
@@ -57,10 +59,11 @@ def announcing_compilation() -> Iterator[None]:
     class Announcer(event.Listener):  # type: ignore[misc]
         silent = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, started: Any) -> None:
             if not self.silent:
                 self.silent = True
-                say("Compiling for this machine: a one-off of some seconds.", to=sys.stderr)
+                cached = started.data["dispatcher"].stats.cache_path
+                say(_COMPILING_ONCE if cached else _COMPILING_AGAIN, to=sys.stderr)
 
         def on_end(self, _: Any) -> None:
             pass

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.extras import needing
 from syntrophy.core.graph import Graph
 from syntrophy.core.network import Network
 from syntrophy.core.result import Result
@@ -79,10 +80,8 @@ def to_igraph(network: Network) -> Any:
 
 def to_networkx(network: Network) -> Any:
     """Return a networkx graph keyed on feature ids; a multigraph if it has several groups."""
-    try:
+    with needing("networkx", "A networkx graph"):
         import networkx as nx
-    except ImportError:
-        raise InputError("This needs networkx: pip install 'syntrophy[networkx]'") from None
 
     flat = flatten(_network(network))
     single, several = (nx.DiGraph, nx.MultiDiGraph) if flat.directed else (nx.Graph, nx.MultiGraph)

@@ -7,6 +7,7 @@ from typing import Any
 
 from syntrophy._resample.remote import REMOTE, Remote
 from syntrophy.core.errors import InputError
+from syntrophy.core.extras import needing
 
 CONNECT_SECONDS = 5
 
@@ -28,10 +29,8 @@ def scheduled(scheduler: Any, workers: int) -> Iterator[None]:
 
 
 def _connect(address: str) -> Any:
-    try:
+    with needing("dask", "A scheduler"):
         from distributed import Client
-    except ImportError:
-        raise InputError("A scheduler needs Dask: pip install 'syntrophy[dask]'") from None
     if not address.strip():  # Dask would start a cluster of its own, and open ports
         raise InputError("Give the scheduler's address, such as tcp://head-node:8786.")
     try:

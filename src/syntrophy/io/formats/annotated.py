@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.io.reading.files import needing
+from syntrophy.core.extras import needing
 from syntrophy.io.reading.labelled import Labelled, described, own_copy
 
 

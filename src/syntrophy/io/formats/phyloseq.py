@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from syntrophy.core.errors import InputError, listing, unknown
+from syntrophy.core.extras import needing
 from syntrophy.core.notes import note
-from syntrophy.io.reading.files import needing, parsing
+from syntrophy.io.reading.files import parsing
 from syntrophy.io.reading.labelled import Labelled, as_text, described
 
 MAGIC = (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0")

@@ -12,13 +12,14 @@ import pandas as pd
 from scipy import sparse
 
 from syntrophy.core.errors import InputError, listing
+from syntrophy.core.extras import needing
 from syntrophy.core.table import Source
 from syntrophy.io.formats import annotated, biom, phyloseq, qiime, workbook
 from syntrophy.io.limits import check_cells
 from syntrophy.io.options import FileOptions
 from syntrophy.io.reading.cells import cells_of_frame, cells_of_grid
 from syntrophy.io.reading.columns import label
-from syntrophy.io.reading.files import decompress, needing, open_archive, parsing, read_bytes
+from syntrophy.io.reading.files import decompress, open_archive, parsing, read_bytes
 from syntrophy.io.reading.grid import Grid
 from syntrophy.io.reading.labelled import Labelled, described, own_copy
 from syntrophy.io.reading.sheets import Sheet

@@ -69,14 +69,3 @@ def parsing(kind: str) -> Iterator[None]:
             f"This {kind} is incomplete or damaged ({str(error)[:120] or type(error).__name__}). "
             "Copy or export it again."
         ) from None
-
-
-@contextmanager
-def needing(extra: str) -> Iterator[None]:
-    """Turn a failed import of an optional reader into the command that installs it."""
-    try:
-        yield
-    except ImportError:
-        raise InputError(
-            f"Reading it needs an extra package: pip install 'syntrophy[{extra}]'"
-        ) from None

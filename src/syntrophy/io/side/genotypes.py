@@ -16,8 +16,9 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.errors import InputError, counted, listing
+from syntrophy.core.extras import needing
 from syntrophy.io.reading.contents import is_path
-from syntrophy.io.reading.files import needing, parsing
+from syntrophy.io.reading.files import parsing
 from syntrophy.io.reading.labelled import check_ids
 from syntrophy.io.reading.matching import overlaps
 from syntrophy.io.side.relatives import read_fam

@@ -14,6 +14,7 @@ import platform
 import re
 import secrets
 import shutil
+import sys
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -30,6 +31,7 @@ _DESKTOP_LITTER = ("thumbs.db", "desktop.ini", "lost+found")
 # Moving the files up takes milliseconds, so a run that holds READY for this long is dead.
 _PATIENCE_SECONDS = 3.0
 _ATTEMPTS = 20
+_OPEN_FILES_ARE_LOCKED = sys.platform == "win32"
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
@@ -167,6 +169,8 @@ def _refuse_foreign_files(folder: Path, names: Iterable[str]) -> None:
         ours = read_manifest(folder / MANIFEST)["files"]
     except InputError as error:
         raise InputError(f"Nothing in {folder} will be replaced. {error}") from None
+    if _OPEN_FILES_ARE_LOCKED:
+        _refuse_open_files(folder / name for name in present if name in ours)
     wanted = re.compile("|".join(map(fnmatch.translate, names)) or r"\Z", re.IGNORECASE)
     at_risk = [
         name
@@ -179,6 +183,17 @@ def _refuse_foreign_files(folder: Path, names: Iterable[str]) -> None:
             f"Saving could replace what was added or edited in {folder} after the last run: "
             f"{listing(at_risk)}. Move or rename it, or give another folder."
         )
+
+
+def _refuse_open_files(paths: Iterable[Path]) -> None:
+    """Stop before the move, which a table that is open in Excel would halt half way."""
+    for path in paths:
+        try:
+            path.open("rb+").close()
+        except PermissionError:
+            raise InputError(
+                f"{path} is read-only, or open in another program. Close it, or write elsewhere."
+            ) from None
 
 
 @contextmanager

@@ -125,7 +125,7 @@ def _result_type(name: str, folder: Path) -> type[Result]:
             return kind
     raise InputError(
         f"{folder} holds a result of type {name!r}, which this version does not know. "
-        "Upgrade with: pip install --upgrade syntrophy"
+        "Upgrade syntrophy to open it."
     )
 
 

@@ -45,7 +45,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, from a newer syntrophy; this one reads up to "
-            f"version {FORMAT_VERSION}. Upgrade with: pip install --upgrade syntrophy"
+            f"version {FORMAT_VERSION}. Upgrade syntrophy to open it."
         )
     listed = isinstance(files, Mapping) and all(map(FILE_NAME.fullmatch, files))
     if not isinstance(version, int) or not listed:

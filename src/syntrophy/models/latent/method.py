@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +14,7 @@ from syntrophy._resample.progress import progress
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, listing, unknown
+from syntrophy.core.extras import needing
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.io.side.tables import SideTable
@@ -75,8 +75,8 @@ class LatentVariable(TableModel):
 
     @override
     def check(self, data: Data) -> None:
-        if find_spec("polyagamma") is None:
-            raise InputError("This model needs polyagamma: pip install 'syntrophy[polyagamma]'")
+        with needing("polyagamma", "This model"):
+            import polyagamma  # noqa: F401
         super().check(data)
         check_counts(data, "two-part")
         if len(data.blocks) > 1:
