@@ -1,5 +1,6 @@
 """Read the nodes and edges of a GraphML file, ours or another program's."""
 
+import gc
 import json
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -30,10 +31,15 @@ class GraphFile(NamedTuple):
 
 def read_graphml(data: bytes) -> GraphFile:
     """Parse the file's one graph."""
+    collecting = gc.isenabled()
+    gc.disable()  # it would search the growing tree, which has no cycles, over and over
     try:
         return _parsed(ElementTree.fromstring(data))
     except (ElementTree.ParseError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"It is damaged, or is not GraphML ({error}).") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _parsed(root: ElementTree.Element) -> GraphFile:
