@@ -17,7 +17,7 @@ SAMPLES, WIDTH = 100, 60
 METHODS = {
     **{name: {} for name in ("snf", "icluster", "likelihood-clustering", "som", "autosome")},
     **{name: {} for name in ("convex-biclustering", "prototype-clustering")},
-    "mdi": {"sweeps": 50, "chains": 2},
+    "mdi": {},
 }
 
 

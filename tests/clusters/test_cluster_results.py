@@ -43,6 +43,17 @@ def test_our_networks_and_the_users_are_fused_and_recorded(tmp_path):
     assert (fused.save(tmp_path / "fused") / "network.graphml").exists()
 
 
+def test_the_gaps_of_a_sparse_network_are_no_valleys():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        study = study_of({"a": rng.uniform(0, 20, (90, 1)) + 0.1 * rng.normal(size=(90, 4))})
+        nearest = sy.fit(
+            study, "bray-curtis", settings={"measure": "euclidean", "transform": "raw"}
+        )
+        settings = QUICK | {"networks": nearest, "table_weights": {"a": 0}}
+        assert sy.fit(study, "snf", settings=settings).count == 1
+
+
 def test_covariates_are_removed_from_a_given_network():
     study, _ = grouped()
     logs, ids = np.log(study.tables["mtb"].dense()), study.samples

@@ -167,14 +167,19 @@ def test_the_fuzzy_score_is_the_centroid_of_the_joined_sets(rng):
 
 def _evidence(values):
     """Return the log marginal likelihood of one component's values."""
+    if values.ndim == 3:
+        shapes = mixtures.PSEUDOCOUNT + values.sum(axis=0)
+        return special.gammaln(shapes).sum() - special.gammaln(shapes.sum(axis=1)).sum()
+    values = values[:, 0]
     n, level = len(values), mixtures.LEVEL + len(values)
     shape, rate = mixtures.SHAPE + n / 2, mixtures.RATE
     rate += (values @ values - values.sum() ** 2 / level) / 2
     return special.gammaln(shape) - shape * np.log(rate) - np.log(level) / 2
 
 
-def test_the_sampler_of_linked_mixtures_matches_enumeration(rng):
-    tables = np.array([[-1.0, -0.6, 1.2], [0.9, 0.1, -0.8]])
+@pytest.mark.parametrize("second", [np.c_[[0.9, 0.1, -0.8]], np.eye(3)[[[0, 1], [1, 2], [2, 0]]]])
+def test_the_sampler_of_linked_mixtures_matches_enumeration(rng, second):
+    tables = [np.c_[[-1.0, -0.6, 1.2]], second]
     quantiles = (np.arange(40) + 0.5) / 40
     share = stats.beta.ppf(quantiles, *[mixtures.CONCENTRATION / 2] * 2)
     p, q, phi = np.meshgrid(share, share, -np.log(quantiles) / mixtures.PHI_RATE, indexing="ij")
@@ -190,7 +195,7 @@ def test_the_sampler_of_linked_mixtures_matches_enumeration(rng):
         exact[state] = cells[labels[0], labels[1]].prod(axis=0).mean() * np.exp(logs)
 
     start = rng.integers(2, size=(500, 2, 3))
-    draws = mixtures.sample_mixtures(list(tables[..., None]), start, 2, 200, rng)
+    draws = mixtures.sample_mixtures(tables, start, 2, 200, rng)
 
     seen = np.bincount(draws.labels.reshape(-1, 6) @ 2 ** np.arange(6)[::-1], minlength=64)
     assert np.abs(seen / seen.sum() - exact / exact.sum()).sum() / 2 < 0.025

@@ -175,6 +175,39 @@ def test_mdi_and_weighted_fusion_tell_which_tables_share_the_clusters():
     assert agreement(fused, truth) == 1
 
 
+def test_mdi_clusters_genotypes_as_categories():
+    rng, truth = np.random.default_rng(0), np.arange(90) % 3
+    calls = np.where(rng.random((90, 15)) < 0.8, truth[:, None], rng.integers(3, size=(90, 15)))
+    study = study_of({"calls": (calls + np.arange(15)) % 3 * 1.0})
+
+    result = sy.fit(study, "mdi", settings=QUICK | {"categorical": "calls", "sweeps": 40})
+
+    assert agreement(result, truth) > 0.95
+    with pytest.raises(sy.InputError, match="categorical one may have 12"):
+        sy.fit(grouped()[0], "mdi", settings={"categorical": "mtb"})
+
+
+def test_mdi_does_not_take_a_subjects_own_samples_for_agreement():
+    rng, who = np.random.default_rng(0), np.arange(96) // 8
+    tables = {n: rng.normal(size=(12, 6))[who] + 0.2 * rng.normal(size=(96, 6)) for n in "ab"}
+
+    study = study_of(tables, {"who": who}, subject="who")
+
+    result = sy.fit(study, "mdi", settings=QUICK | {"max_sweeps": 200})
+
+    assert result.details["agreement"]["phi_low"].item() < 0.5
+
+
+def test_mdi_gives_no_probabilities_from_chains_that_disagree():
+    settings = {"clusters": 2, "subsamples": 0, "chains": 4, "sweeps": 20, "max_sweeps": 20}
+
+    result = sy.fit(grouped(strength=0)[0], "mdi", settings=settings)
+
+    assert not result.details["convergence"]["converged"].item()
+    assert "agreement" not in result.details
+    assert "confidence" not in result.clusters
+
+
 def test_fuzzy_rules_find_samples_in_which_two_layers_disagree():
     rng, truth = np.random.default_rng(0), np.arange(80) % 2
     shift = np.outer(2 * truth - 1, np.arange(30) < 10)

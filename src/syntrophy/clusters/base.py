@@ -162,7 +162,7 @@ class ClusterMethod(StandardisedMethod):
     """
 
     returns: ClassVar[Returns] = "clusters"
-    most_samples: ClassVar[int] = 100_000
+    max_samples: ClassVar[int] = 100_000
 
     clusters: int | None = Field(default=None, ge=2, le=50)
     max_clusters: int = Field(default=8, ge=2, le=50)
@@ -187,9 +187,9 @@ class ClusterMethod(StandardisedMethod):
 
     @override
     def check(self, data: Data) -> None:
-        if data.n_samples > self.most_samples:
+        if data.n_samples > self.max_samples:
             raise InputError(
-                f"The method {self.tag!r} takes at most {self.most_samples:,} samples, not "
+                f"The method {self.tag!r} takes at most {self.max_samples:,} samples, not "
                 f"{data.n_samples:,}. Use 'likelihood-clustering', or some of the samples."
             )
         if min(data.n_samples, data.n_features) > MOST_SAMPLES:

@@ -46,7 +46,7 @@ class ConvexBiclustering(ClusterMethod):
         How many others each sample and each feature is drawn to.
     """
 
-    most_samples: ClassVar[int] = 2000
+    max_samples: ClassVar[int] = 2000
 
     max_features: int = Field(default=60, ge=2, le=2000)
     neighbours: int = Field(default=5, ge=1, le=50)

@@ -61,7 +61,7 @@ def valleys(
 
 
 def _windows(place: Vector, second: Mask) -> Vector:
-    """Number equal windows: 0 and 2 around the two groups' medians, and 1 midway."""
+    """Return each place's window: 0 and 2 around the two groups' medians, and 1 midway."""
     low, high = np.median(place[~second]), np.median(place[second])
     return np.rint(2 * (place - low) / (high - low)) if high > low else np.ones(len(place))
 

@@ -48,7 +48,7 @@ class SNF(ClusterMethod):
         Factors on the squared differences in some features, by their names.
     """
 
-    most_samples: ClassVar[int] = 5000
+    max_samples: ClassVar[int] = 5000
 
     neighbours: int | None = Field(default=None, ge=2)
     width: PositiveFloat = 0.5
@@ -137,8 +137,8 @@ def _points(space: Space, tables: Tables, layers: dict[str, Matrix], complete: s
     parts = [replace(space, tables=tables.holding(used)).scores] if used else []
     networks = [name for name in layers if name in complete]
     if not parts and not networks:
-        note("Only sparse networks were fused. Their missing edges can look like valleys.")
-        networks = list(layers)
+        note("A sparse network has gaps even in a gradient, so valleys were sought in the tables.")
+        return space.scores
     parts += [principal_coordinates(layers[name], _COORDINATES) for name in networks]
     return parts[0] if len(parts) == 1 else Components(side_by_side(parts), tables).scores
 

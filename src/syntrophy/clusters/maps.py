@@ -72,7 +72,7 @@ class AutoSOME(SOM):
     """
 
     tag = "autosome"
-    most_samples: ClassVar[int] = 5000
+    max_samples: ClassVar[int] = 5000
 
     starts: int = Field(default=32, ge=2, le=1000)
     cut: float = Field(default=0.1, gt=0, lt=1)

@@ -8,9 +8,8 @@ from syntrophy._arrays import Matrix
 from syntrophy._solvers.low_rank.alternating import regression_weights
 from syntrophy._solvers.low_rank.cross_block import Weights, unit_rows
 from syntrophy.core.data import Data
-from syntrophy.core.errors import unknown
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import MOST_SAMPLES, Found, too_many_samples
+from syntrophy.factors.base import MOST_SAMPLES, Found, require_tables, too_many_samples
 from syntrophy.factors.linking import Linking, linked
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.stepwise import Recipe, Remainder, Stepper
@@ -42,9 +41,7 @@ class AlternatingCCA(Linking):
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        names = [block.name for block in data.blocks]
-        for name in set(self.kernel_tables or ()) - set(names):
-            raise unknown("table", name, names, "the study")
+        require_tables(self.kernel_tables or (), data)
         if self.kernel_tables != () and data.n_samples > MOST_SAMPLES:
             raise too_many_samples(data.n_samples)
 

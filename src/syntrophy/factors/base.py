@@ -1,7 +1,7 @@
 """What all factor methods share: their settings, their preparation and what they return."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,7 +11,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, counted
+from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.method import Context, Returns
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
@@ -199,6 +199,13 @@ class FactorMethod(StandardisedMethod):
             own = np.vstack([unit_columns(table).T @ unit_columns(own) for table, own in pairs])
             found = replace(found, by_feature={**found.by_feature, "own_correlations": own})
         return FactorEstimate(found, scaling, np.vstack(correlations), np.array(variance))
+
+
+def require_tables(names: Iterable[str], data: Data) -> None:
+    """Refuse a name that is no table's."""
+    known = [block.name for block in data.blocks]
+    for name in sorted(set(names) - set(known)):
+        raise unknown("table", name, known, "the study")
 
 
 def too_many_samples(count: int) -> InputError:

@@ -8,9 +8,9 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import Columns, Found, factor_columns
+from syntrophy.factors.base import Columns, Found, factor_columns, require_tables
 from syntrophy.factors.linking import linked
 from syntrophy.factors.outcome import Outcome
 from syntrophy.factors.preparation import Tables
@@ -52,8 +52,7 @@ class Supervised(Validated):
         names = [block.name for block in data.blocks]
         if self.outcome and self.responses:
             raise InputError("Set either outcome, to a column, or responses, to tables; not both.")
-        for name in set(self.responses) - set(names):
-            raise unknown("table", name, names, "the study")
+        require_tables(self.responses, data)
         if len(names) > 1 and set(names) <= set(self.responses):
             raise InputError("Every table is a response. Leave at least one to predict them.")
         if not self.outcome and (len(names) < 2 or (self.needs_outcome and not self.responses)):

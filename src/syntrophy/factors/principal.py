@@ -10,9 +10,9 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.low_rank.axes import compact, leading_axes, side_by_side
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import FactorMethod, Found
+from syntrophy.factors.base import FactorMethod, Found, require_tables
 from syntrophy.factors.evidence import Judge, as_columns, folds_of, splits
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables
@@ -63,8 +63,7 @@ class PCA(Validated):
     def check(self, data: Data) -> None:
         super().check(data)
         names = [block.name for block in data.blocks]
-        for name in set(self.passive) - set(names):
-            raise unknown("table", name, names, "the study")
+        require_tables(self.passive, data)
         if set(names) <= set(self.passive):
             raise InputError("Every table is passive. Leave at least one to be fitted.")
 

@@ -1,7 +1,10 @@
-"""Gibbs sampling of one normal mixture per table, with labels that tend to agree (Kirk 2012).
+"""Gibbs sampling of one mixture per table, with labels that tend to agree (Kirk 2012).
 
 A sample's labels have a prior proportional to the product of their weights, times 1 + φ for each
 two tables in which they are equal. All chains advance together, along the first axis.
+
+A table of samples by columns has normal components. One of samples by features by categories, with
+a 1 for each category that was seen, has multinomial ones.
 """
 
 from itertools import combinations
@@ -14,6 +17,8 @@ from syntrophy._arrays import Indices, Matrix
 # The weights' shapes sum to CONCENTRATION. φ is exponential. A component's precision in each
 # standardised column is Gamma(SHAPE, RATE), and its mean rests on LEVEL samples at 0.
 CONCENTRATION, PHI_RATE, SHAPE, RATE, LEVEL = 1.0, 0.2, 2.0, 0.5, 0.1
+# The Dirichlet prior of a multinomial component, for each category.
+PSEUDOCOUNT = 0.5
 
 
 class Draws(NamedTuple):
@@ -28,7 +33,13 @@ class _Chains:
     def __init__(self, tables: list[Matrix], labels: Indices, count: int, rng: np.random.Generator):
         self.labels, self._count, self._rng = labels.copy(), count, rng
         chains, n_tables, _ = labels.shape
-        self._moments = [np.column_stack([t, t * t, np.ones(len(t))]) for t in tables]
+        self._tables = tables
+        self._moments = [
+            np.column_stack(
+                [*([t, t * t] if t.ndim == 2 else [t.reshape(len(t), -1)]), np.ones(len(t))]
+            )
+            for t in tables
+        ]
         self._pairs = np.array(list(combinations(range(n_tables), 2)), np.int64).reshape(-1, 2)
         self._cells = np.indices((count,) * n_tables).reshape(n_tables, -1)
         self._equal = self._cells[self._pairs[:, 0]] == self._cells[self._pairs[:, 1]]
@@ -59,7 +70,10 @@ class _Chains:
             slopes = self._terms(self._weights) @ self._in_cell[b] / self._weights[:, b]
             shapes = CONCENTRATION / self._count + sums[..., -1]
             self._weights[:, b] = rng.gamma(shapes) / (1 + scale[:, None] * slopes) + 1e-60
-            likelihood += self._relabel(b, self._components(sums) @ moments.T)
+            table = self._tables[b]
+            drawn = self._normal(sums) if table.ndim == 2 else self._multinomial(sums, table)
+            densities = drawn.reshape(-1, drawn.shape[2]) @ moments.T
+            likelihood += self._relabel(b, densities.reshape(*drawn.shape[:2], n))
         for p, agreeing in enumerate(self._agreeing(self.labels).T):
             phi = self.phi[:, p]
             slope = self._terms(self._weights) @ self._equal[p] / (1 + phi)
@@ -67,7 +81,7 @@ class _Chains:
             self.phi[:, p] = rng.gamma(1.0 + tied) / (PHI_RATE + scale * slope)
         return likelihood
 
-    def _components(self, sums: Matrix) -> Matrix:
+    def _normal(self, sums: Matrix) -> Matrix:
         """Draw each component, as the coefficients of its log density on x, x² and 1."""
         width = sums.shape[2] // 2
         first, second, sizes = sums[..., :width], sums[..., width:-1], sums[..., -1:]
@@ -77,6 +91,13 @@ class _Chains:
         mean = first / level + self._rng.standard_normal(first.shape) / np.sqrt(precision * level)
         constant = (np.log(precision) - precision * mean * mean).sum(axis=2, keepdims=True) / 2
         return np.concatenate([precision * mean, -precision / 2, constant], axis=2)
+
+    def _multinomial(self, sums: Matrix, table: Matrix) -> Matrix:
+        """Draw each component, as the log chance of each category that occurs."""
+        counts = sums[..., :-1].reshape(*sums.shape[:2], *table.shape[1:])
+        shares = self._rng.gamma(PSEUDOCOUNT + counts) * table.any(axis=0) + 1e-300
+        logs = np.log(shares / shares.sum(axis=3, keepdims=True)).reshape(*sums.shape[:2], -1)
+        return np.pad(logs, ((0, 0), (0, 0), (0, 1)))
 
     def _relabel(self, b: int, densities: Matrix) -> Matrix:
         logs = densities + np.log(self._weights[:, b, :, None])
@@ -109,12 +130,17 @@ class _Chains:
 
 
 def sample_mixtures(
-    tables: list[Matrix], start: Indices, count: int, sweeps: int, rng: np.random.Generator
+    tables: list[Matrix],
+    start: Indices,
+    count: int,
+    sweeps: int,
+    rng: np.random.Generator,
+    thin: int = 1,
 ) -> Draws:
-    """Return ``sweeps`` draws after as many of warm-up, from labels by chain, table and sample."""
+    """Keep every ``thin``-th of ``sweeps``, after as many of warm-up from the ``start`` labels."""
     chains, kept = _Chains(tables, start, count, rng), []
     for sweep in range(2 * sweeps):
         likelihood = chains.sweep()
-        if sweep >= sweeps:
+        if sweep >= sweeps and sweep % thin == 0:
             kept.append((chains.labels.astype(np.int8), chains.phi.copy(), likelihood))
     return Draws(*map(np.array, zip(*kept, strict=True)))
