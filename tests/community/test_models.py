@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from support import study_of
 
 import syntrophy as sy
@@ -44,6 +45,44 @@ def test_intervals_cover_planted_effects_and_other_taxa_stay_null(name, make):
     assert 0.9 <= np.mean(abs(estimate - truth) < 1.96 * error) < 1
     assert np.mean(p_value[:, truth[0] == 0] < 0.05) < 0.09
     assert np.mean(p_value[:, truth[0] != 0] < 0.05) > 0.9
+
+
+@pytest.mark.parametrize(("taxa", "change"), [(6, -0.9), (30, -0.9)])
+def test_overdispersion_is_no_effect_on_any_taxon(taxa, change):
+    rng, x, p_values, selected = np.random.default_rng(0), np.arange(150) % 2, [], 0
+    for _ in range(180 // taxa):
+        study = study_of(dirichlet(rng, x[:, None], np.full((1, taxa), change)), metadata={"x": x})
+        p_values += [*sy.fit(study, "dm", formula="x", settings=FEW).effects["p_value"]]
+        selected += sy.fit(study, "sparse-dm", formula="x", settings=FEW).effects["selected"].sum()
+    assert np.mean(np.array(p_values) <= 0.05) < 0.09
+    assert selected <= 6  # of 180
+
+
+def test_the_likelihood_ratio_follows_its_law_where_the_model_is_true():
+    rng, x, rows = np.random.default_rng(0), np.arange(100) % 2, []
+    for _ in range(40):
+        study = study_of(dirichlet(rng, x[:, None], np.zeros((1, 5))), metadata={"x": x})
+        rows.append(sy.fit(study, "dm", formula="x", settings=FEW | {"test": "lr"}).tests.iloc[0])
+    assert {row["df"] for row in rows} == {5}
+    assert stats.kstest([row["p_value"] for row in rows], "uniform").pvalue > 0.01
+
+
+def test_unequal_spread_is_told_from_a_shift():
+    rng, small = np.random.default_rng(0), np.arange(80) < 16
+
+    def tested(spread, shift):
+        values = rng.normal(size=(80, 30)) * np.where(small, spread, 1)[:, None]
+        study = study_of(values + shift * small[:, None], "continuous", {"x": small})
+        result = sy.fit(study, "permanova", formula="x", settings=FEW)
+        return result.tests.loc[0, ["p_value", "shift_p_value", "spread_p_value"]] <= 0.05
+
+    plain, shift, spread = np.mean([tested(2, 0) for _ in range(60)], axis=0)
+    assert plain > 0.8
+    assert spread > 0.9
+    assert shift <= 0.12
+    plain, shift, spread = np.mean([tested(1, 0.5) for _ in range(40)], axis=0)
+    assert shift > 0.9
+    assert spread <= 0.12
 
 
 def test_sticks_recover_planted_effects_and_zeros():

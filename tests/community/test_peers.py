@@ -49,9 +49,8 @@ def test_rising_factorials():
 def test_dirichlet_multinomial_agrees_with_mglm():
     result, peer = sy.fit(STUDY, "dm", formula="ill + age"), PEERS["dm"]
     assert result.details["fit"].loc[0, "log_likelihood"] > peer["log_likelihood"] - 1e-4
-    np.testing.assert_allclose(
-        result.effects["estimate"], np.ravel(peer["estimate"], "F"), atol=1e-3
-    )
+    coefficients = result.effects["estimate"] + result.effects["common_shift"]
+    np.testing.assert_allclose(coefficients, np.ravel(peer["estimate"], "F"), atol=1e-3)
     design = np.column_stack([np.ones(60), SHEET[["ill", "age"]] - SHEET[["ill", "age"]].mean()])
     errors = np.sqrt(fit_dirichlet(COUNTS.to_numpy(float).T, design).variances()[:, 1:].T)
     np.testing.assert_allclose(errors, peer["std_error"], rtol=1e-3)

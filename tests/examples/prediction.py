@@ -9,5 +9,5 @@ def two_folds():
 
 
 NAMES = "predict-lasso predict-logistic screen-lasso reduce-join graph-glm omic-kriging"
-NAMES += " predict-kernel netclass dcmd predict-knn predict-lda predict-forest"
+NAMES += " predict-kernel netclass dcmd predict-knn predict-lda predict-forest predict-dmm"
 EXAMPLES = dict.fromkeys(NAMES.split(), two_folds)

@@ -68,6 +68,33 @@ def test_a_deeper_group(name):
     assert_null(*(sy.fit(study_of(t, metadata={"x": deep}), name, formula="x") for t in tables))
 
 
+@pytest.mark.parametrize("of_counts", [True, False])
+def test_a_deeper_group_in_proportions(of_counts):
+    rng, deep = np.random.default_rng(0), np.arange(120) < 40
+    amounts = np.exp(rng.normal(0, 1.8, 300) + rng.normal(0, 1.3, (120, 300)))
+    depth = (rng.lognormal(8, 0.4, 120) * (1 + 4 * deep)).astype(int)
+    values = rng.multinomial(depth, amounts / amounts.sum(axis=1, keepdims=True))
+    values = values * (1 if of_counts else rng.uniform(0.6, 1.4, 300))  # as by genome size
+    study = study_of(values / values.sum(axis=1, keepdims=True), "proportions", {"x": deep})
+    each = sy.fit(study, "two-part", formula="x")
+    assert any("thinned" in text for text in each.notes) == of_counts
+    assert (each.effects["p_value"] <= 0.05).mean() <= 0.08
+    whole = (
+        sy.fit(
+            study, "permanova", formula="x", settings={"measure": "aitchison", "match_depth": on}
+        )
+        for on in (True, False)
+    )
+    assert [own.tests["p_value"][0] <= 0.01 for own in whole] == [False, True]
+
+
+def test_absolute_amounts_are_logged():
+    rng, x = np.random.default_rng(0), np.arange(60) % 2
+    study = study_of(rng.poisson(200, (60, 10)), metadata={"x": x, "load": 1e9 * 3.0**x})
+    effects = sy.fit(study, "linear", formula="x", settings={"transform": "total-load"}).effects
+    np.testing.assert_allclose(effects["estimate"], np.log(3), atol=0.07)
+
+
 def test_the_likelihood_ratio_does_not_hold_there():
     study = study_of(
         wild_counts(np.random.default_rng(1), 80, 100), metadata={"x": np.arange(80) < 20}

@@ -45,7 +45,7 @@ def foremost(result):
 @pytest.mark.parametrize("name", PREDICTORS)
 @pytest.mark.parametrize("outcome", ["ill", "kind", "dose"])
 def test_a_planted_signal_is_found_in_its_own_table(name, outcome):
-    if outcome == "dose" and name in ("dcmd", "predict-lda"):
+    if outcome == "dose" and name in ("dcmd", "predict-lda", "predict-dmm"):
         with pytest.raises(InputError, match="predicts classes"):
             fit(planted(), name, outcome)
         return
@@ -139,8 +139,55 @@ def test_what_a_covariate_explains_is_not_credited():
     assert adjusted < 0.7
 
 
+def sparse_counts(rng, shift=0.0, depth=1):
+    amounts = np.exp(rng.normal(0, 1.8, 80) + rng.normal(0, 1.2, (120, 80)) + shift)
+    sizes = (rng.lognormal(6, 0.3, 120) * depth).astype(int)
+    return rng.multinomial(sizes, amounts / amounts.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("name", ["predict-forest", "predict-kernel"])
+def test_depth_is_not_credited_and_a_signal_beside_it_is(name):
+    rng, ill = np.random.default_rng(0), np.arange(120) % 2
+    null, moved = (
+        study_of(
+            sparse_counts(rng, np.outer(ill, size * rng.normal(size=80)), 1 + 4 * ill),
+            metadata={"ill": ill},
+        )
+        for size in (0, 0.7)
+    )
+    assert foremost(fit(null, name, "ill"))["low"].item() < 0.5
+    assert foremost(fit(null, name, "ill", match_depth=False))["low"].item() > 0.7
+    assert foremost(fit(moved, name, "ill"))["low"].item() > 0.7
+
+
+@pytest.mark.parametrize("given", ["adjust", "block"])
+def test_trees_get_no_credit_for_recovering_a_batch(given):
+    rng, ill = np.random.default_rng(0), np.arange(120) % 2
+    batch = np.where(rng.random(120) < 0.85, ill, 1 - ill)
+    counts, sheet = (
+        sparse_counts(rng, np.outer(batch, rng.normal(size=80))),
+        {"ill": ill, "b": batch},
+    )
+    study = study_of(counts, metadata=sheet, **{"block": "b"} if given == "block" else {})
+    result = sy.fit(study, "predict-forest", formula="ill", adjust="b" * (given == "adjust"))
+    assert foremost(result)["low"].item() < 0.5
+
+
+def test_a_class_of_two_community_types_takes_a_mixture():
+    rng, kind = np.random.default_rng(0), np.array([-1, 0, 1, 0] * 40)
+    amounts = rng.gamma(3 * np.exp(np.outer(kind, np.resize([0.7, -0.7], 16))))
+    counts = rng.multinomial(2000, amounts / amounts.sum(axis=1, keepdims=True))
+    mixed, linear = (
+        fit(study_of(counts, metadata={"y": kind != 0}), name, "y")
+        for name in ("predict-dmm", "predict-lda")
+    )
+    assert mixed.details["tuning"].query("fold == 'all'")["value"].item() == 3
+    assert foremost(mixed)["low"].item() > 0.85
+    assert foremost(linear)["low"].item() < 0.5
+
+
 def test_levels_choose_and_order_the_classes():
-    result = fit(planted(), "predict-lda", "kind", levels="C,a")
+    result = fit(planted(), "predict-lda", "kind", classes="C,a")
     assert set(result.effects["term"]) == {"kind [a vs c]"}
     assert result.effects["estimate"][0] < 0
     assert result.details["predictions"]["sample"].nunique() == 48
@@ -150,8 +197,8 @@ def test_levels_choose_and_order_the_classes():
     ("settings", "message"),
     [
         ({"outcome": None}, "column to predict"),
-        ({"levels": "a,d"}, "no level 'd'"),
-        ({"levels": "a"}, "same in every sample"),
+        ({"classes": "a,d"}, "no level 'd'"),
+        ({"classes": "a"}, "same in every sample"),
         ({"outcome": "who", "classes": True}, "too many to be classes"),
         ({"traits": "kind"}, "cannot predict itself"),
         ({"transform": "mclr"}, "depends on all the samples"),

@@ -14,6 +14,7 @@ from .genetics.scan import GenomeScan as GenomeScan
 from .genetics.x_chromosome import XScan as XScan
 from .latent.method import LatentVariable as LatentVariable
 from .prediction.classifiers import Discriminant as Discriminant
+from .prediction.classifiers import MixtureClassifier as MixtureClassifier
 from .prediction.classifiers import Nearest as Nearest
 from .prediction.classifiers import Trees as Trees
 from .prediction.kernels import KernelPredictor as KernelPredictor

@@ -12,7 +12,7 @@ from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
-from syntrophy.prepare.transforms import Transform, Transformed
+from syntrophy.prepare.transforms import Raw, Transform, Transformed
 
 Offset = Literal["robust", "depth", "none"]
 
@@ -31,7 +31,7 @@ class RobustSize(Transform):
             return Transformed(table.dense(columns))
         common = np.argsort(-table.occurrences, kind="stable")[:_REFERENCE_FEATURES]
         values = table.dense(np.sort(common[table.occurrences[common] > 0]))
-        unit = 1.0 if table.scale == "counts" else _smallest(values)[:, None]
+        unit = 1.0 if table.scale == "counts" else smallest_of(values)[:, None]
         return Transformed(table.dense(columns), _log_sizes(values, table.depth, unit))
 
 
@@ -63,7 +63,8 @@ def _medians(values: Matrix, weights: Matrix) -> Vector:
     return (np.diff(ranks, prepend=0.4) * np.take_along_axis(values, order, axis=1)).sum(axis=1) * 5
 
 
-def _smallest(values: Matrix) -> Vector:
+def smallest_of(values: Matrix) -> Vector:
+    """Return each row's smallest positive value."""
     smallest = np.where(values > 0, values, np.inf).min(axis=1)
     return np.where(np.isfinite(smallest), smallest, smallest.min())
 
@@ -80,6 +81,8 @@ class Abundances:
         The log of each sample's size, or zeros.
     reach
         The centred log of the reads behind each sample, if the table is compositional.
+    unmatched
+        Whether that follows the tested terms and could not be levelled, so must be a covariate.
     """
 
     block: Block
@@ -88,6 +91,7 @@ class Abundances:
     as_read: bool
     offset: Vector
     reach: Vector | None
+    unmatched: bool = False
 
     def relative(self) -> Matrix:
         """Return the values divided by their sample's size."""
@@ -98,7 +102,7 @@ class Abundances:
         if not self.as_read:
             return self.values
         relative = self.relative()
-        return np.log(np.where(relative > 0, relative, _smallest(relative.T) / 2))
+        return np.log(np.where(relative > 0, relative, smallest_of(relative.T) / 2))
 
     def take(self, places: Indices | slice) -> "Abundances":
         """Return the features at these positions."""
@@ -112,15 +116,13 @@ class Abundances:
 
 def abundances(data: Data, offset: Offset) -> Iterator[Abundances]:
     """Yield each table of the data with its sizes."""
-    tags = [getattr(block, "transform", RobustSize).tag for block in data.blocks]
-    sized = [
-        b.compositional and tag == RobustSize.tag for b, tag in zip(data.blocks, tags, strict=True)
-    ]
+    kinds = [type(getattr(block, "transform", RobustSize())) for block in data.blocks]
+    sized = [b.compositional and k is RobustSize for b, k in zip(data.blocks, kinds, strict=True)]
     if any(sized) and sum(sized) != data.size_factors.shape[1]:
         raise InputError("A model cannot mix two kinds of size factor. Fit each table on its own.")
     for k, block in enumerate(data.blocks):
         values, size, reach = data.values[:, block.columns], np.zeros(data.n_samples), None
-        as_read = block.holds_abundances and tags[k] in (RobustSize.tag, "raw")
+        as_read = block.holds_abundances and issubclass(kinds[k], RobustSize | Raw)
         if block.compositional and offset != "none":
             reach = np.log(data.depth[:, k])
             if sized[k] and offset == "robust":
@@ -128,7 +130,7 @@ def abundances(data: Data, offset: Offset) -> Iterator[Abundances]:
             if as_read:
                 size = reach
                 if block.scale != "counts":  # the smallest proportion tells of the depth
-                    reach = reach - np.log(_smallest(values))
+                    reach = reach - np.log(smallest_of(values))
         columns = np.arange(data.n_features)[block.columns]
         yield Abundances(
             block, columns, values, as_read, size, reach if reach is None else reach - reach.mean()

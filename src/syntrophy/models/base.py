@@ -137,7 +137,7 @@ class SizedModel(FormulaModel):
         tables = list(abundances(data, self.offset))
         if self.formulas() and self.thins():
             terms, rng = data.formulas[self.formulas()[0]], context.rng("matching")
-            tables = [matched(table, terms, rng) for table in tables]
+            tables = [matched(table, terms.values, rng) for table in tables]
         return tables
 
 

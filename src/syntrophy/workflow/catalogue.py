@@ -20,7 +20,7 @@ COUNTS = "read counts"
 # Anything but one table of abundances. A contract test holds this to what the methods refuse.
 _NEEDS = {
     COUNTS: """best-fit dm dmm hurdle-nb hurdle-poisson latent-variable lnm mldm nb poisson sparcc
-        sparse-dm sparse-lnm zigdm zinb zip""",
+        predict-dmm sparse-dm sparse-lnm zigdm zinb zip""",
     "two tables or more": """bipartite cca coinertia covariate-pc kernel-cca multi-sparse-cca
         regularized-cca residual-spearman rv sparse-cca sparse-cca-elastic-net sparse-cca-kernel
         sparse-cca-threshold sparse-cca-variance sparse-coinertia truncated-product""",
@@ -36,7 +36,7 @@ _NEEDS = {
         two-part wilcoxon zigdm zinb zip""",
     "the setting outcome": """dcmd graph-glm n-pls netclass omic-kriging opls pls-da predict-forest
         predict-kernel predict-knn predict-lasso predict-lda predict-logistic reduce-join
-        screen-lasso sparse-pls-da sparse-pls-da-refit""",
+        predict-dmm screen-lasso sparse-pls-da sparse-pls-da-refit""",
     "the setting seeds": "genemania label-propagation random-walk",
     "the setting prior": "truncated-product",
     "the setting sets": """group-icluster joint-enrichment kmf module-enrichment

@@ -26,6 +26,7 @@ class Dirichlet:
 
     def __init__(self, counts: Matrix, design: Matrix, coef: Matrix) -> None:
         self.counts, self.design, self.coef, self.converged = counts, design, coef, False
+        self.shift = np.zeros(coef.shape[1])  # the part of coef that fit_sparse found common
         self.alpha = _parameters(coef @ design.T)
         self.precision = self.alpha.sum(axis=0)
         self._own = rising(self.alpha, counts)
@@ -79,11 +80,11 @@ class Dirichlet:
         )
         return (roots**2).sum(axis=2) + (plain * untied).sum(axis=2)
 
-    def scores_alone(self, design: Matrix) -> Matrix:
+    def scores_alone(self, design: Matrix, offset: Vector) -> Matrix:
         """Fit each taxon on another design while the others stay, and return its scores."""
 
         def derivatives(logs: Matrix, taxa: Indices) -> tuple[Vector, Matrix, Matrix]:
-            alpha = _parameters(logs)
+            alpha = _parameters(logs + offset)
             own = rising(alpha, self.counts[taxa]) - alpha * self._cost
             return own[0, 0].sum(axis=1), own[1], -own[2][None]
 
@@ -136,16 +137,37 @@ def zeroing_strengths(slopes: Matrix, grouped: float) -> Vector:
 def fit_sparse(
     start: Dirichlet, penalised: Indices, scales: Vector, strength: float, grouped: float
 ) -> Dirichlet:
-    """Take accelerated proximal steps, penalising each taxon's coefficients times its scale."""
+    """Take accelerated proximal steps, penalising each taxon's coefficients times its scale.
+
+    One scale more than there are taxa is that of a ``shift`` which all the taxa share. Where
+    the start has one, it is no longer shrunken: the taxa would make up the rest.
+    """
     counts, design, scale = start.counts, start.design, scales[:, None]
+    taxa, free = len(counts), np.isin(np.arange(design.shape[1]), penalised)
+
+    spared = np.outer(np.arange(len(scale)) == taxa, start.shift[penalised] != 0)
+
+    def unknowns(fit: Dirichlet) -> Matrix:
+        return np.vstack([fit.coef - fit.shift, fit.shift])[: len(scale)] * scale
+
+    def at(scaled: Matrix) -> Dirichlet:
+        own, shift = (scaled / scale)[:taxa], (scaled / scale)[taxa:].sum(axis=0)
+        fit = Dirichlet(counts, design, own + shift)
+        fit.shift = shift
+        return fit
+
     fit = ahead = start
     step, run = 1.0, 0
     for _ in range(_MOST_PROXIMAL_STEPS):
-        slope = (ahead.scores @ design - RIDGE * ahead.coef) / scale
+        slope = ahead.scores @ design - RIDGE * ahead.coef
+        slope = np.vstack([slope, slope.sum(axis=0) * free])[: len(scale)] / scale
         while True:
-            moved = ahead.coef * scale + step * slope
-            moved[:, penalised] = shrunken(moved[:, penalised], step * strength, grouped)
-            change, new = moved - ahead.coef * scale, Dirichlet(counts, design, moved / scale)
+            moved = unknowns(ahead) + step * slope
+            held = moved[:, penalised] * spared
+            moved[:, penalised] = held + shrunken(
+                moved[:, penalised] - held, step * strength, grouped
+            )
+            change, new = moved - unknowns(ahead), at(moved)
             promised = np.vdot(slope, change) - np.vdot(change, change) / (2 * step)
             if new.height >= ahead.height + promised - 1e-12 * abs(ahead.height) or step < 1e-12:
                 break
@@ -153,7 +175,7 @@ def fit_sparse(
         if np.abs(change).max() < 1e-3 * step:
             new.converged = True
             return new
-        run = run + 1 if np.vdot(change, (new.coef - fit.coef) * scale) > 0 else 0
-        further = new.coef + run / (run + 3) * (new.coef - fit.coef)
-        fit, ahead, step = new, Dirichlet(counts, design, further), step * 1.05
+        progress = moved - unknowns(fit)
+        run = run + 1 if np.vdot(change, progress) > 0 else 0
+        fit, ahead, step = new, at(moved + run / (run + 3) * progress), step * 1.05
     return fit

@@ -68,6 +68,11 @@ class DirichletMixtures:
         laplace = (log_volume - free * np.log(2 * np.pi)) / 2 - posterior
         return Mixture(alpha, weights, memberships, posterior, laplace, converged)
 
+    def log_densities(self, mixture: Mixture) -> Vector:
+        """Return each sample's log density under a mixture, less its multinomial coefficient."""
+        joint = self._terms(mixture.alpha)[2] + np.log(mixture.weights)[:, None]
+        return np.asarray(special.logsumexp(joint, axis=0))
+
     def _terms(self, alpha: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         own = rising(alpha[:, self._taxon], self._count)
         whole = rising(alpha.sum(axis=1, keepdims=True), self.depth)

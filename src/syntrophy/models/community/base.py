@@ -48,7 +48,7 @@ class TableModel(FormulaModel):
             with notes_about(name if len(data.blocks) > 1 else None):
                 table = self.community(table, data)
                 if self.match_depth:
-                    table = matched(table, terms, context.rng("matching"))
+                    table = matched(table, terms.values, context.rng("matching"))
                 fit = self.fit_table(table, data, context)
             details = {key: _of_table(name, rows) for key, rows in fit.details.items()}
             fits.append(replace(fit, tests=_of_table(name, fit.tests), details=details))

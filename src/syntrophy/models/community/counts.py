@@ -32,12 +32,14 @@ _MOST_CELLS = 50_000_000
 class Part(NamedTuple):
     """Estimates and their variances under the model, as taxa by columns.
 
-    ``influence`` adds an axis: how far each sample moves each estimate.
+    ``influence`` adds an axis: how far each sample moves each estimate. If the estimates are
+    relative to the typical taxon, ``common`` is what was taken from each column's.
     """
 
     estimates: Matrix
     variances: Matrix
     influence: Matrix
+    common: Vector | None = None
 
     def errors(self, groups: Grouping | None) -> Matrix:
         """Return the larger of the model's and the sandwich's standard errors."""
@@ -98,6 +100,13 @@ def standardised(design: Design) -> tuple[Design, Vector]:
     return replace(design, values=values), scales
 
 
+def typical(effects: Vector, weights: Vector) -> Vector:
+    """Return the weights of the taxa with the middle half of the effects: no bloom is there."""
+    ranks, end = effects.argsort().argsort(), round(len(effects) / 4 - 0.01)
+    weights = weights * (end <= ranks) * (ranks < len(effects) - end)
+    return weights / weights.sum()
+
+
 def unit_scores(scores: Matrix, given: Matrix) -> Matrix:
     """Return the scores that carry information, with samples in rows and each of length 1."""
     left = left_by(scores.T, given)
@@ -109,7 +118,7 @@ class CountModel(CommunityModel):
     """A regression of all of a table's counts, whose terms are tested by their scores."""
 
     meanings: ClassVar[dict[str, str]]
-    most_features: ClassVar[int] = 5_000
+    max_features: ClassVar[int] = 5_000
 
     @abstractmethod
     def solve(self, counts: Matrix, design: Matrix) -> Solution:
@@ -119,9 +128,9 @@ class CountModel(CommunityModel):
     def check(self, data: Data) -> None:
         super().check(data)
         check_counts(data, "permanova")
-        if (most := max(block.n_features for block in data.blocks)) > self.most_features:
+        if (most := max(block.n_features for block in data.blocks)) > self.max_features:
             raise InputError(
-                f"This model takes up to {self.most_features:,} features, not {most:,}. Set "
+                f"This model takes up to {self.max_features:,} features, not {most:,}. Set "
                 "filter.top or filter.rank; the others' reads are then pooled."
             )
 
@@ -153,9 +162,11 @@ class CountModel(CommunityModel):
                     found[key] / scales[k] for key in ("estimate", "std_error")
                 )
                 found["p_value"] = np.where(np.isnan(found["estimate"]), np.nan, p_value)
+                if part.common is not None:
+                    found["common_shift"] = part.common[k] / scales[k]
                 blocks.append({"part": name, "term": column, **found, "family": term})
         tests = [
-            self._test(term, design, solution, data, context)
+            self.whole_test(term, design, solution, data, context)
             for term in dict.fromkeys(design.terms)
         ]
         return EffectsEstimate(
@@ -166,16 +177,17 @@ class CountModel(CommunityModel):
             {name: self.meanings[name] for name in solution.parts},
         )
 
-    def _test(
+    def whole_test(
         self, term: str, design: Design, solution: Solution, data: Data, context: Context
     ) -> dict[str, Any]:
+        """Return a term's row of ``tests``."""
         given, places = given_columns(term, design), design.places(term)
         shuffles = Shuffles.of(term, design.values[:, places], given, data)
         scores = unit_scores(solution.scores_of_all(given), given)
         if scores.shape[1] > len(scores):  # the same sums of squares, from fewer columns
             scores = np.asarray(np.linalg.qr(scores.T, mode="r")).T
-        squares = shuffles.explained(
-            lambda x: ((x @ scores) ** 2).sum(axis=1), self.permutations, context.rng(term)
+        (squares,) = shuffles.explained(
+            lambda x: [((x @ scores) ** 2).sum(axis=1)], self.permutations, context.rng(term)
         )
         total = max(np.sum(scores**2), 1e-300)
         return {

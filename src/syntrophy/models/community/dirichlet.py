@@ -1,11 +1,12 @@
 """Dirichlet-multinomial regression, in full and sparse."""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
@@ -20,14 +21,21 @@ from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.models.abundances import Abundances
-from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows
+from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows, typical
 from syntrophy.models.community.selection import Candidates
+from syntrophy.models.community.shuffles import given_columns
+from syntrophy.models.design import Design
 
 
 def _zeros(fit: Dirichlet) -> dict[str, Matrix]:
     depth, others = fit.counts.sum(axis=0), (fit.precision - fit.alpha).clip(1e-100)
     chances = np.exp(rising(others, depth)[0] - rising(fit.precision, depth)[0])
     return {"observed_zeros": (fit.counts == 0).sum(axis=1), "expected_zeros": chances.sum(axis=1)}
+
+
+def _with_their_sum(fit: Dirichlet) -> Matrix:
+    """Return the taxa's scores, then that of a shift of them all: a change in overdispersion."""
+    return np.vstack([fit.scores, fit.scores.sum(axis=0)])
 
 
 def _summary(fit: Dirichlet) -> dict[str, float]:
@@ -42,8 +50,15 @@ def _summary(fit: Dirichlet) -> dict[str, float]:
 class _Solution(Solution):
     def __init__(self, counts: Matrix, design: Matrix) -> None:
         self.fit = fit = fit_dirichlet(counts, design)
-        influence = fit.solve(fit.scores[:, None] * design.T)
-        self.parts = {"count": Part(fit.coef, fit.variances(), influence)}
+        influence, variances = fit.solve(fit.scores[:, None] * design.T), fit.variances()
+        # More overdispersion lowers every parameter alike, and no taxon's expected share.
+        self._information = np.abs(fit.bends.sum(axis=1)) + 1e-9
+        self._middle = np.column_stack([typical(own, self._information) for own in fit.coef.T])
+        common, middle = (self._middle * fit.coef).sum(axis=0), self._middle
+        shared = np.einsum("jkk->jk", fit.solve(middle[..., None] * np.eye(len(common))))
+        variances += (middle * shared).sum(axis=0) - 2 * shared
+        influence -= (middle[..., None] * influence).sum(axis=0)
+        self.parts = {"count": Part(fit.coef - common, variances.clip(0), influence, common)}
         self.converged = np.full(len(counts), fit.converged)
         self.features = {"mean_share": (fit.alpha / fit.precision).mean(axis=1), **_zeros(fit)}
         self.summary = _summary(fit)
@@ -54,13 +69,39 @@ class _Solution(Solution):
 
     @override
     def scores_of_each(self, part: str, column: int) -> Matrix:
-        return self.fit.scores_alone(np.delete(self.fit.design, column, axis=1))
+        design, middle = self.fit.design, self._middle[:, column]
+        common = design[:, column] * (middle @ self.fit.coef[:, column])
+        scores = self.fit.scores_alone(np.delete(design, column, axis=1), common)
+        return scores - np.outer(self._information, middle / self._information @ scores)
 
 
 class DirichletMultinomial(CountModel):
-    """Regress the counts on the terms as Dirichlet-multinomial."""
+    """Regress the counts on the terms as Dirichlet-multinomial.
 
-    meanings: ClassVar = {"count": "log fold change of the Dirichlet parameter"}
+    Parameters
+    ----------
+    test
+        Of the whole community. "lr", the likelihood ratio, trusts the model and takes all samples
+        for independent.
+    """
+
+    meanings: ClassVar = {"count": "log fold change against the typical taxon"}
+
+    test: Literal["permutation", "lr"] = "permutation"
+
+    @override
+    def whole_test(
+        self, term: str, design: Design, solution: Solution, data: Data, context: Context
+    ) -> dict[str, Any]:
+        row = super().whole_test(term, design, solution, data, context)
+        if self.test == "permutation":
+            return row
+        assert isinstance(solution, _Solution)
+        given, counts = given_columns(term, design), solution.fit.counts
+        larger = np.hstack([given, design.values[:, design.places(term)]])
+        gain = max(fit_dirichlet(counts, larger).kernel - fit_dirichlet(counts, given).kernel, 0)
+        df = row["df"] * len(counts)
+        return row | {"df": df, "p_value": special.chdtrc(df, 2 * gain), "statistic": 2 * gain}
 
     @override
     def solve(self, counts: Matrix, design: Matrix) -> Solution:
@@ -80,6 +121,7 @@ class SparseDirichletMultinomial(DirichletMultinomial):
         finds terms that move many taxa a little, but then also selects taxa that they do not move.
     """
 
+    test: Literal["permutation"] = "permutation"
     penalty: PositiveFloat | None = None
     grouped: float = Field(default=0, ge=0, le=1)
     permutations: int = Field(default=199, ge=19, le=100_000)
@@ -89,19 +131,19 @@ class SparseDirichletMultinomial(DirichletMultinomial):
         terms = Candidates(data, self.formulas()[0])
         counts, design, tested = np.ascontiguousarray(table.values.T), terms.design, terms.tested
         null = fit_dirichlet(counts, terms.known)
-        sizes = np.linalg.norm(null.scores, axis=1).clip(0.1)
+        sizes = np.linalg.norm(_with_their_sum(null), axis=1).clip(0.1)
         zeroing = partial(zeroing_strengths, grouped=self.grouped)
         strength = self.penalty or terms.calibrate(
-            null.scores / sizes[:, None], zeroing, self.permutations, self.fdr, context
+            _with_their_sum(null) / sizes[:, None], zeroing, self.permutations, self.fdr, context
         )
         start = np.insert(null.coef, np.ones_like(tested), 0, axis=1)
         fit = fit_sparse(
             Dirichlet(counts, design.values, start), tested, sizes, strength, self.grouped
         )
         if fit.coef[:, tested].any():  # effects raise the precision, and so the noise of the scores
-            sizes = np.maximum(sizes, np.linalg.norm(fit.scores, axis=1))
+            sizes = np.maximum(sizes, np.linalg.norm(_with_their_sum(fit), axis=1))
             fit = fit_sparse(fit, tested, sizes, strength, self.grouped)
-        coef = fit.coef[:, tested]
+        coef = (fit.coef - fit.shift)[:, tested]
         blocks = terms.blocks(coef, coef != 0, converged=fit.converged)
         return EffectsEstimate(
             named_rows(table, blocks),

@@ -19,7 +19,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.models.abundances import Abundances
-from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows
+from syntrophy.models.community.counts import CountModel, Part, Solution, named_rows, typical
 from syntrophy.models.community.selection import Candidates
 from syntrophy.models.community.shuffles import left_by
 
@@ -27,13 +27,6 @@ from syntrophy.models.community.shuffles import left_by
 def _reference(fit: Latent) -> Vector:
     """Return weights that refer log-ratios to the taxa that are well seen and steady."""
     weights = fit.seen.mean(axis=1) ** 2 / fit.covariance.diagonal()
-    return weights / weights.sum()
-
-
-def _typical(effects: Vector, weights: Vector) -> Vector:
-    """Return the weights of the taxa with the middle half of the effects: no bloom is there."""
-    ranks, end = effects.argsort().argsort(), round(len(effects) / 4 - 0.01)
-    weights = weights * (end <= ranks) * (ranks < len(effects) - end)
     return weights / weights.sum()
 
 
@@ -56,9 +49,9 @@ class _Solution(Solution):
         roots = inverse_roots(grams(fit.seen, design, design))
         influence = roots @ roots.mT @ design.T * (logs - coef @ design.T)[:, None]
         for k in range(design.shape[1]):
-            typical = _typical(coef[:, k], self.weights)
-            coef[:, k] -= typical @ coef[:, k]
-            influence[:, k] -= typical @ influence[:, k]
+            middle = typical(coef[:, k], self.weights)
+            coef[:, k] -= middle @ coef[:, k]
+            influence[:, k] -= middle @ influence[:, k]
         self.parts = {"count": Part(coef, spread[:, None] * (roots**2).sum(axis=2), influence)}
         self.converged = np.full(len(counts), fit.converged)
         self.features = {"clr_variance": fit.covariance.diagonal()}
@@ -76,14 +69,14 @@ class _Solution(Solution):
     @override
     def scores_of_each(self, part: str, column: int) -> Matrix:
         scores = self.scores_of_all(np.delete(self.design, column, axis=1))
-        return scores - _typical(scores @ self.design[:, column], self.weights) @ scores
+        return scores - typical(scores @ self.design[:, column], self.weights) @ scores
 
 
 class LogisticNormal(CountModel):
     """Regress the log-ratios behind multinomial counts on the terms, with correlated taxa."""
 
     meanings: ClassVar = {"count": "log fold change against the typical taxon"}
-    most_features: ClassVar[int] = 1_500
+    max_features: ClassVar[int] = 1_500
 
     @override
     def solve(self, counts: Matrix, design: Matrix) -> Solution:
@@ -114,7 +107,7 @@ class SparseLogisticNormal(LogisticNormal):
         tested = terms.design.values[:, terms.tested]
         coef, fit = fit_grouped(counts, terms.known, tested, null, strength)
         selected, weights = np.broadcast_to(coef.any(axis=0), coef.shape), _reference(fit)
-        coef -= [_typical(effects, weights) @ effects for effects in coef.T]
+        coef -= [typical(effects, weights) @ effects for effects in coef.T]
         features = {"n": data.n_samples, "clr_variance": fit.covariance.diagonal()}
         return EffectsEstimate(
             named_rows(table, terms.blocks(coef, selected, converged=fit.converged)),

@@ -1,13 +1,14 @@
 """How much of the distances between samples each term explains."""
 
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Matrix, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError
@@ -24,8 +25,6 @@ from syntrophy.networks.pairwise.samples import transposed
 from syntrophy.prepare.adjust import centred_basis
 from syntrophy.prepare.filters import Filter
 
-_MOST_SAMPLES = 20_000
-
 
 class Permanova(CommunityModel):
     """Share out the squared distances between samples among the terms, and permute each term.
@@ -40,6 +39,8 @@ class Permanova(CommunityModel):
         written before it. Covariates always come first.
     """
 
+    max_samples: ClassVar[int] = 20_000
+
     measure: Measure = BrayCurtis()
     order: Literal["marginal", "sequential"] = "marginal"
     filter: Filter = Filter()
@@ -52,10 +53,10 @@ class Permanova(CommunityModel):
                 f"The measure {self.measure.tag!r} is not a distance between samples. Set "
                 "measure=bray-curtis, aitchison, jensen-shannon, euclidean or poisson-gamma."
             )
-        if data.n_samples > _MOST_SAMPLES:
+        if data.n_samples > self.max_samples:
             raise InputError(
                 f"The distances of {data.n_samples:,} samples are too many; the limit is "
-                f"{_MOST_SAMPLES:,} samples. Use --method dm, which needs none."
+                f"{self.max_samples:,} samples. Use --method dm, which needs none."
             )
 
     def distances(self, table: Abundances, data: Data, context: Context) -> Matrix:
@@ -88,6 +89,7 @@ class Permanova(CommunityModel):
     def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
         # Blocks restrict the permutations and take no share, as vegan's strata do.
         design = design_of(replace(data, strata=None), self.formulas()[0])
+        design = design.adjusted_for(table.reach if table.unmatched else None)
         gower = self.distances(table, data, context) ** 2 / -2
         gower -= gower.mean(axis=0)
         gower -= gower.mean(axis=1, keepdims=True)
@@ -95,14 +97,23 @@ class Permanova(CommunityModel):
         if not total > 1e-20:
             raise InputError("All samples have the same profile, so there is nothing to explain.")
         residual = total - np.vdot(basis, gower @ basis)
+        remote = np.sqrt(_squares_left(gower, design.values))
         spare, rows = data.n_samples - design.values.shape[1], []
         for term in dict.fromkeys(design.terms):
             places = design.places(term)
             given = given_columns(term, design, sequential=self.order == "sequential")
             shuffles = Shuffles.of(term, design.values[:, places], given, data)
-            squares = shuffles.explained(
-                lambda x: np.einsum("ij,ij->i", x @ gower, x), self.permutations, context.rng(term)
+            squares, expected, uneven = shuffles.explained(
+                partial(_sums, gower, _squares_left(gower, given), remote),
+                self.permutations,
+                context.rng(term),
             )
+            p_value, shift = permutation_p(squares), permutation_p(squares / expected.clip(1e-300))
+            if 2 * p_value <= shift and p_value <= self.fdr < shift:
+                note(
+                    f"The samples' spread follows {term!r}, which may be all that its p-value "
+                    f"shows. Allowing for the spread, that of a shift is {shift:.2g}."
+                )
             rows.append(
                 {
                     "term": term,
@@ -110,7 +121,9 @@ class Permanova(CommunityModel):
                     "sum_of_squares": squares[0],
                     "r2": squares[0] / total,
                     "statistic": squares[0] / len(places) / max(residual / spare, 1e-300),
-                    "p_value": permutation_p(squares),
+                    "p_value": p_value,
+                    "shift_p_value": shift,
+                    "spread_p_value": permutation_p(uneven),
                     "chance_r2": np.quantile(squares[1:], 0.95) / total,
                     "permuted": shuffles.description,
                 }
@@ -118,6 +131,19 @@ class Permanova(CommunityModel):
         rest = {"term": "(residual)", "df": spare, "sum_of_squares": residual}
         tests = pd.DataFrame([*rows, rest | {"r2": residual / total}])
         return EffectsEstimate(no_effects(), tests)
+
+
+def _squares_left(gower: Matrix, columns: Matrix) -> Vector:
+    """Return each sample's squared distance from where the columns put it, without bias."""
+    basis = centred_basis(columns)
+    pulled = gower @ basis
+    left = gower.diagonal() + (basis * (basis @ (basis.T @ pulled) - 2 * pulled)).sum(axis=1)
+    return left.clip(0) / (1 - 1 / len(basis) - (basis**2).sum(axis=1)).clip(0.01)
+
+
+def _sums(gower: Matrix, squares: Vector, remote: Vector, rows: Matrix) -> list[Vector]:
+    """Return what each row explains, what the spreads alone would give it, and its tie to them."""
+    return [np.einsum("ij,ij->i", rows @ gower, rows), rows**2 @ squares, (rows @ remote) ** 2]
 
 
 preset(

@@ -85,15 +85,14 @@ class Shuffles:
         return left
 
     def explained(
-        self, squares: Callable[[Matrix], Vector], count: int, rng: np.random.Generator
-    ) -> Vector:
-        """Return the sum of ``squares`` over the term's columns: as observed, then in each draw."""
-        return np.concatenate(
-            [
-                squares(basis.reshape(-1, basis.shape[2])).reshape(len(basis), -1).sum(axis=1)
-                for basis in self.bases(count, rng)
-            ]
-        )
+        self, squares: Callable[[Matrix], list[Vector]], count: int, rng: np.random.Generator
+    ) -> Matrix:
+        """Sum each of the ``squares`` over the term's columns: as observed, then in each draw."""
+        sums = []
+        for basis in self.bases(count, rng):
+            each = np.array(squares(basis.reshape(-1, basis.shape[2])))
+            sums.append(each.reshape(len(each), *basis.shape[:2]).sum(axis=2))
+        return np.hstack(sums)
 
 
 def _varies(columns: Matrix, codes: Indices) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from pydantic import ConfigDict, Field
 from typing_extensions import override
 
@@ -14,26 +13,22 @@ from syntrophy._arrays import Indices, Matrix
 from syntrophy._resample.engine import in_parallel, replicates
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
-from syntrophy.core.errors import InputError, counted, unknown
+from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, Returns
 from syntrophy.core.notes import note, notes_about
 from syntrophy.core.table import Table
-from syntrophy.factors.outcome import Outcome
 from syntrophy.factors.preparation import LogRatios, repeatable
-from syntrophy.models.design import grouping
 from syntrophy.models.prediction import tables
 from syntrophy.models.prediction.folds import Fold, prepared_part, table_of
-from syntrophy.models.prediction.performance import Predictions, measures, units_by_class
+from syntrophy.models.prediction.outcome import at_one_depth, dealt, target_of
+from syntrophy.models.prediction.performance import Predictions, measures
 from syntrophy.models.prediction.reduce import Reduction
 from syntrophy.models.prediction.target import Target
-from syntrophy.prepare.adjust import unit_columns
+from syntrophy.prepare.adjust import centred_basis, unit_columns
 from syntrophy.prepare.filters import Filter
-from syntrophy.prepare.formula import levels_of
 from syntrophy.prepare.pipeline import PreparedMethod
 from syntrophy.prepare.traits import Names
 from syntrophy.prepare.transforms import Raw, Transform
-
-_LEAST_PER_CLASS, _LEAST_UNITS = 4, 8
 
 
 class _Later(Raw):
@@ -70,9 +65,8 @@ class Predictor(PreparedMethod):
     outcome, formula
         The metadata column to predict, under either name.
     classes
-        Whether to take the outcome's values as classes even if they are numbers.
-    levels
-        The classes to use, in order. Of two, the second is the one whose score is given.
+        The classes to use, in order: of two, the second is the one whose score is given. Or true,
+        to take all the outcome's values as classes even if they are numbers.
     reduce
         What is done to each table before they are joined: "components", "strongest", "screen" or
         "mixture".
@@ -84,6 +78,8 @@ class Predictor(PreparedMethod):
         How often to repeat all of it with outcomes permuted, for p-values of the performance.
     log
         Whether to take logs of tables of measurements; by default, if they are skewed.
+    match_depth
+        Whether to thin the reads where samples' sizes clearly follow the outcome.
     """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -91,13 +87,13 @@ class Predictor(PreparedMethod):
 
     outcome: str | None = None
     formula: str | None = None
-    classes: bool = False
-    levels: Names = ()
+    classes: bool | Names = Field(default=False, union_mode="left_to_right")
     reduce: Reduction | None = None
     folds: int = Field(default=5, ge=2, le=100)
     alone: bool = True
     permutations: int = Field(default=0, ge=0, le=100_000)
     log: bool | None = None
+    match_depth: bool = True
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1, min_relative_depth=0.02)
     transform: Transform = LogRatios()
 
@@ -129,8 +125,10 @@ class Predictor(PreparedMethod):
 
     @override
     def estimate(self, data: Data, context: Context) -> EffectsEstimate:
-        data, target, names = self._target(data)
-        fold_of = self._dealt(target, names, context)
+        data, target, names = target_of(data, self.metadata_columns()[0], self.classes)
+        fold_of = dealt(target, names, self.folds, context.rng("folds"))
+        if self.match_depth:
+            data = at_one_depth(data, target, context.rng("matching"))
         everyone, count = np.arange(data.n_samples), fold_of.max() + 1
         standard, whole = self._prepared(data, everyone, everyone, context)
         for part in standard.parts:
@@ -185,60 +183,6 @@ class Predictor(PreparedMethod):
             details={name: table for name, table in details.items() if len(table)},
             scales={"count": scale},
         )
-
-    def _target(self, data: Data) -> tuple[Data, Target, list[str]]:
-        """Return the samples of the chosen classes, their outcome, and the classes' names."""
-        (name,) = self.metadata_columns()
-        column = data.metadata[name]
-        if self.classes or self.levels or len(pd.unique(column)) == 2:
-            column = levels_of(pd.Series(column)).to_numpy(object)
-        if self.levels:
-            spelt = {text.casefold(): text for text in column} | {text: text for text in column}
-            for level in self.levels:
-                if level.casefold() not in spelt:
-                    raise unknown("level", level, sorted(set(column)), f"the column {name!r}")
-            order = pd.Index(spelt.get(level, spelt[level.casefold()]) for level in self.levels)
-            place = order.unique().get_indexer(pd.Index(column))
-            if (place < 0).any():
-                note(f"Left out {counted(int(np.sum(place < 0)), 'sample')} of other classes.")
-            data, column = data.take(np.flatnonzero(place >= 0)), place[place >= 0]
-        values, names, codes = Outcome.of(name, column, classes=bool(self.levels))
-        if self.levels:
-            names = list(order.unique())
-        groups, zeros = grouping(data), np.zeros(data.n_samples, np.int64)
-        units = np.arange(data.n_samples) if groups is None else groups.codes
-        matched = groups is not None and (
-            data.subjects is None or len(set(data.subjects)) == len(units)
-        )
-        strata = zeros if data.strata is None or matched else data.strata
-        values = values[:, 1:] if len(names) == 2 else values
-        return data, Target(values, codes, units, strata), [] if codes is None else names
-
-    def _dealt(self, target: Target, names: list[str], context: Context) -> Indices:
-        n_units = int(target.units.max()) + 1
-        noun = "sample" if n_units == len(target.units) else "subject"
-        if n_units < _LEAST_UNITS:
-            raise InputError(
-                f"Cross-validation needs at least {_LEAST_UNITS} {noun}s, and there are {n_units}."
-            )
-        most = n_units // 2
-        if target.codes is not None:
-            sizes = units_by_class(target)
-            if (most := int(sizes.min())) < _LEAST_PER_CLASS:
-                raise InputError(
-                    f"The class {names[sizes.argmin()]!r} has {counted(most, noun)}, and each "
-                    f"needs {_LEAST_PER_CLASS}. Name the classes to use, as in --set levels=A,B."
-                )
-        if most < self.folds:
-            note(f"There are too few {noun}s for {self.folds} folds, so {most} were used.")
-        fold_of = target.folds(min(self.folds, most), context.rng("folds"))
-        for number in range(fold_of.max() + 1):
-            if not np.ptp(target.values[fold_of != number], axis=0).all():
-                raise InputError(
-                    f"The outcome varies in too few {noun}s: without one fold, nothing is left to "
-                    "learn from. Choose another outcome, or merge rare classes."
-                )
-        return fold_of
 
     def _prepared(
         self, data: Data, rows: Indices, held: Indices, context: Context
@@ -304,22 +248,35 @@ def nothing_learnt(fold: Fold, target: Target) -> Learnt:
 
 def _gathered(fits: list[list[tuple[Fold, Learnt]]], target: Target) -> list[Predictions]:
     """Put the folds' predictions together, for each set of tables."""
-    gathered = []
+    gathered, blocks = [], target.strata[:, None] == np.unique(target.strata)[1:]
+    known = centred_basis(np.hstack([fits[0][0][0].data.covariates, blocks]))
     for own in zip(*fits, strict=True):
-        scores, usual, lead = (np.empty(target.values.shape) for _ in range(3))
+        scores, usual = np.empty((2, *target.values.shape))
+        balanced = np.empty((len(scores), 1), bool)
         for fold, learnt in own:
-            scores[fold.held], usual[fold.held] = (
-                learnt.scores,
-                target.values[fold.rows].mean(axis=0),
-            )
-            lead[fold.held] = learnt.scores
-            if (
-                target.codes is not None and not learnt.balanced
-            ):  # as if classes were equally common
-                lead[fold.held] = learnt.scores / usual[fold.held].clip(1e-12) - 1
+            scores[fold.held], balanced[fold.held] = learnt.scores, learnt.balanced
+            usual[fold.held] = target.values[fold.rows].mean(axis=0)
+        if known.size:
+            _remove_covariates(scores, known, [fold.held for fold, _ in own])
+        lead = np.where(balanced, scores, scores / usual.clip(1e-12) - 1)  # as if equally common
         classes = lead.argmax(axis=1) if target.n_classes > 2 else (lead[:, 0] > 0).astype(np.int64)
         gathered.append(Predictions(scores, classes, usual))
     return gathered
+
+
+def _remove_covariates(scores: Matrix, known: Matrix, folds: list[Indices]) -> None:
+    """Take out what trees and kernels recover of covariates from the features adjusted for them.
+
+    All folds together say which mix of the covariates that is, and each fold how much of it.
+    """
+    centred = np.empty_like(scores)
+    for held in folds:
+        moved = scores[held] - scores[held[0]]  # so that equal scores stay exactly equal
+        centred[held] = moved - moved.mean(axis=0)
+    mix = known @ (known.T @ centred)
+    for held in folds:
+        unit = unit_columns(mix[held] - mix[held].mean(axis=0))
+        scores[held] -= unit * (unit * centred[held]).sum(axis=0)
 
 
 def _on_features(fold: Fold, learnt: Learnt) -> Matrix | None:

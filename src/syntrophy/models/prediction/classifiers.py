@@ -1,4 +1,4 @@
-"""Nearest centres and neighbours, discriminant analysis, and trees."""
+"""Nearest centres and neighbours, discriminant analysis, mixtures of counts, and trees."""
 
 from math import isqrt
 from typing import Literal
@@ -8,16 +8,21 @@ from pydantic import Field, PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.clustering.kmeans import kmeans, membership
+from syntrophy._solvers.compositions import mixture
+from syntrophy._solvers.compositions.mixture import DirichletMixtures
 from syntrophy._solvers.low_rank.axes import leading_axes
 from syntrophy._solvers.regression.forest import binned, forest
+from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import preset
 from syntrophy.models.prediction.base import Learnt, Predictor
 from syntrophy.models.prediction.folds import Fold
-from syntrophy.models.prediction.reduce import Mixture
+from syntrophy.models.prediction.reduce import Mixture, has_counts
 from syntrophy.models.prediction.target import Target
 
 _MOST_NEIGHBOURS, _SMALLEST_LEAF = 50, 5
+_SMALLEST_CLUSTER, _ROUGHLY = 10, 0.01
 _CHUNK_CELLS = 2**22
 
 
@@ -81,6 +86,58 @@ class Discriminant(Predictor):
         return _discriminants(fold.test, weights, centres, {"shrinkage": shrinkage})
 
 
+class MixtureClassifier(Predictor):
+    """Predict the class whose own mixture of Dirichlet-multinomials makes the counts likeliest.
+
+    The standardised features of a table without counts are taken to be independent and normal.
+
+    Parameters
+    ----------
+    max_clusters
+        The most components of a class's mixture. One more is tried while Laplace's approximation
+        of the evidence improves.
+    """
+
+    max_clusters: int = Field(default=3, ge=1, le=20)
+
+    @override
+    def check(self, data: Data) -> None:
+        if not any(block.scale == "counts" for block in data.blocks):
+            raise InputError("This method needs a table of counts. Use --method predict-lda.")
+
+    @override
+    def learn(self, fold: Fold, target: Target, rng: np.random.Generator) -> Learnt:
+        logs, tuned = np.zeros((len(fold.held), target.n_classes)), {}
+        for part in fold.parts:
+            centres = _centres(part.train, target, "Use --method predict-logistic.")
+            if not (part.train.size and has_counts(fold, part)):
+                logs += part.test @ centres.T - (centres**2).sum(axis=1) / 2
+                continue
+            kept = fold.data.values[:, part.columns]
+            rest = (fold.data.depth[:, part.table] - kept.sum(axis=1)).round().clip(0)
+            counts = np.vstack([kept.T, rest]) if rest[fold.rows].any() else kept.T
+            tested = DirichletMixtures(counts[:, fold.held])
+            fits = [
+                self._mixture(counts[:, fold.rows[target.codes == k]], rng)
+                for k in range(target.n_classes)
+            ]
+            logs += np.column_stack([tested.log_densities(fit) for fit in fits])
+            name = fold.data.blocks[part.table].name
+            tuned[f"clusters in {name}"] = float(sum(len(fit.weights) for fit in fits))
+        return Learnt(logs @ _contrast(target.n_classes), balanced=True, tuned=tuned)
+
+    def _mixture(self, counts: Matrix, rng: np.random.Generator) -> mixture.Mixture:
+        mixtures, n = DirichletMixtures(counts), counts.shape[1]
+        best = mixtures.fit(np.ones((1, n)), _ROUGHLY)
+        roots = np.ascontiguousarray(np.sqrt(counts / mixtures.depth.clip(1)).T)
+        for count in range(2, min(self.max_clusters, n // _SMALLEST_CLUSTER) + 1):
+            fit = mixtures.fit(membership(kmeans(roots, count, rng, 2), count).T, _ROUGHLY)
+            if not fit.laplace < best.laplace:
+                break
+            best = fit
+        return best
+
+
 class Trees(Predictor):
     """Predict the outcome by decision trees.
 
@@ -129,13 +186,16 @@ def _centres(train: Matrix, target: Target, instead: str) -> Matrix:
     return member.T @ train / member.sum(axis=0)[:, None]
 
 
+def _contrast(count: int) -> Matrix:
+    return np.array([[-1.0], [1.0]]) if count == 2 else np.eye(count) - 1 / count
+
+
 def _discriminants(
     test: Matrix, weights: Matrix, centres: Matrix, tuned: dict[str, float] | None = None
 ) -> Learnt:
     """Score the classes as if they were equally common, each against the mean of all."""
     offsets = -np.einsum("kj,jk->k", centres, weights) / 2
-    count = len(centres)
-    contrast = np.array([[-1.0], [1.0]]) if count == 2 else np.eye(count) - 1 / count
+    contrast = _contrast(len(centres))
     weights, scale = weights @ contrast, "change in the score per standard deviation"
     return Learnt(test @ weights + offsets @ contrast, weights, scale, True, tuned=tuned or {})
 
@@ -158,6 +218,12 @@ preset(
     Nearest(rule="centre", reduce=Mixture()),
     "Classify by the nearest class centre under the Poisson-Gamma mixture distance.",
     "Shestopaloff, Dong, Gao and Xu (2021), PLoS Comput Biol 17:e1008799.",
+)
+preset(
+    "predict-dmm",
+    MixtureClassifier(),
+    "Classify counts by one mixture of Dirichlet-multinomials for each class.",
+    "Holmes, Harris and Quince (2012), PLoS One 7:e30126.",
 )
 preset(
     "predict-knn",

@@ -105,7 +105,7 @@ class Screen(Reduction):
 
     def _passed(self, fold: Fold, sheet: pd.DataFrame, context: Context) -> Indices:
         model = self.model
-        if not _has_counts(fold, fold.parts[0]):
+        if not has_counts(fold, fold.parts[0]):
             model = Regression(family="gaussian", filter=Filter(), continuous=LogIfSkewed())
         model = model.changed({"formula": "outcome"})
         data, columns = fold.prepared_for(model, context, sheet)
@@ -126,7 +126,7 @@ class Mixture(Reduction):
 
     @override
     def blind(self, fold: Fold) -> Fold:
-        if fold.data.covariates.size or not any(_has_counts(fold, part) for part in fold.parts):
+        if fold.data.covariates.size or not any(has_counts(fold, part) for part in fold.parts):
             raise InputError(
                 "The mixture distance needs a table of whole counts, and cannot be adjusted for "
                 "covariates. Use --method predict-knn."
@@ -137,7 +137,7 @@ class Mixture(Reduction):
         if not part.train.size:
             return part
         train, test = part.train, part.test
-        if _has_counts(fold, part):
+        if has_counts(fold, part):
             counts, depth = fold.data.values[:, part.columns], fold.data.depth[:, part.table]
             mixtures = self.distance.fit(counts[fold.rows], depth[fold.rows])
             placed = self.distance.apply(mixtures, counts, depth)
@@ -161,6 +161,7 @@ def t_sizes(values: Matrix, target: Target, orders: Indices | None = None) -> Ma
     return np.sqrt(explained / left * (n - 1 - df) / df)
 
 
-def _has_counts(fold: Fold, part: Part) -> bool:
+def has_counts(fold: Fold, part: Part) -> bool:
+    """Return whether a table holds whole counts."""
     as_counts = fold.data.blocks[part.table].scale == "counts"
     return as_counts and not (fold.data.values[:, part.columns] % 1).any()

@@ -16,7 +16,7 @@ from syntrophy.report.results.effects import EffectsPresenter
 from syntrophy.report.wording import joined, number
 
 _MOST_FINDINGS = 8
-_HEADINGS = {"df": "df", "r2": "R²", "chance_r2": "R² by chance", "statistic": "F"}
+_HEADINGS = {"df": "df", "r2": "R²", "chance_r2": "R² by chance"}
 _HEADINGS |= {"rhat": "R-hat", "ess": "Effective draws"}
 
 
@@ -59,12 +59,15 @@ class CommunityPresenter(EffectsPresenter):
 
     @override
     def cautions(self) -> list[str]:
-        return ["A positive estimate in the zero part means more zeros."] * (
-            "zero" in self.result.scales
-        )
+        by_ratio = self.result.run.settings.get("test") == "lr"
+        trusting = ["On real counts the likelihood ratio finds effects that are not there."]
+        zeros = ["A positive estimate in the zero part means more zeros."]
+        return trusting * by_ratio + zeros * ("zero" in self.result.scales)
 
     @override
     def methods(self) -> list[str]:
+        if self.result.run.settings.get("test") == "lr":
+            return ["The whole community was tested by likelihood ratios."]
         count = self.result.run.settings.get("permutations", 0)
         return [f"The whole community was tested by {count:,} permutations of each term."]
 
@@ -95,8 +98,17 @@ class PermanovaPresenter(CommunityPresenter):
     explains = "the squared distances"
 
     @override
-    def cautions(self) -> list[str]:
-        return ["Groups of unequal sizes can also differ in this test by their spread alone."]
+    def findings(self) -> list[str]:
+        if "spread_p_value" not in self.tests:
+            return super().findings()
+        uneven = self._tested().query(f"spread_p_value <= {self.level}").head(_MOST_FINDINGS)
+        return super().findings() + [
+            f"The spread of the samples follows {row['term']} (p = "
+            f"{number(row['spread_p_value'], 2)}). Allowing for that, a shift of their centre is "
+            f"{'' if row['shift_p_value'] <= self.level else 'not '}shown (p = "
+            f"{number(row['shift_p_value'], 2)})."
+            for row in uneven.to_dict("records")
+        ]
 
 
 class SelectionPresenter(CommunityPresenter):

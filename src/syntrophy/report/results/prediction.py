@@ -27,7 +27,7 @@ class PredictionPresenter(EffectsPresenter):
 
     of_methods = (
         *("lasso-predictor", "graph-glm", "kernel-predictor", "omic-kriging", "netclass"),
-        *("nearest", "discriminant", "trees"),
+        *("nearest", "discriminant", "mixture-classifier", "trees"),
     )
 
     @property
