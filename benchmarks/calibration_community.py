@@ -38,7 +38,7 @@ def rejections(result: sy.Effects) -> dict[str, float]:
         return {"anything selected": effects["selected"].any()}
     tests = result.tests[result.tests["term"].str.startswith("label")]
     found = {"community": (tests["p_value"].dropna() <= 0.05).mean()}
-    if "rhat" in tests:
+    if "r_hat" in tests:
         found["converged"] = tests["converged"].mean()
     for part, rows in effects.dropna(subset="p_value").groupby("part"):
         found[f"taxa, {part}"] = (rows["p_value"] <= 0.05).mean()

@@ -23,7 +23,7 @@ def scan_rates(method: str, frequency: float, prevalence: float, variants: int =
     counts = taxa(pedigree, np.repeat([prevalence, 1.0], [40, 5]), rng)
     on_x = method.startswith("x-")
     dosages = inherited(pedigree, np.full(variants, frequency), rng, on_x)
-    settings = {"genotypes": dosages, "refit": 0, "keep": variants * 45 // 19}
+    settings = {"genotypes": dosages, "refit": 0, "max_pairs": variants * 45 // 19}
     study = family_study(pedigree, counts, block="family")
     result = sy.fit(study, method, settings=settings | ({"sex": "sex"} if on_x else {}), workers=1)
     tests, count = result.tests, result.details["scan"]["tests"].iloc[0]

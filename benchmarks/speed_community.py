@@ -79,9 +79,9 @@ def by_share(study: sy.Study) -> sy.Study:
     return sy.read(frame[order], metadata=study.metadata)
 
 
-def likelihood(method: str, formula: str, study: sy.Study) -> float:
+def likelihood(method: str, formula: str, study: sy.Study, **settings: bool) -> float:
     """Fit and test a regression, and return its log-likelihood."""
-    fit = sy.fit(study, method, formula=formula, settings=ALL, workers=1)
+    fit = sy.fit(study, method, formula=formula, settings=ALL | settings, workers=1)
     return fit.details["fit"]["log_likelihood"].item()
 
 
@@ -114,7 +114,7 @@ CASES = [
     Case(
         "zigdm, 15 genera of kim_adenomas",
         lambda: by_share(kim(15)),
-        partial(likelihood, "zigdm", "Gender"),
+        partial(likelihood, "zigdm", "Gender", dispersion=False),
         "glmmTMB",
         partial(in_r, ["glmmTMB"], _STICKS, "fit"),
         as_likely,

@@ -8,7 +8,7 @@ from syntrophy._solvers.chains import effective_size, rhat
 
 pytest.importorskip("polyagamma")
 
-QUICK = {"chains": 2, "warmup": 100, "sweeps": 250, "rounds": 1}
+QUICK = {"chains": 2, "warmup": 100, "sweeps": 250, "max_sweeps": 250}
 IDS = np.arange(1, 61)  # every third is the child of the two before
 PEDIGREE = pd.DataFrame(
     {"id": IDS, "father": (IDS - 1) * (IDS % 3 == 0), "mother": (IDS - 2) * (IDS % 3 == 0)}
@@ -82,13 +82,13 @@ def test_planted_effects_are_covered(zeros):
     assert (abs(counts["estimate"] - [*through, *direct]) < 3 * counts["std_error"]).all()
     assert counts["p_value"].to_numpy()[5:][direct != 0].max() < 0.01
     assert counts["std_error"].max() < 0.35
-    assert result.tests.loc[0, "lower"] > 0.5
-    assert result.tests.loc[0, "lower"] < 1.5 < result.tests.loc[0, "upper"]
+    assert result.tests.loc[0, "low"] > 0.5
+    assert result.tests.loc[0, "low"] < 1.5 < result.tests.loc[0, "high"]
     assert "genetic variance" in set(result.details["variances"]["parameter"])
 
 
 def test_short_chains_give_no_p_value_and_say_so():
-    settings = QUICK | {"warmup": 10, "sweeps": 20}
+    settings = QUICK | {"warmup": 10, "sweeps": 20, "max_sweeps": 20}
     result = sy.fit(families_over_time()[0], "latent-variable", formula="ill", settings=settings)
     assert result.effects["p_value"].isna().all()
     assert set(result.effects["status"]) == {"unconverged"}

@@ -58,6 +58,15 @@ def test_overdispersion_is_no_effect_on_any_taxon(taxa, change):
     assert selected <= 6  # of 180
 
 
+def test_sticks_tell_dispersion_from_the_mean():
+    rng, x = np.random.default_rng(0), np.arange(150) % 2
+    study = study_of(dirichlet(rng, x[:, None], np.full((1, 60), -0.9)), metadata={"x": x})
+    effects = sy.fit(study, "zigdm", formula="x", settings=FEW).effects
+    found = (effects["p_value"] <= 0.05).groupby(effects["part"]).mean()
+    assert found["count"] < 0.1
+    assert found["dispersion"] > 0.4
+
+
 def test_the_likelihood_ratio_follows_its_law_where_the_model_is_true():
     rng, x, rows = np.random.default_rng(0), np.arange(100) % 2, []
     for _ in range(40):

@@ -57,7 +57,8 @@ def test_dirichlet_multinomial_agrees_with_mglm():
 
 
 def test_a_stick_agrees_with_glmmtmb():
-    result, peer = sy.fit(STUDY, "zigdm", formula="ill"), PEERS["stick"]
+    result = sy.fit(STUDY, "zigdm", formula="ill", settings={"dispersion": False})
+    peer = PEERS["stick"]
     (row,) = result.features.query("feature == 'T2'").to_dict("records")
     assert row["order"] == 3
     assert row["log_likelihood"] == pytest.approx(peer["log_likelihood"], abs=1e-4)

@@ -7,5 +7,8 @@ EXAMPLES["dmm"] = lambda: two_groups()._replace(
     options={"settings": {"clusters": 2, "subsamples": 2}}
 )
 EXAMPLES["latent-variable"] = lambda: two_groups()._replace(
-    options={"formula": "group", "settings": {"warmup": 10, "sweeps": 20, "rounds": 1, "most": 3}}
+    options={
+        "formula": "group",
+        "settings": {"warmup": 10, "sweeps": 20, "max_sweeps": 20, "max_taxa": 3},
+    }
 )

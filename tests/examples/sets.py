@@ -30,7 +30,7 @@ def _example(name):
         **dict.fromkeys(["joint-enrichment", "over-representation", "rtopper"], sets),
         "pathway-regression": sets,
         "combined-tests": {},
-        "pareto-subnetworks": {"networks": ring, "chains": 10, "permutations": 19},
+        "pareto-subnetworks": {"networks": ring, "starts": 10, "permutations": 19},
         "paradigm": {"pathway": [("A", "B", "activates"), ("B", "M1", "inhibits")]},
     }
     if name in tested:

@@ -42,6 +42,13 @@ def test_the_path_avoids_what_is_down_then_seeks_what_is_up_then_is_short():
     assert route({"up": (), "down": ()}) == "short"
 
 
+@pytest.mark.parametrize("cofactor", ["atp_c", "M_nadh_m", "H2O[c]", "C00002"])
+def test_no_path_runs_through_a_cofactor(cofactor):
+    matrix = changed_reactions()[1]["settings"]["stoichiometry"].rename(index={"Y": cofactor})
+    assert route(stoichiometry=matrix, external="waste") == "ab bc tc"
+    assert route(stoichiometry=matrix, external="waste", currency="") == "ax xy yt"
+
+
 def test_a_path_that_is_impossible_or_too_large_is_refused():
     with pytest.raises(sy.InputError, match="No path from 'A' to 'P'"):
         route(target="P")

@@ -83,7 +83,7 @@ def test_plink_files_match_the_table_and_are_found_again(planted, tmp_path):
     pd.testing.assert_frame_equal(
         result.tests[columns], scan(study, tmp_path / "g.csv").tests[columns]
     )
-    few = scan(study, bed, keep=3).tests
+    few = scan(study, bed, max_pairs=3).tests
     pd.testing.assert_frame_equal(few[columns][:2], result.tests[columns][:2])
     saved = result.save(tmp_path / "result")
     (moved := tmp_path / "moved").mkdir()
@@ -102,7 +102,7 @@ def test_rare_variants_and_rare_heritable_taxa_hold_the_level(method, frequency)
     counts = taxa(pedigree, np.repeat([0.1, 0.5, 1], 10), rng, 0.7, by_sex, by_sex)
     dosages = inherited(pedigree, np.full(2000, frequency), rng, on_x)
     study = family_study(pedigree, counts, block="family")
-    result = scan(study, dosages, method, keep=3100, **({"sex": "sex"} if on_x else {}))
+    result = scan(study, dosages, method, max_pairs=3100, **({"sex": "sex"} if on_x else {}))
     tests = result.details["scan"]["tests"].iloc[0]
     assert 0.015 < (result.tests["p_value"] <= 0.05).sum() / tests < 0.055
     assert (result.tests["p_value"] <= 5e-4).sum() / tests < 7e-4
@@ -114,7 +114,7 @@ def test_ancestry_does_not_pass_for_association():
     dosages = pd.concat([inherited(half, rng.uniform(0.1, 0.6, 1000), rng) for half in halves])
     shift = np.repeat([0, 1.5], 100)[:, None] * rng.choice([-1, 1], 10)
     study = family_study(pedigree, taxa(pedigree, np.full(10, 0.7), rng, 0.3, shift, shift))
-    assert (scan(study, dosages, keep=1000).tests["p_value"] <= 0.05).sum() < 0.06 * 10_000
+    assert (scan(study, dosages, max_pairs=1000).tests["p_value"] <= 0.05).sum() < 0.06 * 10_000
 
 
 def test_the_mixture_has_the_maximum_and_the_curvature_of_its_likelihood():

@@ -53,7 +53,7 @@ def test_a_trait_that_runs_in_families():
     counts = wild_counts(rng, 90, 300, 0.0, families)
     counts[:, 0] = rng.poisson(200 * np.exp(metadata["trait"]))
     study = study_of(counts, metadata=metadata, subject="family")
-    effects = sy.fit(study, "gls", settings={"trait": "trait"}).effects
+    effects = sy.fit(study, "gls", settings={"outcome": "trait"}).effects
     assert effects["feature"][effects["q_value"] <= 0.05].tolist() == ["T0"]
     assert (effects["p_value"] <= 0.05).mean() <= 0.08
 

@@ -44,7 +44,7 @@ def test_estimating_equations_of_counts():
 
 
 def test_a_trait_is_regressed_on_each_feature():
-    assert_agrees(fit("gls", True, "age", trait="trait"), PEERS["trait"], slice(1))
+    assert_agrees(fit("gls", True, "age", outcome="trait"), PEERS["trait"], slice(1))
 
 
 def test_the_likelihood_ratio_of_both_parts():

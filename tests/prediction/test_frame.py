@@ -108,7 +108,7 @@ def test_intervals_and_permutations_hold_their_level():
                 "ill",
                 folds=3,
                 permutations=9,
-                reduce={"type": "strongest", "count": 3},
+                reduce={"type": "strongest", "top": 3},
             )
         )
         for seed in range(30)

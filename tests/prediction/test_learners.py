@@ -53,11 +53,11 @@ def test_the_graph_glm_is_the_optimum_of_cvxpy(outcome, edges):
     beta = cp.sum(cp.multiply(member, parts), axis=0)
     penalty = np.sqrt(member.sum(axis=1)) @ cp.norm(parts, axis=1)
     cp.Problem(cp.Minimize(misfit(outcome, UNIT @ beta + cp.Variable()) + 0.06 * penalty)).solve()
-    ours = coefficients("graph-glm", outcome, network=edges, strength=0.06)
+    ours = coefficients("graph-glm", outcome, networks=edges, penalty=0.06)
     np.testing.assert_allclose(ours * RESCALE, beta.value, atol=3e-4)
     if not edges:
         np.testing.assert_allclose(
-            coefficients("predict-lasso", outcome, strength=0.06), ours, atol=1e-6
+            coefficients("predict-lasso", outcome, penalty=0.06), ours, atol=1e-6
         )
 
 
@@ -66,20 +66,20 @@ def test_the_multinomial_lasso_is_the_optimum_of_cvxpy():
     linear = UNIT @ beta + np.ones((60, 1)) @ cp.Variable((1, 3))
     loss = cp.sum(cp.log_sum_exp(linear, axis=1)) - cp.sum(cp.multiply(np.eye(3)[THREE], linear))
     cp.Problem(cp.Minimize(loss / 60 + 0.04 * cp.sum(cp.abs(beta)))).solve()
-    ours = coefficients("predict-lasso", "three", strength=0.04)
+    ours = coefficients("predict-lasso", "three", penalty=0.04)
     np.testing.assert_allclose(ours * RESCALE, beta.value.ravel(), atol=3e-4)
 
 
 def test_a_network_is_the_same_as_a_result_a_folder_or_a_file(tmp_path):
     network = sy.read_network(pd.DataFrame(EDGES, columns=["source", "target"]))
     (tmp_path / "edges.csv").write_text("Source;Target\n" + "\n".join(map(";".join, EDGES)))
-    expected = coefficients("graph-glm", "y", network=EDGES)
+    expected = coefficients("graph-glm", "y", networks=EDGES)
     for given in (
         network,
         network.save(tmp_path / "saved", report=False),
         str(tmp_path / "edges.csv"),
     ):
-        np.testing.assert_array_equal(coefficients("graph-glm", "y", network=given), expected)
+        np.testing.assert_array_equal(coefficients("graph-glm", "y", networks=given), expected)
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_a_network_is_the_same_as_a_result_a_folder_or_a_file(tmp_path):
 )
 def test_a_bad_network_is_named(network, message):
     with pytest.raises(InputError, match=message):
-        fit("netclass", "two", network=network)
+        fit("netclass", "two", networks=network)
 
 
 def test_networks_by_group_are_refused():
     with pytest.raises(InputError, match="give the outcome away"):
-        fit("netclass", "two", network=sy.fit(STUDY, "pearson", by="two"))
+        fit("netclass", "two", networks=sy.fit(STUDY, "pearson", by="two"))
 
 
 def test_kriging_is_the_blup_of_generalised_least_squares():

@@ -185,8 +185,16 @@ def test_a_planted_subnetwork_is_the_front():
     assert result.details["front_test"]["p_value"].item() == 0.05
 
 
+def test_a_planted_subnetwork_is_the_most_enriched_and_noise_is_called_noise():
+    result, planted = subnetworks(6, shift=4, statistic="enrichment", alpha=0.001)
+    assert set(result.details["members"]["feature"]) == planted
+    assert not any("as good" in text for text in result.notes)
+    noise = subnetworks(6, shift=0, statistic="enrichment", alpha=0.001)[0]
+    assert any("as good" in text for text in noise.notes)
+
+
 def test_the_front_of_correlated_noise_holds_the_level():
-    fronts = [subnetworks(seed, 0, chains=5)[0].details["front_test"] for seed in range(30)]
+    fronts = [subnetworks(seed, 0, starts=5)[0].details["front_test"] for seed in range(30)]
     assert holds_level(pd.concat(fronts)["p_value"], 0.2)
 
 
@@ -241,6 +249,8 @@ def test_pathway_files_are_read_in_each_layout(tmp_path):
     path = tmp_path / "pathway.tsv"
     path.write_text("Source\tTarget\tKind\nprotein\tA\n\nA\tB\t-a|\nB\tActivates\tC\n")
     assert interactions_of(str(path)) == [("A", "B", "inhibits"), ("B", "C", "activates")]
+    path.write_text("kind;target;source\ninhibits;B;A\n")
+    assert interactions_of(str(path)) == [("A", "B", "inhibits")]
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,16 @@ def test_a_planted_pathway_and_its_link_are_found():
     assert result.details["links"].nlargest(1, "estimate").iloc[0, 2:4].tolist() == ["g0", "m1"]
 
 
+def test_genes_alone_do_not_make_a_pathway():
+    rng, group = np.random.default_rng(11), np.arange(60) % 2
+    genes, others = rng.normal(size=(2, 60, 120))
+    sets = {f"set{k}": [f"{t}{2 * k + j}" for t in "gm" for j in (0, 1)] for k in range(60)}
+    study = tables({"genes": genes + 2 * group[:, None], "metabolites": others}, {"group": group})
+    effects = run(study, "pathway-regression", sets).effects
+    assert (effects["score_p_value"] <= 0.05).all()
+    assert holds_level(effects["p_value"])
+
+
 FEATURES = pd.DataFrame(
     {
         "feature": ["a1", "a2", "b1", "u1", "1,3-propanediol"],
@@ -219,8 +229,10 @@ def test_files_of_sets_and_of_names_are_read(tmp_path):
         "one\ta1\tb1\ntwo\t1,3-propanediol\ta1\n",
         'pathway,feature\none,a1\none,b1\ntwo,"1,3-propanediol"\ntwo,a1\n',
         "\ta1\tone\n\tb1\tone\n\t1,3-propanediol\ttwo\n\ta1\ttwo\n",
+        'id,set,about\na1,one,x\nb1,one,x\n"1,3-propanediol",two,y\na1,two,y\n',
+        "one\ttwo\tthree\na1\t1,3-propanediol\tx\nb1\ta1\n",
     ],
-    ids=["gmt", "spreadsheet", "no descriptions", "pairs", "pairs turned"],
+    ids=["gmt", "spreadsheet", "no descriptions", "pairs", "turned", "described", "columns"],
 )
 def test_sets_are_read_in_each_layout(tmp_path, text):
     (tmp_path / "sets").write_text(text)

@@ -87,6 +87,8 @@ class Network(Result):
         return Graph(len(self.nodes), source, target, estimate, self.kind, self.directed, own)
 
     def _positions(self, end: str) -> Indices:
+        if (ids := pd.Index(self.nodes["feature"])).is_unique:  # several times faster
+            return ids.get_indexer(pd.Index(self.edges[end])).astype(np.int64)
         nodes = pd.MultiIndex.from_frame(self.nodes[["table", "feature"]])
         ends = pd.MultiIndex.from_frame(self.edges[[f"{end}_table", end]])
         return nodes.get_indexer(ends).astype(np.int64)

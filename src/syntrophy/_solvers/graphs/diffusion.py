@@ -74,15 +74,16 @@ def restart_walk(weights: sparse.csr_array, starts: Matrix, restart: float) -> M
     return np.where(np.diff(weights.indptr)[:, None] > 0, found, starts)
 
 
-def all_walks(weights: sparse.csr_array, restart: float) -> Matrix:
-    """Return in row i where a walk from node i spends its time."""
+def all_walks(weights: sparse.csr_array, restart: float, *, rough: bool = False) -> Matrix:
+    """Return in row i where a walk from node i spends its time; if ``rough``, to five digits."""
     from scipy.linalg import lapack
 
+    weights = weights / (weights.data.max(initial=0) or 1)
     degree = degrees(weights)
-    system = ((restart - 1) * weights).toarray()
+    system = ((restart - 1) * weights).astype(np.float32 if rough else np.float64).toarray()
     np.fill_diagonal(system, np.where(degree > 0, degree, 1))
-    factor = lapack.dpotrf(system.T, overwrite_a=True)[0]
-    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
+    factorise, invert = lapack.get_lapack_funcs(("potrf", "potri"), (system,))
+    inverse: Matrix = invert(factorise(system.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     inverse += np.tril(inverse, -1).T
     inverse *= np.where(degree > 0, restart * degree, 1)
     return inverse

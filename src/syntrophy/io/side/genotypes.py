@@ -26,6 +26,7 @@ from syntrophy.io.side.tables import column_named, header_of, in_blocks, numbers
 
 _PLINK = (".bed", ".bim", ".fam")
 _MAGIC = b"\x6c\x1b\x01"
+_NOT_DIGITS = r"\.0$|(?<=\d)[,. ](?=\d{3}(?!\d))"  # in whole numbers, as programs write them
 _ABOUT = {
     "chromosome": "chr|chrom|chromosome",
     "position": "pos|position|bp",
@@ -168,6 +169,8 @@ class _Dosages(Genotypes):
                 values = block.column_values(np.ones(len(block.columns), dtype=bool))
                 file.write(values.astype(np.float32).tobytes())
                 known = _renamed(block.rows, ["chromosome", "position", "allele"])
+                for name in {"chromosome", "position"} & set(known):
+                    known[name] = known[name].replace(_NOT_DIGITS, "", regex=True)
                 known = known.rename_axis("variant").reset_index()
                 self._about.writelines(f"{json.dumps(row)}\n" for row in known.to_numpy().tolist())
                 self.chromosomes += _runs(known.get("chromosome", [""] * len(known)), count)

@@ -58,6 +58,11 @@ def read_pedigree(item: Any) -> pd.DataFrame:
         return _by_id(pd.DataFrame({r: frame[n] for r, n in found.items() if n is not None}))
 
 
+def everyone_in(pedigree: pd.DataFrame) -> pd.Index:
+    """Return the ids of a pedigree, with those of the parents who have no row."""
+    return pd.Index([*pedigree.index, *pedigree["father"], *pedigree["mother"]], dtype=str).unique()
+
+
 def _by_id(frame: pd.DataFrame) -> pd.DataFrame:
     """Index people by id. Ids that only count within each family get its name before them."""
     if frame.empty:

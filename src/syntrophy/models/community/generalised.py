@@ -73,7 +73,8 @@ class Zigdm(CountModel):
     Parameters
     ----------
     dispersion
-        Whether the terms also act on each taxon's dispersion, as a third part.
+        Whether the terms also act on each taxon's dispersion, as a third part. Without it, a
+        change in dispersion passes for one in the mean.
     """
 
     meanings: ClassVar = {
@@ -82,7 +83,7 @@ class Zigdm(CountModel):
         "dispersion": "log odds of the dispersion",
     }
 
-    dispersion: bool = False
+    dispersion: bool = True
 
     @override
     def solve(self, counts: Matrix, design: Matrix) -> Solution:

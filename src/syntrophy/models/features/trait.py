@@ -26,37 +26,37 @@ class Gls(Regression):
 
     Parameters
     ----------
-    trait
-        A metadata column to regress on each feature in turn, with ``formula`` as covariates.
-        Without one, each feature is regressed on the formula.
+    outcome
+        A metadata column, such as a host's trait, to regress on each feature in turn, with
+        ``formula`` as covariates. Without one, each feature is regressed on the formula.
     """
 
     family: Literal["gaussian"] = "gaussian"
     zeros: Literal["none"] = "none"
     dependence: Literal["gls", "none"] = "gls"
-    trait: str | None = None
+    outcome: str | None = None
 
     @override
     def formulas(self) -> tuple[str, ...]:
-        return (f"`{self.trait}`", self.formula or "1") if self.trait else super().formulas()
+        return (f"`{self.outcome}`", self.formula or "1") if self.outcome else super().formulas()
 
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        if not self.trait:
+        if not self.outcome:
             return
         trait, groups = data.formulas[self.formulas()[0]].values, self.groups(data)
         if trait.shape[1] > 1:
-            raise InputError(f"The trait {self.trait!r} must be a number, or have two levels.")
+            raise InputError(f"The outcome {self.outcome!r} must be a number, or have two levels.")
         if groups is not None and not varies_within(trait, groups)[0]:
             raise InputError(
-                f"The trait {self.trait!r} is the same in all samples of a subject, so it leaves "
-                "no error within them. Put it in the formula instead."
+                f"The outcome {self.outcome!r} is the same in all samples of a subject, so it "
+                "leaves no error within them. Put it in the formula instead."
             )
 
     @override
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
-        if not self.trait:
+        if not self.outcome:
             return super().fit_some(some, data)
         trait, groups = data.formulas[self.formulas()[0]], self.groups(data)
         known = (
@@ -66,7 +66,7 @@ class Gls(Regression):
         )
         if Design(known).adjusted_for(trait.values).values.shape == known.shape:
             raise InputError(
-                f"The covariates determine the trait {self.trait!r}. Leave it out of them."
+                f"The covariates determine the outcome {self.outcome!r}. Leave it out of them."
             )
         logs = some.logs()
         # The tested column differs by feature; one that varies within groups stands in for it.
@@ -90,7 +90,7 @@ class Gls(Regression):
         return EffectsEstimate(
             rows(some, [block]),
             features=rows(some, [measures_of_fit(some, [inference])]),
-            scales={"count": f"change in the trait per unit of {unit}"},
+            scales={"count": f"change in the outcome per unit of {unit}"},
         )
 
 

@@ -1,4 +1,4 @@
-"""Genes whose expression follows their own alterations in two layers."""
+"""Genes whose expression follows their own alterations in two tables."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ _LEAST = 3
 
 
 class Cnamet(HostModel):
-    """Score each gene by how far its expression differs where it is altered, in two layers.
+    """Score each gene by how far its expression differs where it is altered, in two tables.
 
     Parameters
     ----------

@@ -19,7 +19,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import corrected
 from syntrophy.io.side.genotypes import read_genotypes
-from syntrophy.io.side.relatives import read_kinship, read_pedigree
+from syntrophy.io.side.relatives import everyone_in, read_kinship, read_pedigree
 from syntrophy.io.side.tables import SideTable
 from syntrophy.models.abundances import abundances
 from syntrophy.models.design import design_of
@@ -75,8 +75,7 @@ class Heritability(HostModel):
         among: Callable[[Indices], Matrix]
         if self.pedigree is not None:
             pedigree = read_pedigree(self.pedigree)
-            named = [*pedigree.index, *pedigree["father"], *pedigree["mother"]]
-            people, where = pd.Index(named, dtype=str).unique(), "the pedigree"
+            people, where = everyone_in(pedigree), "the pedigree"
             among = lambda rows: kinship.of_pedigree(pedigree, people[rows])  # noqa: E731
         elif self.kinship is not None:
             matrix = read_kinship(self.kinship)
@@ -97,7 +96,8 @@ class Heritability(HostModel):
         rows, hosts = np.unique(places, return_inverse=True)
         if len(rows) > MAX_PEOPLE:
             raise InputError(
-                f"The study has {len(rows):,} people, and heritability takes {MAX_PEOPLE:,}."
+                f"The study has {len(rows):,} people, and heritability takes {MAX_PEOPLE:,}. "
+                "Fit whole families in parts."
             )
         related = among(rows)
         if np.ptp(related[np.triu_indices(len(rows), 1)]) < 1e-6:

@@ -60,7 +60,7 @@ class GenomeScan(HostModel):
         the variances are not raised to what most variants show either.
     min_carriers, max_missing
         A variant needs this many carriers of either allele, and may lack this share of its calls.
-    keep
+    max_pairs
         At most this many pairs of a variant and a feature get rows: those with the least p.
     refit
         This many of them are fitted in full. The others' estimates are one step from the null fit.
@@ -74,7 +74,7 @@ class GenomeScan(HostModel):
     components: int = Field(default=3, ge=0, le=50)
     min_carriers: int = Field(default=5, ge=2)
     max_missing: float = Field(default=0.1, ge=0, lt=1)
-    keep: int = Field(default=10_000, ge=1, le=10_000_000)
+    max_pairs: int = Field(default=10_000, ge=1, le=10_000_000)
     refit: int = Field(default=20, ge=0, le=10_000)
 
     @override
@@ -199,7 +199,7 @@ class GenomeScan(HostModel):
         self, scores: Scores, n_features: int, context: Context
     ) -> tuple[Hits, dict[str, int]]:
         variants = scores.variants
-        level, size = min(self.keep / (len(variants) * n_features), 1.0), variants.batch
+        level, size = min(self.max_pairs / (len(variants) * n_features), 1.0), variants.batch
 
         def test(k: int) -> tuple[Hits, int, int]:
             numbers = np.arange(k * size, min((k + 1) * size, len(variants)))
@@ -211,7 +211,7 @@ class GenomeScan(HostModel):
         hits, tests, tested = next(outcomes)
         for more, pairs, count in outcomes:
             hits, tests, tested = hits.joined(more), tests + pairs, tested + count
-            hits = hits.best(self.keep) if len(hits.joint) > 2 * self.keep else hits
+            hits = hits.best(self.max_pairs) if len(hits.joint) > 2 * self.max_pairs else hits
         wanting = (
             f"fewer than {self.min_carriers} carriers of one allele, or more than "
             f"{self.max_missing:.0%} of the calls missing"
@@ -226,7 +226,7 @@ class GenomeScan(HostModel):
         if features < n_features:
             note(f"{counted(n_features - features, 'feature')} could not be fitted, nor tested.")
         facts = {"people": len(variants.people), "variants": tested, "features": features}
-        return hits.best(self.keep), facts | {"tests": tests}
+        return hits.best(self.max_pairs), facts | {"tests": tests}
 
     def refitted(
         self, one: Abundances, batch: Batch, variants: Variants, data: Data, hosts: Indices

@@ -37,8 +37,8 @@ class LatentVariable(TableModel):
 
     Parameters
     ----------
-    taxa, most
-        The cluster: features, or names at any rank, of which the ``most`` prevalent are used.
+    taxa, max_taxa
+        The cluster: features, or names at any rank, of which the most prevalent are used.
     direct
         Terms that act on each taxon directly, as covariates do, and whose effects are wanted.
     offset
@@ -47,20 +47,20 @@ class LatentVariable(TableModel):
         "inflated" adds structural zeros, which have a latent variable of their own.
     pedigree
         A table of id, father and mother, or a PLINK .fam file, for a genetic variance.
-    chains, warmup, sweeps, rounds
-        Each chain keeps ``sweeps`` after its warm-up, and as many again, up to ``rounds`` times
-        in all, while an effect or a loading has not converged.
+    chains, warmup, sweeps, max_sweeps
+        Each chain keeps ``sweeps`` after its warm-up, and as many again, up to ``max_sweeps`` in
+        all, while an effect or a loading has not converged.
     """
 
     taxa: Names = ()
-    most: int = Field(default=8, ge=_FEWEST_TAXA, le=100)
+    max_taxa: int = Field(default=8, ge=_FEWEST_TAXA, le=100)
     direct: str | None = None
     zeros: Literal["none", "inflated"] = "none"
     pedigree: SideTable = None
     chains: int = Field(default=4, ge=2, le=32)
     warmup: int = Field(default=250, ge=10, le=100_000)
     sweeps: int = Field(default=400, ge=20, le=100_000)
-    rounds: int = Field(default=5, ge=1, le=20)
+    max_sweeps: int = Field(default=4000, ge=20, le=100_000)
     offset: Offset = "robust"
     transform: Transform = RobustSize()
 
@@ -108,12 +108,12 @@ class LatentVariable(TableModel):
                 f"A cluster needs {_FEWEST_TAXA} taxa or more, and this one has {len(places)}. "
                 "Name a higher rank in the setting taxa, or use --method nb."
             )
-        if len(places) > self.most:
+        if len(places) > self.max_taxa:
             note(
-                f"The cluster is the {self.most} most prevalent of {len(places):,} features. "
-                "Choose with the settings taxa and most."
+                f"The cluster is the {self.max_taxa} most prevalent of {len(places):,} features. "
+                "Choose with the settings taxa and max_taxa."
             )
-        return table.take(np.sort(places[: self.most]))
+        return table.take(np.sort(places[: self.max_taxa]))
 
     def _designs(
         self, data: Data
@@ -134,16 +134,22 @@ class LatentVariable(TableModel):
         )
         return (x, w), first, second
 
-    def _guarded(self, effects: pd.DataFrame, table: Abundances, data: Data) -> "pd.Series[float]":
-        """Raise the p-values of direct effects to those of the score test.
+    def _guarded(self, effects: pd.DataFrame, table: Abundances, data: Data) -> pd.DataFrame:
+        """Raise the p-values and errors of direct effects to those of a model of each taxon.
 
         They rest on one taxon's counts, whose tails are often heavier than the model's.
         """
         alone = Regression(formula=self.formulas()[0], zeros=self.zeros).fit_some(table, data)
         keys = ["feature", "part", "term"]
-        scored = effects[keys].merge(alone.effects, on=keys, how="left")["p_value"]
-        larger = np.maximum(effects["p_value"], scored)
-        return effects["p_value"].mask(effects["route"] == "direct", larger)
+        robust = effects[keys].merge(alone.effects, on=keys, how="left")
+        direct, middle = effects["route"] == "direct", effects["estimate"]
+        wider = np.where(direct, np.fmax(robust["std_error"] / effects["std_error"], 1), 1)
+        larger = np.maximum(effects["p_value"], robust["p_value"])
+        return effects.assign(
+            std_error=effects["std_error"] * wider,
+            **{end: middle + (effects[end] - middle) * wider for end in ("low", "high")},
+            p_value=effects["p_value"].mask(direct, larger),
+        )
 
     @override
     def fit_table(self, table: Abundances, data: Data, context: Context) -> EffectsEstimate:
@@ -158,7 +164,7 @@ class LatentVariable(TableModel):
         sampler = Sampler(
             counts, table.offset, designs, families, self.chains, rng, inflated=inflated
         )
-        for warmup in [self.warmup] + [0] * (self.rounds - 1):
+        for warmup in [self.warmup] + [0] * (self.max_sweeps // self.sweeps - 1):
             with progress("Sampling", warmup + self.sweeps) as advance:
                 for sweep in range(warmup + self.sweeps):
                     sampler.sweep(tune=sweep < warmup)
@@ -172,7 +178,7 @@ class LatentVariable(TableModel):
             if all(rows["converged"].all() for rows in (tests, effects, loadings)):
                 break
         if direct.names:
-            effects["p_value"] = self._guarded(effects, table, data)
+            effects = self._guarded(effects, table, data)
         effects["status"] = np.where(effects["converged"], "ok", "unconverged")
         of_taxa, parts = (
             summary.of_taxa(draws, table.columns),
@@ -184,12 +190,12 @@ class LatentVariable(TableModel):
         if unsettled := int((~every["converged"]).sum()):
             note(
                 f"The chains have not converged for {unsettled} of {len(every)} quantities "
-                f"(R-hat up to {every['rhat'].max():.2f}), which are marked. Raise 'sweeps'."
+                f"(R-hat up to {every['r_hat'].max():.2f}), which are marked. Raise max_sweeps."
             )
         traced = {f"{own['term']}, {own['part']}": values[..., 0] for values, own in cluster}
         traced |= {f"{own['parameter'].capitalize()}, {own['part']}": v[..., 0] for v, own in parts}
         traced["Mean loading, count"] = draws["count", "loadings"].mean(axis=2)
-        fit = {"chains": self.chains, "sweeps": len(states), "largest_rhat": every["rhat"].max()}
+        fit = {"chains": self.chains, "sweeps": len(states), "largest_r_hat": every["r_hat"].max()}
         details = {"fit": pd.DataFrame([fit | {"smallest_ess": every["ess"].min()}]), **others}
         scales = {"count": "log fold change", "zero": "log odds of a structural zero"}
         return EffectsEstimate(

@@ -1,14 +1,13 @@
 """Who is related to whom, from the design and a pedigree."""
 
 import numpy as np
-import pandas as pd
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.latent_variable.families import Families
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
-from syntrophy.io.side.relatives import read_pedigree
+from syntrophy.io.side.relatives import everyone_in, read_pedigree
 from syntrophy.io.side.tables import SideTable
 from syntrophy.models.genetics.base import with_hosts
 from syntrophy.models.genetics.kinship import of_pedigree
@@ -19,9 +18,7 @@ _FEWEST_FAMILIES, _LARGEST_FAMILY = 6, 200
 def _relationship(data: Data, source: SideTable) -> Matrix:
     """Return twice the kinship of each two samples' hosts."""
     pedigree = read_pedigree(source)
-    people = pd.Index(
-        [*pedigree.index, *pedigree["father"], *pedigree["mother"]], dtype=str
-    ).unique()
+    people = everyone_in(pedigree)
     listed, hosts = with_hosts(data, people, "the pedigree")
     if listed.n_samples < data.n_samples:
         lacking = listing(np.setdiff1d(data.samples, listed.samples))

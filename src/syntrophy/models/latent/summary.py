@@ -38,10 +38,10 @@ def described(draws: Matrix) -> dict[str, Any]:
     return {
         "estimate": flat.mean(axis=0),
         "std_error": flat.std(axis=0),
-        "lower": lower,
-        "upper": upper,
+        "low": lower,
+        "high": upper,
         "p_value": np.where(converged, tail, np.nan),
-        "rhat": agreement,
+        "r_hat": agreement,
         "ess": size.round(),
         "converged": converged,
     }

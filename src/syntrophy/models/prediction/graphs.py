@@ -56,8 +56,8 @@ def _method_or_pairs(given: Any) -> NetworkMethod | Pairs:
         ]
         given = list(zip(*ends, strict=True))
     if not isinstance(given, list | tuple) and not hasattr(given, "columns"):
-        raise InputError("The setting 'network' takes a network of features, or a method for one.")
-    return plain_pairs(given, weighted=False, setting="network")
+        raise InputError("The setting networks takes one network of features, or a method for one.")
+    return plain_pairs(given, weighted=False, setting="networks")
 
 
 def _opened(path: Path) -> object:
@@ -76,27 +76,27 @@ class GraphPredictor(Predictor):
 
     Parameters
     ----------
-    network
+    networks
         A network method, which is fitted to the training samples of each fold. Or fixed edges: a
         Network, a result's folder, a file, a DataFrame with source and target, or a list of pairs.
     """
 
-    network: Annotated[NetworkMethod | Pairs, PlainValidator(_method_or_pairs)] = Direct()
+    networks: Annotated[NetworkMethod | Pairs, PlainValidator(_method_or_pairs)] = Direct()
     reduce: None = None
 
     @override
     def check(self, data: Data) -> None:
-        if isinstance(self.network, tuple):
-            self._given(self.network).check(data)
+        if isinstance(self.networks, tuple):
+            self._given(self.networks).check(data)
 
     @override
     def completed(self, fold: Fold, context: Context) -> Fold:
-        if isinstance(self.network, tuple):
-            edges = self._given(self.network).ends(fold.data)
+        if isinstance(self.networks, tuple):
+            edges = self._given(self.networks).ends(fold.data)
         else:
             with collecting_notes():
-                data, columns = fold.prepared_for(self.network, context)
-                graph = self.network.fitted(data, context).graph
+                data, columns = fold.prepared_for(self.networks, context)
+                graph = self.networks.fitted(data, context).graph
             edges = columns[np.column_stack([graph.source, graph.target])]
         edges = edges[np.isin(edges, fold.columns).all(axis=1) & (edges[:, 0] != edges[:, 1])]
         note(f"The network of all samples has {counted(len(edges), 'edge')} in use.")
@@ -104,7 +104,7 @@ class GraphPredictor(Predictor):
 
     @staticmethod
     def _given(pairs: Pairs) -> PairPenalties:
-        return PairPenalties(tuple((a, b, 1.0) for a, b in pairs), (), "network")
+        return PairPenalties(tuple((a, b, 1.0) for a, b in pairs), (), "networks")
 
 
 def adjacency(fold: Fold) -> sparse.csr_array:

@@ -21,7 +21,6 @@ from syntrophy.models.prediction.reduce import t_sizes
 from syntrophy.models.prediction.target import Target
 
 RIDGES = np.geomspace(0.01, 100, 9)
-_MOST_SAMPLES = 5000
 _LEVEL, _SHUFFLES = 0.05, 199
 
 
@@ -32,25 +31,26 @@ class KernelPredictor(Predictor):
     ----------
     machine
         "least-squares" or, for classes, the ordinary "svm", whose cost is one over the ridge.
-    weights, ridge
+    table_weights, ridge
         The tables' shares of the kernel, and the ridge. Unless "equal" and given, they are those
         that predict best by least squares when each training subject is left out in turn.
     """
 
     balances: ClassVar[bool] = True
+    max_samples: ClassVar[int] = 5000
 
     kernel: Kernel = Kernel()
     machine: Literal["least-squares", "svm"] = "least-squares"
-    weights: Literal["tuned", "equal"] = "tuned"
+    table_weights: Literal["tuned", "equal"] = "tuned"
     ridge: PositiveFloat | None = None
 
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        if data.n_samples > _MOST_SAMPLES:
+        if data.n_samples > self.max_samples:
             raise InputError(
-                f"A kernel method takes at most {_MOST_SAMPLES:,} samples, not {data.n_samples:,}. "
-                "Use --method predict-logistic."
+                f"A kernel method takes at most {self.max_samples:,} samples, not "
+                f"{data.n_samples:,}. Use --method predict-logistic."
             )
 
     @override
@@ -66,7 +66,7 @@ class KernelPredictor(Predictor):
         balanced = self.balances and target.codes is not None
         y = 2 * target.values - 1 if balanced else target.values
         cases = target.balance() if balanced else np.ones(len(y))
-        shares = mixes(len(parts))[: None if self.weights == "tuned" else 1]
+        shares = mixes(len(parts))[: None if self.table_weights == "tuned" else 1]
         ridges = RIDGES if self.ridge is None else np.array([self.ridge])
         errors = np.zeros((len(shares), len(ridges)))
         for k, own in enumerate(shares if errors.size > 1 else ()):
@@ -120,7 +120,7 @@ class NetClass(GraphPredictor, KernelPredictor):
 
     kernel: Kernel = Kernel(shape="linear")
     machine: Literal["least-squares", "svm"] = "svm"
-    weights: Literal["equal"] = "equal"
+    table_weights: Literal["equal"] = "equal"
     steps: int = Field(default=2, ge=0, le=20)
     laziness: float = Field(default=2.0, ge=1, le=1000)
     top: float = Field(default=0.1, gt=0, le=1)

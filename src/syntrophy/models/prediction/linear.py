@@ -31,15 +31,15 @@ class LassoPredictor(Predictor):
     ----------
     l1_ratio
         1 is the lasso, 0 is ridge regression, and between them lies the elastic net.
-    strength
+    penalty
         A fixed penalty, on glmnet's scale.
-    rule, inner_folds
+    criterion, inner_folds
         Take the penalty of least deviance, or the largest within "1se" of it, over so many folds.
     """
 
     l1_ratio: float = Field(default=1.0, ge=0, le=1)
-    strength: PositiveFloat | None = None
-    rule: Literal["min", "1se"] = "min"
+    penalty: PositiveFloat | None = None
+    criterion: Literal["min", "1se"] = "min"
     inner_folds: int = Field(default=5, ge=2, le=100)
 
     @override
@@ -59,15 +59,21 @@ class LassoPredictor(Predictor):
         loss = loss if target.n_classes else "gaussian"
         problem = Problem(train, target.values, loss)
         penalty = Penalty(l1_ratio=self.l1_ratio, groups=groups, orthonormal=False)
-        if self.strength is not None:
-            fit = fit_at(problem, penalty, self.strength)
+        if self.penalty is not None:
+            fit = fit_at(problem, penalty, self.penalty)
         else:
             # The path of a ridge starts far above where it begins to matter, and its many small
             # coefficients are slow to settle.
             least, tol = (0.01, PRECISE) if self.l1_ratio > 0.05 else (1e-4, ROUGH / 10)
             folds = target.folds(self.inner_folds, rng)
             fit = cross_validated(
-                problem, penalty, folds, rule=self.rule, count=_STRENGTHS, min_ratio=least, tol=tol
+                problem,
+                penalty,
+                folds,
+                rule=self.criterion,
+                count=_STRENGTHS,
+                min_ratio=least,
+                tol=tol,
             ).fit
         scores = fit.linear(test)
         if target.n_classes:
@@ -78,7 +84,7 @@ class LassoPredictor(Predictor):
             scores,
             fit.coef.T,
             f"{_SCALES[loss]} per standard deviation",
-            tuned={"strength": fit.strength[0]},
+            tuned={"penalty": fit.strength[0]},
             converged=bool(fit.converged.all()),
         )
 

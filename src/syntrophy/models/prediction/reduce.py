@@ -38,11 +38,11 @@ class Components(Reduction):
 
     Parameters
     ----------
-    count
+    components
         How many to keep of each table.
     """
 
-    count: PositiveInt = 20
+    components: PositiveInt = 20
 
     @override
     def blind(self, fold: Fold) -> Fold:
@@ -51,7 +51,7 @@ class Components(Reduction):
     def _of(self, part: Part) -> Part:
         if not part.train.size:
             return part
-        axes = leading_axes(part.train, self.count).right
+        axes = leading_axes(part.train, self.components).right
         return replace(part, train=part.train @ axes, test=part.test @ axes, axes=axes)
 
 
@@ -60,19 +60,17 @@ class Strongest(Reduction):
 
     Parameters
     ----------
-    count
+    top
         How many to keep of each table.
     """
 
-    count: PositiveInt = 20
+    top: PositiveInt = 20
 
     @override
     def guided(self, fold: Fold, target: Target, rng: np.random.Generator) -> Fold:
         orders = [np.argsort(-t_sizes(part.train, target), kind="stable") for part in fold.parts]
         pairs = zip(fold.parts, orders, strict=True)
-        return replace(
-            fold, parts=[part.keeping(np.sort(own[: self.count])) for part, own in pairs]
-        )
+        return replace(fold, parts=[part.keeping(np.sort(own[: self.top])) for part, own in pairs])
 
 
 class Screen(Reduction):

@@ -1,6 +1,6 @@
 """Place features in a few dimensions by where walks from them lead."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -38,6 +38,8 @@ class DiffusionComponents(FactorMethod, OnNetworks):
         Kullback-Leibler divergence from the model.
     """
 
+    max_nodes: ClassVar[int] = _MOST_NODES["spectral"]
+
     restart: float = Field(default=0.5, ge=0.001, lt=1)
     fit: Literal["spectral", "softmax"] = "spectral"
 
@@ -56,7 +58,9 @@ class DiffusionComponents(FactorMethod, OnNetworks):
         total = np.trace(gram)
         del gram
         chance = _MARGIN * max(
-            _leading(_gram([_rewired(g, rng) for g in graphs], self.restart), 1, 1e-2)[0][0]
+            _leading(_gram([_rewired(g, rng) for g in graphs], self.restart, rough=True), 1, 1e-2)[
+                0
+            ][0]
             for _ in range(int(np.clip(_REWIRED_NODES // len(linked), 1, _REWIRED)))
         )
         count = min(self.count(int((values > chance).sum())), int((values > 1e-9 * total).sum()))
@@ -77,15 +81,15 @@ class DiffusionComponents(FactorMethod, OnNetworks):
         return Found(scores, loadings, projection, columns, details=details)
 
 
-def _gram(graphs: list[sparse.csr_array], restart: float) -> Matrix:
+def _gram(graphs: list[sparse.csr_array], restart: float, *, rough: bool = False) -> Matrix:
     """Return the sum of RR' for R = log(Q + 1/p), centred over the nodes."""
-    gram = np.zeros(graphs[0].shape)
+    gram = np.zeros(graphs[0].shape, np.float32 if rough else np.float64)
     for graph in graphs:
-        logs = all_walks(graph, restart)
+        logs = all_walks(graph, restart, rough=rough)
         logs += 1 / len(logs)
         np.log(logs, out=logs)
         logs -= logs.mean(axis=0)
-        single = logs.astype(np.float32)
+        single = logs.astype(np.float32, copy=False)
         del logs
         gram += single @ single.T
     return gram

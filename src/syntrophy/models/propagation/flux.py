@@ -1,5 +1,6 @@
 """The metabolic route between two metabolites that the changes in expression favour."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,13 @@ from syntrophy.models.features.regression import Family, Regression
 from syntrophy.prepare.traits import Names
 
 MAX_REACTIONS, MAX_STEPS = 3000, 20_000
+# Atoms are not traced, and these would join nearly any two reactions.
+_COFACTOR = re.compile(
+    r"(?:M_)?(?:h2o|water|h\+|proton|o2|oxygen|co2|nh[34]|p?pi|(?:di)?phosphate|[agu][mdt]p|coa"
+    r"|nadp?[h+]?|fad(?:h2)?|q8(?:h2)?|h(?=[_\[])|C000(?:0[1-9]|1[01346]|20|35|44|80))"
+    r"(?:_[a-z]0?| ?\[[a-z]0?\])?",
+    re.IGNORECASE,
+)
 
 
 class FluxPath(Regression):
@@ -40,8 +48,9 @@ class FluxPath(Regression):
     external
         The metabolites that need not be balanced, beside the two ends.
     currency
-        The metabolites that a path may not pass through, such as ATP and water.
-    seconds
+        The metabolites that a path may not pass through, by default water, ATP and the other
+        usual cofactors, by their BiGG or KEGG ids or their abbreviations.
+    max_seconds
         The longest that each of the three stages may take.
     """
 
@@ -52,8 +61,8 @@ class FluxPath(Regression):
     genes: Named = None
     reversible: Names = ()
     external: Names = ()
-    currency: Names = ()
-    seconds: float = Field(default=60, gt=0)
+    currency: Names | None = None
+    max_seconds: float = Field(default=60, gt=0)
 
     @override
     def side_files(self) -> dict[str, Any]:
@@ -81,7 +90,7 @@ class FluxPath(Regression):
         matrix = np.nan_to_num(table.column_values(np.ones(len(reactions), dtype=bool))) * 1.0
         reversible = _marked(reactions, self.reversible, "reaction")
         at_ends = metabolites.isin([self.source, self.target])
-        passable = at_ends | ~_marked(metabolites, self.currency, "metabolite")
+        passable = at_ends | ~self._currency(metabolites, at_ends)
         balanced = matrix[~(at_ends | _marked(metabolites, self.external, "metabolite"))]
         steps = possible_steps(matrix, reversible, passable)
         _check_size(len(steps.start), MAX_STEPS, "steps from a substrate to a product")
@@ -90,11 +99,11 @@ class FluxPath(Regression):
         source, target = map(list(metabolites).index, (self.source, self.target))
         costs = [-change.clip(max=0), -change.clip(min=0), np.ones(len(change))]
         try:
-            path = best_path(balanced, reversible, steps, (source, target), costs, self.seconds)
+            path = best_path(balanced, reversible, steps, (source, target), costs, self.max_seconds)
         except TimeoutError:
             raise InputError(
-                f"The best path was not proved in {self.seconds:g} seconds. Name the currency "
-                "metabolites, cut the network down, or raise the setting seconds."
+                f"The best path was not proved in {self.max_seconds:g} seconds. Name the currency "
+                "metabolites, cut the network down, or raise max_seconds."
             ) from None
         if path is None:
             raise InputError(
@@ -110,6 +119,14 @@ class FluxPath(Regression):
         }
         classes = pd.DataFrame({"reaction": reactions, "change": words})
         return replace(fit, details={"path": pd.DataFrame(route), "reactions": classes})
+
+    def _currency(self, metabolites: pd.Index, at_ends: Mask) -> Mask:
+        if self.currency is not None:
+            return _marked(metabolites, self.currency, "metabolite")
+        usual: Mask = np.array([bool(_COFACTOR.fullmatch(name)) for name in metabolites]) & ~at_ends
+        if usual.any():
+            note(f"No path may pass through {listing(metabolites[usual], 12)}. See currency.")
+        return usual
 
     def _changes(self, effects: pd.DataFrame, data: Data, reactions: pd.Index) -> Vector:
         """Return 1 for a reaction with features up and none down, -1 for the reverse, else 0."""

@@ -7,13 +7,14 @@ import numpy as np
 
 from syntrophy._solvers.graphs.votes import GREATEST, LEAST, MAJORITY, Votes
 from syntrophy.core.errors import InputError, unknown
-from syntrophy.io.side.tables import lines_of, reading
+from syntrophy.io.side.tables import column_named, lines_of, reading
 
 Level = Literal["dna", "rna", "protein", "activity"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 Interaction = tuple[str, str, str]
 
 _MOST_PARENTS = 500
+_HEADER = "source|from|parent", "target|to|child", "kind|type|interaction|relation"
 # The level of the target that an interaction acts on, and its sign.
 _KINDS = {
     "activates": ("activity", 1),
@@ -37,9 +38,15 @@ def interactions_of(given: str | Sequence[Interaction]) -> list[Interaction]:
 
 def _interactions(lines: Mapping[int, Sequence[str]]) -> list[Interaction]:
     found: list[Interaction] = []
+    order: list[int] = []
     for number, line in lines.items():
-        cells = [cell for cell in line if cell]
-        if len(cells) < 3 or cells[0].lower() in ("source", "from", "parent") * (not found):
+        named = [column_named(line, forms) for forms in _HEADER]
+        if not found and named[0] and named[1]:
+            ends = [line.index(name) for name in named if name]
+            order = [*ends, *(k for k in range(len(line)) if k not in ends)]
+            continue
+        cells = [line[k] for k in order or range(len(line)) if k < len(line) and line[k]]
+        if len(cells) < 3:
             continue
         for source, target, word in (cells[:3], (cells[0], cells[2], cells[1])):  # or Cytoscape's
             if (kind := _ARROWS.get(word.lower(), word.lower())) in _KINDS:

@@ -44,7 +44,7 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, network: Network) -> "Packed":
         """Pack a network. Directions are dropped."""
-        graph, nodes = _bare(network).undirected(), network.nodes
+        graph, nodes = network.graph().undirected(), network.nodes
         edges = np.rec.fromarrays([graph.source, graph.target, graph.estimate], dtype=_EDGE)
         modules = nodes["module"].tolist() if "module" in nodes else []
         text = b64encode(edges.tobytes()).decode("ascii")
@@ -55,16 +55,6 @@ class Packed(NamedTuple):
         edges = np.frombuffer(b64decode(self.edges), _EDGE)
         source, target = (edges[end].astype(np.int64) for end in ("source", "target"))
         return Graph(len(self.features), source, target, edges["estimate"].copy(), self.kind)
-
-
-def _bare(network: Network) -> Graph:
-    """Return the graph. Ids that no two tables share are found much faster without their table."""
-    ids, edges = pd.Index(network.nodes["feature"]), network.edges
-    if network.directed or not ids.is_unique:
-        return network.graph()
-    a, b = (ids.get_indexer(pd.Index(edges[end])).astype(np.int64) for end in ("source", "target"))
-    estimate = edges["estimate"].to_numpy(np.float64)
-    return Graph(len(ids), np.minimum(a, b), np.maximum(a, b), estimate, network.kind)
 
 
 def _named(given: Any) -> Any:

@@ -4,10 +4,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
+from scipy import sparse, special
 from typing_extensions import override
 
-from syntrophy._arrays import Indices
+from syntrophy._arrays import Indices, Matrix
 from syntrophy._resample.engine import in_parallel
 from syntrophy._solvers.graphs.pareto import MOST_ON_FRONT, Front, Search, hypervolume
 from syntrophy.core.data import Data
@@ -17,7 +17,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.io.side.members import Lookup
 from syntrophy.models.propagation.sources import OnNetworks
-from syntrophy.models.sets.draws import Relabelled, as_normal, p_of_first
+from syntrophy.models.sets.draws import Draws, Relabelled, as_normal, p_of_first
 from syntrophy.networks import NetworkMethod
 
 _MOST_OBJECTIVES = 4
@@ -30,21 +30,26 @@ class ParetoSubnetworks(Relabelled, OnNetworks, NetworkMethod):
 
     Parameters
     ----------
+    statistic, alpha
+        A table's objective is its nodes' normal "score", summed and divided by the root of their
+        number, or likewise the "enrichment" of the nodes whose p-value is at most ``alpha``.
     max_size
         The most nodes of a subnetwork.
     edge_weight
         Whether the weight of its edges is an objective too. By default, if there is one table.
-    chains
-        The number of searches, each from another start.
+    starts
+        The number of searches.
     permutations
         The whole search is repeated on this many relabellings, for the front's p-value.
     """
 
     returns: ClassVar[Literal["network"]] = "network"
 
+    statistic: Literal["score", "enrichment"] = "score"
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     max_size: int = Field(default=10, ge=2, le=50)
     edge_weight: bool | None = None
-    chains: int = Field(default=200, ge=1, le=10_000)
+    starts: int = Field(default=200, ge=1, le=10_000)
     permutations: int | None = Field(default=99, ge=19, le=100_000)
 
     @property
@@ -70,12 +75,13 @@ class ParetoSubnetworks(Relabelled, OnNetworks, NetworkMethod):
             names.append("edge_weight")
         if len(names) > _MOST_OBJECTIVES:
             raise InputError(
-                f"The limit is {_MOST_OBJECTIVES} objectives, not {listing(names, 9)}."
+                f"The limit is {_MOST_OBJECTIVES} objectives, not {listing(names, 9)}. Give "
+                "fewer tables."
             )
-        scores = as_normal(draws.shares(), draws.bases.shape[1], draws.dof)
+        scores = self._scores(draws)
         scores, twins = np.vstack([scores, np.zeros(scores.shape[1])]), twins[:, tables]
         relative = graph / graph.data.mean()
-        search = Search(relative, len(names), self.max_size, self.chains, context.rng("search"))
+        search = Search(relative, len(names), self.max_size, self.starts, context.rng("search"))
         front = search.front(scores[twins, 0])
         if len(front.nodes) == MOST_ON_FRONT:
             note(f"The front was cut at {MOST_ON_FRONT:,} subnetworks. Lower max_size.")
@@ -92,7 +98,17 @@ class ParetoSubnetworks(Relabelled, OnNetworks, NetworkMethod):
             "by_chance": np.median(volumes[1:], keepdims=True),
             "p_value": p_of_first(volumes[None]),
         }
+        if (p_value := test["p_value"][0]) > self.fdr:
+            note(f"Relabelled samples give subnetworks as good as these (p = {p_value:.2g}).")
         return _union(front, names, graph, nodes, data, scores[:-1, 0], test)
+
+    def _scores(self, draws: Draws) -> Matrix:
+        """Return features by draws, with mean 0 and variance 1 where the term moves nothing."""
+        shares, df = draws.shares(), draws.bases.shape[1]
+        if self.statistic == "score":
+            return as_normal(shares, df, draws.dof)
+        hits: Matrix = 1.0 * (shares >= special.betaincinv(df / 2, draws.dof / 2, 1 - self.alpha))
+        return (hits - self.alpha) / np.sqrt(self.alpha * (1 - self.alpha))
 
 
 def _twins(data: Data, nodes: Indices) -> Indices:

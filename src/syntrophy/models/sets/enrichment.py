@@ -70,7 +70,7 @@ class Enrichment(SetMethod):
     statistic
         "squares" asks whether the set has any effect: it sums the squared t statistics. The others
         ask whether it has more than the rest of its table: "rank-sum" by the features' ranks,
-        "logistic" by their -log p, and "hypergeometric" by those with p up to ``threshold``.
+        "logistic" by their -log p, and "hypergeometric" by those with p up to ``alpha``.
     combine
         How the tables' p-values are merged: "fisher", "liptak" (all tables agree) or "tippett"
         (one table is enough).
@@ -82,7 +82,7 @@ class Enrichment(SetMethod):
     part: ClassVar[str] = "set"
 
     statistic: Literal["squares", "rank-sum", "logistic", "hypergeometric"] = "squares"
-    threshold: float = Field(default=0.05, gt=0, lt=1)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     combine: Combination = "fisher"
     test: Literal["permutation", "classic"] = "permutation"
 
@@ -135,14 +135,14 @@ class Enrichment(SetMethod):
         p_values = p_of_each(shares)
         if self.statistic == "logistic":  # its score test
             return against_the_rest(-np.log(p_values))
-        return against_the_rest((p_values <= self.threshold).astype(np.float32))
+        return against_the_rest((p_values <= self.alpha).astype(np.float32))
 
     def _classic(self, members: sparse.csr_array, share: Vector, p_values: Vector) -> Vector:
         if self.statistic == "rank-sum":
             return classic.rank_sum(members, share)
         if self.statistic == "logistic":
             return classic.logistic(members, -np.log(p_values))
-        return classic.overlap(members, p_values[None] <= self.threshold).p_value[0]
+        return classic.overlap(members, p_values[None] <= self.alpha).p_value[0]
 
     def _merged_classic(self, by_table: Matrix) -> Vector:
         if self.statistic == "logistic":

@@ -25,14 +25,14 @@ class PathwayRegression(SetMethod):
     ----------
     upstream
         The table of genes, or of taxa, which explains the others. By default the first.
-    weight
+    upstream_weight
         A set's score is this times the genes' R², plus the rest times the metabolites'.
     max_links
         The most genes that explain one metabolite.
     """
 
     upstream: str | None = None
-    weight: float = Field(default=0.5, ge=0, le=1)
+    upstream_weight: float = Field(default=0.5, ge=0, le=1)
     max_links: int = Field(default=5, ge=1, le=50)
 
     @override
@@ -74,14 +74,18 @@ class PathwayRegression(SetMethod):
                 rows = sets.rows(k)
                 genes, others = rows[is_gene[rows]], rows[~is_gene[rows]]
                 found, linked = self._fit(draws, genes, others)
-                score = found[:, :2] @ [self.weight, 1 - self.weight]
-                fits.append([score[0], p_of_first(score[None])[0], *found[0]])
+                score = found[:, :2] @ [self.upstream_weight, 1 - self.upstream_weight]
+                # Either side alone can raise the score, so each must also follow the term.
+                sides = [draws.shares(draws.unit[:, own]).sum(axis=0) for own in (genes, others)]
+                of_each = p_of_first(np.array([score, *sides]))
+                fits.append([score[0], of_each.max(), *found[0], of_each[0]])
                 links += [
                     (name, draws.term, ids[genes[g]], ids[others[m]], linked[g, m])
                     for g, m in np.argwhere(linked)
                 ]
             score, p_values, *parts = np.array(fits).T
-            more = dict(zip(("upstream_r2", "explained_r2", "remainder_r2"), parts, strict=True))
+            columns = "upstream_r2", "explained_r2", "remainder_r2", "score_p_value"
+            more = dict(zip(columns, parts, strict=True))
             effects.append(self.set_rows(sets, draws, score, p_values).assign(**more))
         table = pd.DataFrame(links, columns=["set", "term", "source", "target", "estimate"])
         return EffectsEstimate(

@@ -17,7 +17,7 @@ from syntrophy.report.wording import joined, number
 
 _MOST_FINDINGS = 8
 _HEADINGS = {"df": "df", "r2": "R²", "chance_r2": "R² by chance"}
-_HEADINGS |= {"rhat": "R-hat", "ess": "Effective draws"}
+_HEADINGS |= {"low": "95% from", "high": "to", "r_hat": "R-hat", "ess": "Effective draws"}
 
 
 class CommunityPresenter(EffectsPresenter):
@@ -164,7 +164,7 @@ class LatentPresenter(CommunityPresenter):
             what = "the cluster's" + (" zeros'" if row["part"] == "zero" else "")
             sentences.append(
                 f"{row['term']} moves {what} latent variable by {number(row['estimate'], 2)} "
-                f"(95% interval {number(row['lower'], 2)} to {number(row['upper'], 2)})."
+                f"(95% interval {number(row['low'], 2)} to {number(row['high'], 2)})."
                 if row["converged"]
                 else f"{row['term']}: the chains disagree on its effect on {what} latent variable."
             )

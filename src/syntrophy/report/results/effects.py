@@ -75,10 +75,12 @@ class EffectsPresenter(Presenter[Effects]):
                 )
                 continue
             rises = (found["estimate"] > 0) != (found["part"] == "zero")  # more zeros is less
+            spread = found["part"] == "dispersion"
+            kinds = {"Higher": rises & ~spread, "Lower": ~rises & ~spread, "In spread": spread}
             ways = [
                 f"{word}: {joined(names, 3)}"
-                for word, own in (("Higher", found[rises]), ("Lower", found[~rises]))
-                if len(names := own.dropna(subset="estimate")["name"].unique())
+                for word, own in kinds.items()
+                if len(names := found[own].dropna(subset="estimate")["name"].unique())
             ]
             if rows["std_error"].isna().all():  # such an estimate has no direction
                 ways = [f"Foremost: {joined(found['name'].unique(), 3)}"]
