@@ -81,3 +81,17 @@ def test_a_shared_external_cause_is_no_edge_of_covariate_pc():
 
     assert arcs_of(sy.fit(study, "covariate-pc")) == {"ac", "ad", "ae", "de", "ed"}
     assert "cd" in arcs_of(sy.fit(study_with(first={k: values[k] for k in "cdef"}), "pc"))
+
+
+def test_qtlnet_converges_on_a_dense_graph_of_strong_arcs():
+    arcs = "ac bc cd bd de ae ef df fg cg gh eh hi fi ij gj"
+    values = sampled(arcs, 1000, slope=0.6)
+    genotypes = {"M": np.random.default_rng(1).binomial(2, 0.5, 1000)}
+
+    network = sy.fit(study_with(genotypes=genotypes, y=values), "qtlnet")
+
+    oriented = network.edges.query("oriented")
+    assert edge_set(network.edges) == set(map(frozenset, arcs.split()))
+    assert set(oriented["source"] + oriented["target"]) <= set(arcs.split())
+    assert len(oriented) > 10
+    assert network.details["convergence"]["converged"].all()

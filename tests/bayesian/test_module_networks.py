@@ -7,7 +7,7 @@ from examples.directed import regulated
 from scipy import special, stats
 
 import syntrophy as sy
-from syntrophy._solvers.clustering.module_trees import evidence, two_way_gibbs
+from syntrophy._solvers.dags.module_trees import evidence, two_way_gibbs
 
 each_method = pytest.mark.parametrize("method", ["conexic", "lemon-tree"])
 
@@ -56,3 +56,14 @@ def test_unrelated_tables_get_a_regulator_no_more_often_than_the_level(method):
     fits = (sy.fit(regulated(seed=k, effect=0), method, workers=1) for k in range(30))
     with_arcs = sum(len(fit.edges) > 0 for fit in fits)
     assert stats.binomtest(with_arcs, 30, 0.05, alternative="greater").pvalue > 0.05
+
+
+def test_lemon_tree_adds_chains_until_they_agree_or_else_keeps_what_they_agree_on():
+    study = regulated(60, effect=1.2)
+
+    def fitted(**settings):
+        network = sy.fit(study, "lemon-tree", settings={"chains": 2, **settings})
+        return " ".join(network.run.notes)
+
+    assert "not converged" in fitted(max_chains=2)
+    assert "not converged" not in fitted()

@@ -10,7 +10,9 @@ from scipy import special
 import syntrophy as sy
 from syntrophy._solvers.graphical import related_graphs as related
 from syntrophy._solvers.graphical.forest_mixture import PRIOR_SAMPLES, sample_classes
+from syntrophy.core.method import Context
 from syntrophy.core.notes import collecting_notes
+from syntrophy.networks.joint.bayesian import BayesianJoint
 from syntrophy.networks.sampled import convergence
 
 
@@ -130,12 +132,22 @@ def test_depth_makes_no_edges_and_too_many_features_are_refused(name):
         sy.fit(tables(y=rng.normal(size=(10, 301))), name)
 
 
-def test_chains_that_disagree_are_reported():
+def test_chains_that_disagree_have_not_converged():
     traces, alike = np.random.default_rng(0).normal(size=(2, 200)), np.array([[0.9, 0.1]] * 2)
 
-    with collecting_notes() as notes:
-        assert convergence(traces, alike)["converged"]
-        assert not convergence(traces + np.array([[0], [2]]), alike)["converged"]
-        assert not convergence(traces, np.eye(2))["converged"]
+    assert convergence(traces, alike)["converged"]
+    assert not convergence(traces + np.array([[0], [2]]), alike)["converged"]
+    assert not convergence(traces, np.eye(2))["converged"]
 
-    assert len(notes) == 2
+
+@pytest.mark.parametrize(("needed", "ran", "converged"), [(100, 180, True), (900, 200, False)])
+def test_chains_run_on_until_they_converge_or_else_say_so(needed, ran, converged):
+    def judge(lengths):
+        return convergence(np.ones((2, 4)), np.eye(2) * (lengths[0] < needed))
+
+    with collecting_notes() as notes:
+        method = BayesianJoint(sweeps=20, max_sweeps=200)
+        lengths, verdict = method.run(lambda sweeps, _: sweeps, judge, Context(0))
+
+    assert (lengths, verdict["sweeps"], verdict["converged"]) == ([ran] * 3, ran, converged)
+    assert len(notes) == (not converged)

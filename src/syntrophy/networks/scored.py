@@ -1,12 +1,14 @@
 """The defaults of the graphical models that have no published preparation to follow."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.networks.base import NetworkMethod
@@ -27,9 +29,22 @@ STRICT_EBIC = Ebic(gamma=1)
 class Scored(NetworkMethod):
     """A method on the normal scores of common features, which allow for depth and closure."""
 
+    max_features: ClassVar[int] = 8_000
+
     filter: Filter = COMMON_FEATURES
     transform: Transform = DepthAware()
     continuous: Transform = CensoredScores()
+
+    @override
+    def check(self, data: Data) -> None:
+        if data.n_features < 2:
+            raise InputError("A network needs two features or more. Loosen the filter.")
+        if data.n_features > self.max_features:
+            raise InputError(
+                f"{self.tag!r} takes at most {self.max_features:,} features, not "
+                f"{data.n_features:,}. Keep fewer with filter.top, or use the method 'direct'."
+            )
+        super().check(data)
 
 
 class OnScores(Scored, OnCorrelations):

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy import special
+from scipy import sparse, special
 from typing_extensions import override
 
-from syntrophy._arrays import Indices, Mask, Matrix
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._resample.halves import Halves
-from syntrophy._solvers.clustering.module_trees import Tree, affinity, grow, two_way_gibbs
+from syntrophy._solvers.dags.module_trees import Tree, affinity, grow, two_way_gibbs
 from syntrophy._solvers.graphs.adjacency import numbered_by_size
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
@@ -27,7 +27,6 @@ from syntrophy.networks.regression.evidence import associated_responses
 from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Filter
 
-_MOST_FEATURES = 8_000
 _CUTS = 40  # the best cut of a regulator counts as so many tests (Miller and Siegmund 1982)
 _ROUNDS = 10
 _GROUPS = 5
@@ -45,18 +44,19 @@ class ModuleNetwork(Regression):
         The chance that any module gets a first split by chance.
     min_size, max_splits
         The fewest members of a module, and the most splits of its tree.
-    halves, min_stability
+    subsamples, min_stability
         The trees are grown again on this many half-samples, and a regulator must recur in this
         share of them.
     """
 
     needs_two_sides: ClassVar[bool] = True
+    max_features: ClassVar[int] = 8_000
 
     filter: Filter = Filter(min_samples=5, min_prevalence=0.1)
     alpha: float = Field(default=0.05, gt=0, le=1)
     min_size: int = Field(default=3, ge=2)
     max_splits: int = Field(default=3, ge=1, le=9)
-    halves: int = Field(default=20, ge=1, le=10_000)
+    subsamples: int = Field(default=20, ge=1, le=10_000)
     min_stability: float = Field(default=0.4, ge=0, le=1)
 
     @abstractmethod
@@ -65,10 +65,10 @@ class ModuleNetwork(Regression):
 
     @override
     def check(self, data: Data) -> None:
-        if data.n_features > _MOST_FEATURES or self.match == "pairwise":
+        if data.n_features > self.max_features or self.match == "pairwise":
             raise InputError(
-                f"{self.tag!r} needs match=shared and at most {_MOST_FEATURES:,} features; there "
-                f"are {data.n_features:,}. Keep fewer with filter.top."
+                f"{self.tag!r} needs match=shared and at most {self.max_features:,} features; "
+                f"there are {data.n_features:,}. Keep fewer with filter.top."
             )
         super().check(data)
         note(NOT_CAUSAL)
@@ -113,9 +113,9 @@ class ModuleNetwork(Regression):
 
         seed, workers = context.seed_for("halves"), context.workers
         counts = np.zeros((len(x), len(trees) + 1))
-        for marks in replicates(regrown, range(self.halves), seed=seed, workers=workers):
+        for marks in replicates(regrown, range(self.subsamples), seed=seed, workers=workers):
             counts += marks
-        stability = counts / self.halves
+        stability = counts / self.subsamples
         kept = used(trees) & (stability >= self.min_stability)
         note(f"Of {counted(len(trees), 'module')}, {kept.any(axis=0).sum():,} got a regulator.")
         number = np.repeat(np.arange(len(trees)) + 1, [len(tree.cuts) for tree in trees])
@@ -152,11 +152,12 @@ class Conexic(ModuleNetwork):
                 fits[k] = (
                     affinity(y, np.flatnonzero(module == k), tree.leaf) if tree.cuts else -np.inf
                 )
-            before, module = module, self.large(fits.argmax(axis=0) * y.any(axis=1))
-            if np.array_equal(before, module):
+            before, best = module, fits.argmax(axis=0) * y.any(axis=1)
+            if np.array_equal(before, module := self.large(best)):
                 return module
-        note(f"Some features still changed their module after {_ROUNDS} rounds.")
-        return module
+        if n_wavering := int(np.count_nonzero(module[best != before])):
+            note(f"Left out of the modules {counted(n_wavering, 'feature')} that settled in none.")
+        return self.large(best * (best == before))
 
 
 class LemonTree(ModuleNetwork):
@@ -166,48 +167,80 @@ class LemonTree(ModuleNetwork):
     ----------
     chains, sweeps
         A module is a set of features that a third of the chains, on average, end with together.
+    max_chains
+        The chains are doubled, up to this many, until two halves of them give the same modules.
     max_modules
         The most in one chain. By default, twice the square root of the number of responses.
     """
 
     citation = "After Bonnet, Calzone and Michoel (2015), PLoS Comput Biol 11:e1003983."
 
-    chains: int = Field(default=20, ge=2, le=1000)
-    sweeps: int = Field(default=30, ge=2, le=10_000)
+    chains: int = Field(default=40, ge=2, le=1000)
+    max_chains: int = Field(default=320, ge=2, le=10_000)
+    sweeps: int = Field(default=15, ge=2, le=10_000)
     max_modules: int | None = Field(default=None, ge=2, le=1000)
 
     @override
     def modules(self, y: Matrix, x: Matrix, sides: Sides, context: Context) -> Indices:
         most = self.max_modules or round(2 * math.sqrt(len(y)))
-        chains = replicates(
-            lambda _, rng: two_way_gibbs(y, most, _GROUPS, self.sweeps, rng)[-1],
-            range(self.chains),
-            seed=context.seed_for("chains"),
-            workers=context.workers,
-        )
-        ends = np.array(list(chains))
-        module, one, other = (self.large(_consensus(e)) for e in (ends, ends[::2], ends[1::2]))
-        agreement = _shared_pairs(one, other, module > 0)
-        verdict = "" if agreement >= _AGREED else " That is not converged: raise chains."
-        note(f"Two halves of the chains agree on {agreement:.0%} of the pairs in modules.{verdict}")
+        ends: list[Indices] = []
+        settled, wanted = False, self.chains
+        while not settled and len(ends) < wanted:
+            ends += replicates(
+                lambda _, rng: two_way_gibbs(y, most, _GROUPS, self.sweeps, rng)[-1],
+                range(len(ends), wanted),
+                seed=context.seed_for("chains"),
+                workers=context.workers,
+            )
+            halves = [_times_together(ends[first::2]) for first in (0, 1)]
+            module = self.large(_consensus((halves[0] + halves[1]) / len(ends)))
+            one, other = (
+                self.large(_consensus(times / len(ends[first::2])))
+                for first, times in enumerate(halves)
+            )
+            agreement, n_disputed = _shared_pairs(one, other, module > 0)
+            # Among unrelated features, a few pairs come and go however many chains there are.
+            settled = agreement >= _AGREED or n_disputed < len(y) / 2
+            wanted = min(2 * wanted, self.max_chains)
+        note(f"Two halves of {len(ends)} chains agree on {agreement:.0%} of the pairs in modules.")
+        if agreement < _AGREED:
+            advice = "" if settled else " The chains have not converged: raise max_chains."
+            note(f"Only the pairs that both halves agree on were kept.{advice}")
+            module = _in_both(one, other)
         return self.large(module * y.any(axis=1))
 
 
-def _consensus(labels: Indices) -> Indices:
-    """Cluster by average linkage the columns that a third of the rows label alike."""
+def _times_together(ends: list[Indices]) -> Vector:
+    """Return, for each pair of features above the diagonal, how many chains label it alike."""
+    from scipy.spatial.distance import squareform
+
+    size = len(ends[0])
+    labels = np.array(ends) + (np.max(ends) + 1) * np.arange(len(ends))[:, None]
+    cells = np.tile(np.arange(size), len(ends)), labels.ravel()
+    marks = sparse.csr_array((np.ones(labels.size, np.float32), cells))
+    return np.asarray(squareform((marks @ marks.T).toarray(), checks=False))
+
+
+def _consensus(together: Vector) -> Indices:
+    """Cluster by average linkage the features that a third of the chains label alike."""
     from scipy.cluster import hierarchy
 
-    if labels.shape[1] < 2:
-        return np.ones(labels.shape[1], np.int64)
-    tree = hierarchy.linkage(labels.T, "average", "hamming")
+    if not len(together):
+        return np.ones(1, np.int64)
+    tree = hierarchy.linkage(1 - together, "average")
     return hierarchy.fcluster(tree, 1 - _TOGETHER, "distance").astype(np.int64)
 
 
-def _shared_pairs(one: Indices, other: Indices, among: Mask) -> float:
-    """Return Dice's index of the pairs that share a module in each of two clusterings."""
-    both = (one * (other.max() + 1) + other) * ((one > 0) & (other > 0))
+def _in_both(one: Indices, other: Indices) -> Indices:
+    """Return labels that two features share if they share a module in both clusterings."""
+    return (one * (other.max() + 1) + other) * ((one > 0) & (other > 0))
+
+
+def _shared_pairs(one: Indices, other: Indices, among: Mask) -> tuple[float, float]:
+    """Return Dice's index of the pairs in modules of two clusterings, and how many differ."""
+    both = _in_both(one, other)
     a, b, shared = (special.comb(np.bincount(m[among])[1:], 2).sum() for m in (one, other, both))
-    return float(2 * shared / (a + b)) if a + b else 1.0
+    return float(2 * shared / (a + b)) if a + b else 1.0, float(a + b - 2 * shared)
 
 
 preset(

@@ -2,27 +2,27 @@
 
 import math
 from functools import cache
+from itertools import combinations
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Indices, Mask, Matrix
-from syntrophy._resample.engine import replicates
+from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.dags.chain import members, sample_graphs
 from syntrophy._solvers.dags.classes import Pattern
 from syntrophy._solvers.dags.scores import Gaussian
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.networks.bayesian.anchored import Genotyped
-from syntrophy.networks.bayesian.hill_climb import arc_costs
+from syntrophy.networks.bayesian.hill_climb import HillClimb, arc_costs
 from syntrophy.networks.bayesian.variables import Variables
-from syntrophy.networks.sampled import convergence
+from syntrophy.networks.sampled import Sampled, convergence
 
-_MOST_MARKERS, _MOST_LOCI = 5_000, 5
+_MOST_MARKERS, _MOST_LOCI, _MOST_CANDIDATES = 5_000, 5, 12
 _GENOME_LEVEL = 0.05
 _ORIENTED = 0.9
 
@@ -34,18 +34,19 @@ class Families:
     """
 
     def __init__(
-        self, variables: Variables, marker: Mask, alphas: Matrix, lod: float | None, most: int
+        self, variables: Variables, marker: Mask, alphas: Matrix, lod: float | None
     ) -> None:
         self.phenotypes, self.markers = np.flatnonzero(~marker), np.flatnonzero(marker)
         n = variables.dof + 1
-        self._score, self._most = Gaussian(variables.corr, n, math.log(n) / 2), most
+        self._score = Gaussian(variables.corr, n, math.log(n) / 2)
+        self._varies = variables.varies[~marker]
         self._cost = arc_costs(variables, alphas, self._score)
         if lod is None:
             level = _GENOME_LEVEL / (len(self.markers) * len(self.phenotypes))
             self._bar = arc_costs(variables, variables.alphas(level), self._score)[:, marker]
         else:
             self._bar = np.full((len(marker), 1), lod * math.log(10) - self._score.weight)
-        self.loci, self.local = cache(self._loci), cache(self._local)
+        self.loci = cache(self._loci)
 
     def _loci(self, child: int, parents: int) -> list[int]:
         """Scan the markers given the parents, and again given each locus that passes."""
@@ -61,11 +62,33 @@ class Families:
         return loci
 
     def _local(self, child: int, parents: int) -> float:
-        if parents.bit_count() > self._most:
-            return -math.inf
         node, given = self.phenotypes[child], self.phenotypes[members(parents)].tolist()
         fit = self._score.local(node, given + self.loci(child, parents))
         return fit - float(self._cost[node, given].sum())
+
+    def _candidates(self) -> Indices:
+        """Return each phenotype's likeliest parents, by correlation and partial correlation."""
+        corr = self._score.corr[np.ix_(self.phenotypes, self.phenotypes)]
+        precision = np.linalg.inv(corr + 0.01 * np.eye(len(corr)))
+        sizes = np.abs([corr, precision / np.sqrt(precision.diagonal())])
+        rank = (-sizes).argsort(axis=2).argsort(axis=2).min(axis=0)
+        np.fill_diagonal(rank, len(corr))
+        return rank.argsort(axis=1, kind="stable")[:, : min(_MOST_CANDIDATES, len(corr) - 1)]
+
+    def table(self, max_parents: int) -> tuple[Indices, Matrix]:
+        """Return each phenotype's possible sets of parents in a row, and their scores."""
+        sets = np.array(
+            [
+                [sum(some) for k in range(max_parents + 1) for some in combinations(bits, k)]
+                for bits in (1 << self._candidates()).tolist()
+            ]
+        )
+        constant = (1 << np.flatnonzero(~self._varies)).sum()
+        possible = (sets == 0) | (sets & constant == 0) & self._varies[:, None]
+        scores = np.full(sets.shape, -np.inf)
+        for child, place in np.argwhere(possible).tolist():
+            scores[child, place] = self._local(child, int(sets[child, place]))
+        return sets, scores
 
     def shares(self, drawn: Indices) -> Matrix:
         """Return, for each phenotype, the share of the graphs in which each column is a parent."""
@@ -77,7 +100,7 @@ class Families:
         return shares / len(drawn)
 
 
-class QtlNet(Genotyped):
+class QtlNet(Genotyped, Sampled):
     """Sample graphs of the phenotypes, each with the loci that its parents do not explain.
 
     A pair is linked if it is so in half of the graphs, and oriented if nine in ten of those agree.
@@ -87,19 +110,18 @@ class QtlNet(Genotyped):
     lod
         The LOD score that a locus must reach. By default, that of a 5% chance of any false one.
     max_parents
-        The most phenotypes among the parents of one.
-    chains, sweeps
-        The number of chains, and of graphs kept from each. A sweep tries each pair about once.
+        The most phenotypes among the parents of one. They come from the 12 most related to it.
     """
 
     tag = "qtlnet"
     citation = "After Chaibub Neto, Keller, Attie and Yandell (2010), Ann Appl Stat 4:320."
     max_nodes: ClassVar[int] = 30
+    chances = HillClimb.chances
 
     lod: PositiveFloat | None = None
     max_parents: int = Field(default=3, ge=1, le=5)
     chains: int = Field(default=4, ge=2, le=100)
-    sweeps: int = Field(default=500, ge=20, le=100_000)
+    max_sweeps: int = Field(default=3000, ge=20, le=1_000_000)
 
     @override
     def check(self, data: Data) -> None:
@@ -113,23 +135,19 @@ class QtlNet(Genotyped):
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         marker, variables = self.is_marker(data), self.variables(data, context)
-        alphas = self.alphas(variables)
-        families = Families(variables, marker, alphas, self.lod, self.max_parents)
-        varies = variables.varies[~marker]
-        allowed = varies & varies[:, None] & ~np.eye(len(varies), dtype=bool)
-        chains = list(
-            replicates(
-                lambda _, rng: sample_graphs(families.local, allowed, self.sweeps, rng),
-                range(self.chains),
-                seed=context.seed_for("chains"),
-                workers=1,  # they share the scores worked out so far
-            )
-        )
-        by_chain = np.array([families.shares(drawn) for drawn, _ in chains])
-        traces = np.array([trace for _, trace in chains])
-        verdict = convergence(traces, by_chain.reshape(self.chains, -1))
+        families = Families(variables, marker, self.alphas(variables), self.lod)
+        table = families.table(self.max_parents)
+
+        def chain(sweeps: int, rng: np.random.Generator) -> tuple[Vector, Matrix]:
+            drawn, trace = sample_graphs(*table, sweeps, rng)
+            return trace, families.shares(drawn)
+
+        def judge(chains: list[tuple[Vector, Matrix]]) -> Columns:
+            return convergence(*map(np.array, zip(*chains, strict=True)))
+
+        chains, verdict = self.run(chain, judge, context)
         share = np.zeros(variables.corr.shape)
-        share[~marker] = by_chain.mean(axis=0)
+        share[~marker] = np.mean([shares for _, shares in chains], axis=0)
         either = share + share.T
         pattern = Pattern(len(share), zip(*np.argwhere(either >= 0.5).T.tolist(), strict=True))
         sure = np.argwhere((either >= 0.5) & (share >= _ORIENTED * either))

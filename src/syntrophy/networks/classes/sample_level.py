@@ -1,6 +1,7 @@
 """A network for every sample, as the mean over the classes that it may belong to."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -12,16 +13,15 @@ from syntrophy._solvers.graphical.forest_mixture import Draws, sample_classes
 from syntrophy._solvers.graphical.glasso_mixture import seeded_labels
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.networks.joint.stack import pooled
+from syntrophy.networks.joint.together import Together
 from syntrophy.networks.sampled import Sampled, convergence
 from syntrophy.networks.scored import unit_residuals
 
-_MOST_SAMPLES = 5_000
 
-
-class SampleLevel(Sampled):
+class SampleLevel(Together, Sampled):
     """Give each sample the network of its latent class; groups share the classes.
 
     A pair is an edge if some sample more likely has it than not. Its estimate is the mean over
@@ -29,27 +29,29 @@ class SampleLevel(Sampled):
 
     Parameters
     ----------
-    runs
+    starts
         How many fresh starts a chain pools. Real samples can be sorted into classes in many ways,
         and one run never leaves the way that it finds first (Coleman, Kirk and Wallace 2022).
-    most_classes, concentration
+    max_clusters, concentration
         Where the Dirichlet process is cut off, and its readiness to open a class.
     """
 
     citation = "After Luo and Wei (2018), Ann Appl Stat 12:1749."
-    most_features = 200
+    max_features = 200
+    max_samples: ClassVar[int] = 5_000
 
     sweeps: int = Field(default=20, ge=20, le=10_000)
-    runs: int = Field(default=10, ge=1, le=1000)
-    most_classes: int = Field(default=6, ge=1, le=30)
+    max_sweeps: int = Field(default=60, ge=20, le=10_000)
+    starts: int = Field(default=10, ge=1, le=1000)
+    max_clusters: int = Field(default=6, ge=1, le=30)
     concentration: PositiveFloat = 1
 
     @override
     def check(self, data: Data) -> None:
         super().check(data)
-        if data.n_samples > _MOST_SAMPLES:
+        if data.n_samples > self.max_samples:
             raise InputError(
-                f"{self.tag!r} takes at most {_MOST_SAMPLES:,} samples, not {data.n_samples:,}. "
+                f"{self.tag!r} takes at most {self.max_samples:,} samples, not {data.n_samples:,}. "
                 "Use the method 'mixglasso'."
             )
 
@@ -61,22 +63,19 @@ class SampleLevel(Sampled):
         p, groups = data.n_features, data.groups
         assert groups is not None
 
-        def chain(rng: np.random.Generator) -> Draws:
-            prior, runs = (self.most_classes, self.concentration, p**-2), []
-            for _ in range(self.runs):
+        def chain(sweeps: int, rng: np.random.Generator) -> Draws:
+            prior, runs = (self.max_clusters, self.concentration, p**-2), []
+            for _ in range(self.starts):
                 x = unit_residuals(data, rng)
-                start = seeded_labels(x, self.most_classes, rng)
-                runs.append(sample_classes(x, groups, start, *prior, self.sweeps, rng))
+                start = seeded_labels(x, self.max_clusters, rng)
+                runs.append(sample_classes(x, groups, start, *prior, sweeps, rng))
             # Sweep by sweep, so that the split R-hat compares the runs' early and late halves.
             return Draws(
                 *(np.concatenate(np.swapaxes(own, 0, 1)) for own in zip(*runs, strict=True))
             )
 
-        chains = self.run(chain, context)
-        pairs = np.unique(np.concatenate([_frequent_pairs(draws) for draws in chains]))
-        each, values = np.swapaxes([_by_sample(draws, pairs) for draws in chains], 0, 1)
-        edge_counts = [np.take_along_axis((d.parents < p).sum(axis=2), d.labels, 1) for d in chains]
-        verdict = convergence(np.mean(edge_counts, axis=2), each.reshape(len(chains), -1))
+        chains, verdict = self.run(chain, _judge, context)
+        pairs, each, values = _summaries(chains)
         probability, values = each.mean(axis=0), values.mean(axis=0)
         (source, target), estimates = np.divmod(pairs, p), []
         for group, part in enumerate(parts):
@@ -100,6 +99,19 @@ class SampleLevel(Sampled):
             columns = {"share": probability[own].mean(axis=0)[kept]}
             estimates.append(NetworkEstimate(graph, columns, details=details))
         return estimates
+
+
+def _summaries(chains: list[Draws]) -> tuple[Indices, Matrix, Matrix]:
+    """Return the pairs that may be likely, and what ``_by_sample`` gives for them in each chain."""
+    pairs = np.unique(np.concatenate([_frequent_pairs(draws) for draws in chains]))
+    probabilities, partials = np.swapaxes([_by_sample(draws, pairs) for draws in chains], 0, 1)
+    return pairs, probabilities, partials
+
+
+def _judge(chains: list[Draws]) -> Columns:
+    p = chains[0].parents.shape[2]
+    n_edges = [np.take_along_axis((d.parents < p).sum(axis=2), d.labels, 1) for d in chains]
+    return convergence(np.mean(n_edges, axis=2), _summaries(chains)[1])
 
 
 def _keys(draws: Draws) -> Indices:

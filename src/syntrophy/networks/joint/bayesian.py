@@ -8,17 +8,18 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._solvers.graphical.refit import refitted
-from syntrophy._solvers.graphical.related_graphs import sample_graphs
+from syntrophy._solvers.graphical.related_graphs import Chain, sample_graphs
 from syntrophy.core.data import Data
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.measures.correlation import cosines
 from syntrophy.networks.closure import open_residuals
+from syntrophy.networks.joint.together import Together
 from syntrophy.networks.sampled import Sampled, convergence
 from syntrophy.prepare.adjust import residuals
 
 
-class BayesianJoint(Sampled):
+class BayesianJoint(Together, Sampled):
     """Link the pairs that are more likely edges than not, under a prior that relates the groups."""
 
     tag = "joint-bayesian"
@@ -26,8 +27,8 @@ class BayesianJoint(Sampled):
         "After Lin, Wang, Yang and Zhao (2017), Biometrics 73:769; "
         "Peterson, Stingo and Vannucci (2015), J Am Stat Assoc 110:159."
     )
-    most_groups = 5
-    most_features = 300
+    max_groups = 5
+    max_features = 300
 
     @override
     def estimate_together(
@@ -36,10 +37,9 @@ class BayesianJoint(Sampled):
         adjusted, found = [residuals(p) for p in parts], [p.occurrences > 0 for p in parts]
         corr = np.array([cosines(open_residuals(part)) for part in parts])
         dof = np.array([max(one.dof, 1) for one in adjusted], float)
-        chains = self.run(partial(sample_graphs, corr, dof, self.sweeps), context)
-        each = np.array([chain.probability for chain in chains])
-        traces = np.array([chain.n_edges for chain in chains])
-        details = {"convergence": convergence(traces, each.reshape(len(chains), -1))}
+        chains, verdict = self.run(partial(sample_graphs, corr, dof), _judge, context)
+        chances = np.mean([chain.probability for chain in chains], axis=0)
+        details = {"convergence": verdict}
         if len(parts) > 1:
             gamma = np.vstack([chain.relatedness for chain in chains])
             first, second = np.array(list(combinations(names, 2)), object).T
@@ -50,7 +50,7 @@ class BayesianJoint(Sampled):
                 "strength": gamma.mean(axis=0),
             }
         estimates = []
-        for own, probability, has in zip(corr, each.mean(axis=0), found, strict=True):
+        for own, probability, has in zip(corr, chances, found, strict=True):
             likely = Graph.from_matrix(probability, (probability > 0.5) & has[:, None] & has)
             ends = likely.source, likely.target
             graph = Graph(len(own), *ends, refitted(own[None], np.ones(1), *ends)[1])
@@ -58,6 +58,11 @@ class BayesianJoint(Sampled):
                 NetworkEstimate(graph, {"probability": likely.estimate}, details=details)
             )
         return estimates
+
+
+def _judge(chains: list[Chain]) -> Columns:
+    traces = np.array([chain.n_edges for chain in chains])
+    return convergence(traces, np.array([chain.probability for chain in chains]))
 
 
 preset(

@@ -18,7 +18,7 @@ from syntrophy.networks.tables import restricted
 class Together(Scored):
     """A method whose groups borrow from each other."""
 
-    most_groups: ClassVar[int] = 30
+    max_groups: ClassVar[int] = 30
 
     @abstractmethod
     def estimate_together(
@@ -35,9 +35,9 @@ class Together(Scored):
     def fitted_groups(self, parts: Mapping[str, Data], context: Context) -> list[NetworkEstimate]:
         if len(parts) == 1:
             return super().fitted_groups(parts, context)
-        if len(parts) > self.most_groups:
+        if len(parts) > self.max_groups:
             raise InputError(
-                f"{self.tag!r} takes at most {self.most_groups} groups, not {len(parts)}. Name "
+                f"{self.tag!r} takes at most {self.max_groups} groups, not {len(parts)}. Name "
                 "fewer with --groups, or fit each alone with the method 'direct'."
             )
         estimates = self.estimate_together(list(parts.values()), list(parts), context)

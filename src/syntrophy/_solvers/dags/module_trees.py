@@ -118,9 +118,17 @@ def two_way_gibbs(
             np.array([np.log(precision) - precision * mean**2, 2 * precision * mean, -precision])
             / 2
         )
-        fit = np.einsum("tkn,tkg->kng", np.array(sums), terms.reshape(3, n_modules, n_groups))
-        group = (fit + rng.gumbel(size=fit.shape)).argmax(axis=2)
-        level, slope, bend = terms[:, first + group]
-        fit = level.sum(axis=1) + values @ slope.T + squared @ bend.T
-        module = drawn[sweep] = (fit + rng.gumbel(size=fit.shape)).argmax(axis=1)
+        fit = terms.reshape(3, n_modules, n_groups).transpose(1, 2, 0) @ np.stack(sums, axis=1)
+        group = _draw(np.ascontiguousarray(fit.swapaxes(0, 1)), rng)
+        level, slope, bend = terms.take(first + group, axis=1)
+        fit = level.sum(axis=1)[:, None] + slope @ values.T + bend @ squared.T
+        module = drawn[sweep] = _draw(fit, rng)
     return drawn
+
+
+def _draw(log_weights: Matrix, rng: np.random.Generator) -> Indices:
+    """Draw positions along the first axis."""
+    running = np.exp(np.maximum(log_weights - log_weights.max(axis=0), -40))
+    for k in range(1, len(running)):
+        running[k] += running[k - 1]
+    return np.asarray((running < rng.random(running.shape[1:]) * running[-1]).sum(axis=0))
