@@ -193,7 +193,7 @@ def test_mdi_does_not_take_a_subjects_own_samples_for_agreement():
 
     study = study_of(tables, {"who": who}, subject="who")
 
-    result = sy.fit(study, "mdi", settings=QUICK | {"max_sweeps": 200})
+    result = sy.fit(study, "mdi", settings=QUICK)
 
     assert result.details["agreement"]["phi_low"].item() < 0.5
 
