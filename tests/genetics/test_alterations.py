@@ -44,7 +44,8 @@ def test_the_path_avoids_what_is_down_then_seeks_what_is_up_then_is_short():
 
 @pytest.mark.parametrize("cofactor", ["atp_c", "M_nadh_m", "H2O[c]", "C00002"])
 def test_no_path_runs_through_a_cofactor(cofactor):
-    matrix = changed_reactions()[1]["settings"]["stoichiometry"].rename(index={"Y": cofactor})
+    path = changed_reactions()[1]["settings"]["stoichiometry"]
+    matrix = pd.read_csv(path, index_col=0).rename(index={"Y": cofactor})
     assert route(stoichiometry=matrix, external="waste") == "ab bc tc"
     assert route(stoichiometry=matrix, external="waste", currency="") == "ax xy yt"
 

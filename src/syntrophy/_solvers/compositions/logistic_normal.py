@@ -9,6 +9,7 @@ towards that of independent taxa by as many imagined samples as there are taxa.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.regression.multitask import descend_rows
@@ -59,7 +60,9 @@ class _Bound:
         squares -= squares.mean(axis=0)
         weight = n - self.basis.shape[1] + p
         self.covariance = (squares - squares.mean(axis=1, keepdims=True)) / weight
-        precision = np.linalg.inv(self.covariance + 1 / p) - 1 / p
+        root = lapack.dpotrf(self.covariance + 1 / p)[0]
+        precision = lapack.dpotri(root)[0]
+        precision += np.triu(precision, 1).T - 1 / p
         self.diagonal = precision.diagonal()[:, None]
         raised = means + variances / 2
         top = raised.max(axis=0)
@@ -68,7 +71,7 @@ class _Bound:
         self.expected = expected * (depth / totals)
         (entropy, of_cells), (prior, of_targets) = _log_volume(variances), _log_volume(targets)
         loss = depth @ np.log(totals) - np.vdot(counts, means - top) - (entropy + p * prior) / 2
-        loss += weight / 2 * np.linalg.slogdet(self.covariance + 1 / p).logabsdet
+        loss += weight * np.log(root.diagonal()).sum()
         slopes = (
             self.expected - counts + precision @ left,
             (variances * (self.expected + self.diagonal) - of_cells) / 2,
