@@ -24,7 +24,7 @@ from benchmarks.sweep.jobs import Job, all_jobs
 from benchmarks.sweep.measure import Figure
 from benchmarks.sweep.peers import cases_of
 from benchmarks.sweep.table import Row, problems, table
-from syntrophy.cli.methods import FIRST_CHOICES
+from syntrophy.cli.commands.methods import FIRST_CHOICES
 
 _STAGES = ("python", "peer", "command", "cold")
 _SLOW_FIT = 3  # seconds; the command does not repeat a slower large fit

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pytest
 
 import syntrophy as sy
+from syntrophy.cli.commands.simulate import write_simulation
 from syntrophy.cli.main import status_of
-from syntrophy.cli.simulate import write_simulation
 
 
 class Outcome(NamedTuple):

@@ -152,6 +152,7 @@ def test_reading_options_address_one_table(command, study):
         ("analyze study/counts.tsv -o out", "neither a square matrix"),
         ("export nowhere -o a.gexf", "no folder nowhere"),
         ("simulate --graph bnad -o out", "band"),
+        ("fit {study} --method pca --analysis modules=leiden -o out", "no network to analyse"),
         ("methods drect", "Did you mean 'direct'"),
     ],
 )

@@ -133,3 +133,20 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, message):
     path.write_text(text)
     with pytest.raises(sy.InputError, match=f"{path.name}: .*{message}"):
         sy.read_network(path)
+
+
+def test_edges_without_values_are_analysed_by_their_steps():
+    path = sy.read_network(pd.DataFrame({"source": list("abc"), "target": list("bcd")}))
+    assert sy.analyze(path).nodes.equals(sy.analyze(path, distance="unweighted").nodes)
+    assert not sy.analyze(path).nodes.equals(sy.analyze(path, distance="signed").nodes)
+
+
+def test_p_and_q_values_are_kept_under_their_usual_names():
+    given = pd.DataFrame({"from": ["a"], "to": "b", "r": 0.5, "P Value": 0.01, "p.adj": 0.02})
+    assert sy.read_network(given).edges[["p_value", "q_value"]].iloc[0].tolist() == [0.01, 0.02]
+
+
+def test_the_ids_of_a_matrix_may_be_in_any_column():
+    table = MATRIX.reset_index(drop=True)
+    table.insert(2, "taxon", IDS)
+    assert estimates(sy.read_network(table)) == EDGES

@@ -22,8 +22,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache wherever a folder is writable."""
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no cache folder is writable
+    try:
         compiled._cache = _OptionalCache(function)  # as cache=True does with numba's own class
+    except RuntimeError:  # no cache folder is writable
+        compiled.has_no_cache = True
     return compiled
 
 

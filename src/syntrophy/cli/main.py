@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from syntrophy._version import __version__
-from syntrophy.cli import (
+from syntrophy.cli.commands import (
     analyze,
     bootstrap,
     compare,

@@ -62,8 +62,8 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, started: Any) -> None:
             if not self.silent:
                 self.silent = True
-                cached = started.data["dispatcher"].stats.cache_path
-                say(_COMPILING_ONCE if cached else _COMPILING_AGAIN, to=sys.stderr)
+                again = getattr(started.data["dispatcher"], "has_no_cache", False)
+                say(_COMPILING_AGAIN if again else _COMPILING_ONCE, to=sys.stderr)
 
         def on_end(self, _: Any) -> None:
             pass

@@ -12,9 +12,9 @@ from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
 from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.result import Run
-from syntrophy.io.network_tables import KINDS, graph_of_table, numbers
+from syntrophy.io.formats.graphml import GraphFile, read_graphml
+from syntrophy.io.formats.network_tables import KINDS, graph_of_table, numbers
 from syntrophy.io.options import ReadOptions
-from syntrophy.io.read_graphml import GraphFile, read_graphml
 from syntrophy.io.reading.contents import is_path, open_item
 from syntrophy.io.reading.files import decompress, read_bytes
 from syntrophy.io.reading.grid import Grid
@@ -24,7 +24,12 @@ from syntrophy.io.writing.flat_network import qualified
 
 _ASSOCIATIONS = ("estimate", "association", "asso", "correlation", "corr", "cor", "rho", "r")
 _DISSIMILARITIES = ("dissimilarity", "diss", "distance")
-_STATISTICS = ("n", "p_value", "q_value", "stability")
+_STATISTICS = {
+    "n": "n",
+    "p_value": "p|pval|pvalue",
+    "q_value": "q|qval|qvalue|padj|padjust|fdr",
+    "stability": "stability",
+}
 
 
 def read_network(
@@ -73,8 +78,6 @@ def read_network(
             edges = _edges(found, nodes, column, kind, threshold)
         except InputError as error:
             raise InputError(f"{source}: {error}" if is_path(source) else str(error)) from None
-    if column is None:
-        options["analysis"] = {"distance": "unweighted"}
     bound = "at least {} in size" if kind == "association" else "at most {}"
     kept = "" if threshold is None else f", keeping those of {bound.format(threshold)}"
     run = Run(
@@ -107,7 +110,6 @@ def _open(source: Any, kind: str | None, directed: bool) -> tuple[GraphFile, dic
     table = next(iter(contents.parts.values()))
     if isinstance(table, Grid):
         table = table.headed(None).to_frame()
-        table = table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
     if not isinstance(table, pd.DataFrame):
         raise InputError("It holds abundances, not a network. Use fit.")
     return graph_of_table(table, kind, directed), asdict(contents.source) if contents.source else {}
@@ -131,9 +133,7 @@ def _estimate_column(edges: pd.DataFrame, wanted: str | None) -> str | None:
             f"Say which of {listing(numeric, 12)} holds each edge's value, with --estimate "
             "(estimate= in Python)."
         )
-    note(
-        'The edges have no values, so each has the estimate 1: analyse with distance="unweighted".'
-    )
+    note("The edges have no values, so each has the estimate 1, and an analysis counts steps.")
     return None
 
 
@@ -189,7 +189,8 @@ def _edges(
     if (bad := ~np.isfinite(values) | ((values < 0) & (kind == "dissimilarity"))).any():
         first = given.iloc[int(bad.argmax())]
         raise InputError(
-            f"The {kind} of {first['source']} and {first['target']} cannot be {values[bad][0]:g}."
+            f"The {kind} of {first['source']} and {first['target']} cannot be {values[bad][0]:g}. "
+            "Correct it, or remove that edge."
         )
     if not found.directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
@@ -222,8 +223,9 @@ def _edges(
         "estimate": values[rows],
         "n": np.nan,
     }
-    for name in (name for name in _STATISTICS if name in given):
-        edges[name] = numbers(given[name], f"Column {name!r}").to_numpy()[rows]
+    for name, spellings in _STATISTICS.items():
+        for own in [own for own in given if key(own) in spellings.split("|")][:1]:
+            edges[name] = numbers(given[own], f"Column {own!r}").to_numpy()[rows]
     if found.groups:
         edges["group"] = pairs["group"].array.take(rows)
     return pd.DataFrame(edges)
@@ -237,7 +239,8 @@ def _rows(nodes: pd.DataFrame, edges: pd.DataFrame, end: str) -> Any:
     rows = nodes.index.get_indexer(pd.Index(edges[end]))
     if (rows < 0).any():
         raise InputError(
-            f"Edges lead to nodes that are not listed: {listing(edges[end][rows < 0])}."
+            f"Edges lead to nodes that are not listed: {listing(edges[end][rows < 0])}. "
+            "Add the nodes, or remove those edges."
         )
     return rows
 

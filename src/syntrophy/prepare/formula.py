@@ -13,6 +13,7 @@ from syntrophy.core.study import Study
 
 # formulaic would run any Python in a formula, and a run file may come from someone else.
 _FUNCTIONS = ("C", "I", "bs", "center", "cr", "exp", "log", "log10", "log2", "poly", "scale")
+_NUMBERS_PER_WORD = 8
 _SYNTAX = (
     *(ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant),
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
@@ -65,6 +66,9 @@ def model_terms(
     for name, dates in frame.select_dtypes("datetime").items():
         frame[name] = (dates - dates.min()) / pd.Timedelta(days=1)
     texts = [name for name in columns if not pd.api.types.is_numeric_dtype(frame[name])]
+    for name in texts:
+        if not re.search(rf"C\(`?{re.escape(name)}\b", formula):
+            _refuse_mistyped_numbers(frame[name], study.origin("metadata"))
     frame[texts] = frame[texts].astype(str).astype("category")
     for name, level in (references or {}).items():
         if name in columns:
@@ -97,6 +101,17 @@ def model_terms(
             ]
     values = np.ascontiguousarray(terms, np.float64)
     return Terms(values, tuple(names), tuple(map(term_of.__getitem__, terms.columns)))
+
+
+def _refuse_mistyped_numbers(column: pd.Series, origin: str) -> None:
+    """Keep one cell such as "45 years" from turning a measurement into dozens of levels."""
+    values = column.astype(str).drop_duplicates()
+    words = values[pd.to_numeric(values.str.replace(",", "."), errors="coerce").isna()]
+    if 0 < _NUMBERS_PER_WORD * len(words) < len(values):
+        raise InputError(
+            f"The column {column.name!r} of {origin} holds numbers, but {words.iloc[0]!r} for "
+            f"{words.index[0]}. Correct that, or write C({column.name}) if they are all labels."
+        )
 
 
 def levels_of(column: pd.Series) -> "pd.Series[str]":

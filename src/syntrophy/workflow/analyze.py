@@ -44,6 +44,8 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
         raise InputError(
             f"analyze takes a network, not a {type(network).__name__}. Call fit first."
         )
+    if network.run.method == "imported" and (network.edges["estimate"] == 1).all():
+        settings.setdefault("distance", "unweighted")  # else every path would have length 0
     topology = Topology(**settings)
     seed = context_of(network.run.seed if seed is None else seed, 1).seed
     settings = {name: value for name, value in topology.describe().items() if name != "type"}

@@ -130,13 +130,14 @@ class Grid:
         return replace(body, header=tuple(header))
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a headed grid as text, indexed by line."""
+        """Return a headed grid as text, indexed by line, without the columns that are all empty."""
         width = self.widest()
         check_cells(4 * width * len(self.rows))
         rows = [self.cells(i) for i in range(len(self.rows))]
         cells = [row + [""] * (width - len(row)) for row in rows]
         names = [*self.header, *[""] * (width - len(self.header))]
-        return pd.DataFrame(cells, pd.Index(self.lines, name="line"), names, dtype=object)
+        frame = pd.DataFrame(cells, pd.Index(self.lines, name="line"), names, dtype=object)
+        return frame.loc[:, (frame.columns != "") | (frame != "").any().to_numpy()]
 
     def _head(self, start: int = 0) -> list[list[str]]:
         """Return the start of the first rows, which is enough to tell a title from a header."""

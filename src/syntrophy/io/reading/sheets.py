@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from syntrophy.io.reading.grid import Grid
 from syntrophy.io.reading.labelled import as_text, check_ids
 from syntrophy.io.reading.matching import overlaps
 from syntrophy.io.reading.numerals import MISSING, NO_NUMBER, decimal_mark, is_number, to_numbers
+from syntrophy.io.reading.spellings import usual_spellings, words_among
 from syntrophy.io.reading.taxonomy import holds_lineages
 
 _MAX_GROUPS = 20  # a column with more labels is free text
@@ -50,7 +50,6 @@ class Sheet:
         if any(holds_lineages([name]) for name in grid.header):  # QIIME 1 writes no header
             grid = replace(contents, header=("id", "taxonomy"))
         frame = grid.to_frame()
-        frame = frame.loc[:, (frame.columns != "") | (frame != "").any().to_numpy()]
         if frame.empty:
             raise InputError("It has a header but no rows below it.")
         first = frame.iloc[:, 0].str.lower()
@@ -167,28 +166,18 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
-def _bare(label: str) -> str:
-    return normalize("NFKC", label).casefold().removesuffix(".")
-
-
 def _spellings(name: str, times: Counter[str]) -> dict[str, str | None]:
     """Return what each cell of a text column stands for: a label, or None if it is missing."""
-    labels = times.keys() - MISSING
-    spelling: dict[str, str | None] = dict.fromkeys(MISSING)
-    usual: dict[str, str] = {}
-    for label in (label for label, _ in times.most_common() if label in labels):
-        # Case is all that tells genotypes (Aa, aa) and some codes apart.
-        is_word = len(label) > 2 and (label.isupper() or label.islower() or label.istitle())
-        merge = is_word and len(labels) <= _MAX_GROUPS and not any(map(str.isdigit, label))
-        spelling[label] = usual.setdefault(_bare(label), label) if merge else label
-    if changed := [
-        f"{old!r} as {new!r}" for old, new in spelling.items() if new not in (old, None)
-    ]:
-        note(f"In column {name!r}, read {listing(changed, 3)}.")
+    labels = [label for label, _ in times.most_common() if label not in MISSING]
+    spelling: dict[str, str | None] = {label: label for label in labels} | dict.fromkeys(MISSING)
+    if len(labels) <= _MAX_GROUPS:
+        spelling |= usual_spellings(words_among(labels), name)
     if (
         "NA" in times
         and labels
-        and (labels & _REGIONS or (len(labels) == 1 and 4 * times["NA"] > times.total()))
+        and (
+            _REGIONS.intersection(labels) or (len(labels) == 1 and 4 * times["NA"] > times.total())
+        )
     ):
         note(f"In column {name!r}, 'NA' was read as a label. An empty cell is a missing value.")
         spelling["NA"] = "NA"

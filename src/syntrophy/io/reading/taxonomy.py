@@ -9,6 +9,7 @@ import pandas as pd
 
 from syntrophy.io.reading import words
 from syntrophy.io.reading.labelled import as_text
+from syntrophy.io.reading.spellings import usual_spellings
 
 RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
 RANK_OF_LETTER = {rank[0]: rank for rank in RANKS} | {"d": "kingdom", "sk": "kingdom"}
@@ -24,6 +25,7 @@ _RANK_OF_NAME = (
 )
 # Greengenes and GTDB write g__, old SILVA releases D_5__, and SINTAX g:.
 _PREFIX = re.compile(r"(?:([a-z]{1,2})__|D_\d+__|([dkpcofgs]):|__)")
+_NEXT_RANK = "\x1f"  # joins columns, whose cells may hold any ordinary divider
 _CONFIDENCE = re.compile(r"\([\d.]+\)$")
 _DIVIDER = re.compile(r"[;|]|[,. ]+(?=[a-z]__)|,(?=[dkpcofgs]:)")
 _UNKNOWN = re.compile(
@@ -53,6 +55,9 @@ def ranks_of(features: pd.DataFrame) -> pd.DataFrame:
     parsed = parsed.dropna(axis="columns", how="all")
     if parsed.columns.empty:
         return pd.DataFrame(index=features.index)
+    for rank, names in parsed.items():
+        usual_first = sorted(names.dropna().unique(), key=lambda n: n != n.capitalize().strip("."))
+        parsed[rank] = names.map(usual_spellings(usual_first, str(rank)))
     return parsed.infer_objects().take(codes).set_axis(features.index)
 
 
@@ -73,12 +78,12 @@ def _lineages(features: pd.DataFrame) -> list[str]:
     if named and named.keys() != {"class"}:  # alone, that is a class of chemicals
         blank = [""] * len(features)
         columns = [as_text(features[named[rank]]) if rank in named else blank for rank in RANKS]
-        return ["\n".join(names) for names in zip(*columns, strict=True)]
+        return [_NEXT_RANK.join(names) for names in zip(*columns, strict=True)]
     return features.index.tolist() if holds_lineages(features.index) else []
 
 
 def _parse(lineage: str) -> dict[str, str]:
-    parts = lineage.split("\n") if "\n" in lineage else _DIVIDER.split(lineage)
+    parts = lineage.split(_NEXT_RANK) if _NEXT_RANK in lineage else _DIVIDER.split(lineage)
     if parts[0].lower().startswith("root"):
         parts = parts[1:]
     found: dict[str, str] = {}

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import syntrophy as sy
+from syntrophy.cli.commands.simulate import write_simulation
 from syntrophy.cli.options import OutputFolder
-from syntrophy.cli.simulate import write_simulation
 from syntrophy.cli.terminal import command_line, say, wrapped
 
 _SEED = 2

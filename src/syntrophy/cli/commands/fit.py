@@ -19,6 +19,7 @@ from syntrophy.cli.options import (
     Tables,
 )
 from syntrophy.cli.steps import analysis_settings, run_on_study
+from syntrophy.core.errors import InputError
 
 if TYPE_CHECKING:
     from syntrophy.core.result import Result
@@ -47,6 +48,8 @@ def fit(
 
     keywords, topology = model.keywords(), analysis_settings(analysis)
     kind = getattr(sy, choose(keywords["method"]).method.returns.capitalize())
+    if topology and kind is not sy.Network:
+        raise InputError(f"{model.method!r} gives no network to analyse. Leave out --analysis.")
 
     def verb(study: "sy.Study") -> "Result":
         result = sy.fit(study, formula=formula, by=by, groups=groups or None, **keywords)

@@ -5,8 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import syntrophy as sy
+from syntrophy.cli.inputs import read_study
 from syntrophy.cli.options import NO_INPUTS, Inputs, Tables
-from syntrophy.cli.steps import read_study
 from syntrophy.cli.terminal import say
 
 

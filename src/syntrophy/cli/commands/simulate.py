@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import syntrophy as sy
+from syntrophy.cli.inputs import input_files, read_options, read_study
 from syntrophy.cli.options import NO_INPUTS, Assignments, Inputs, OutputFolder, Tables, assigned
-from syntrophy.cli.steps import input_files, keep_inputs, read_options, read_study
+from syntrophy.cli.steps import keep_inputs
 from syntrophy.cli.terminal import say, section
 from syntrophy.core.errors import counted, unknown
 

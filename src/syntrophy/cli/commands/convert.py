@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from syntrophy.cli.inputs import input_files, read_study
 from syntrophy.cli.options import NO_INPUTS, OUTPUT, Inputs, OutputFile, Tables
-from syntrophy.cli.steps import input_files, keep_inputs, read_study
+from syntrophy.cli.steps import keep_inputs
 from syntrophy.cli.terminal import say, section
 from syntrophy.core.errors import InputError, counted, listing
 

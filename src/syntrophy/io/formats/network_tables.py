@@ -8,7 +8,7 @@ import pandas as pd
 from syntrophy._arrays import Matrix
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
-from syntrophy.io.read_graphml import GraphFile
+from syntrophy.io.formats.graphml import GraphFile
 from syntrophy.io.reading.matching import spelt_as
 from syntrophy.io.reading.numerals import MISSING, to_numbers
 from syntrophy.io.reading.words import key
@@ -43,9 +43,9 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     # R puts an X before a column's name that starts with a digit.
     headers = {key(name).removeprefix("x") for name in table}
     choices = [] if numbered else [table.index]
-    choices += [
-        pd.Index(table[name]) for name in table.columns[[0, 1, -1] if table.shape[1] > 2 else []]
-    ]
+    if len(table) and table.shape[1] > 2:
+        worded = [at for at, cell in enumerate(table.iloc[0]) if key(cell) in headers][:3]
+        choices += [pd.Index(table.iloc[:, at]) for at in dict.fromkeys([0, 1, -1, *worded])]
     for ids in choices:
         shared = sum(key(name).removeprefix("x") in headers for name in {*ids} - {ids.name})
         if shared > max(len(ids) / 2, 1):
@@ -59,10 +59,12 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     matrix = table.drop(columns=[ids.name], errors="ignore").set_axis(ids)
     matrix = matrix.set_axis(spelt_as(matrix.columns, ids, "the rows", trim=False), axis=1)
     if len(alone := ids.difference(matrix.columns)):
-        raise InputError(f"The matrix has a row but no column for {listing(map(repr, alone))}.")
+        raise InputError(
+            f"The matrix has a row but no column for {listing(map(repr, alone))}. Remove the row."
+        )
     extra = matrix.columns.difference(ids)
     if numeric := [name for name in extra if _all_numbers(matrix[[name]])]:
-        raise InputError(f"The matrix has a column but no row for {listing(numeric)}.")
+        raise InputError(f"The matrix has a column but no row for {listing(numeric)}. Remove it.")
     if len(extra):
         note(f"Ignored the columns of text {listing(extra)}.")
     order = matrix.columns.drop(extra)
