@@ -27,5 +27,5 @@ EXAMPLES = {
     **dict.fromkeys(["reduced-rank", "sparse-reduced-rank"], _example),
     **{f"group-{name}": _example for name in ("lasso", "elastic-net", "scad", "mcp")},
     "forest-screen": partial(_example, responses="B", trees=30),
-    "stability-lasso": partial(_example, **{"penalty.halves": 20}),
+    "stability-lasso": partial(_example, **{"penalty.subsamples": 20}),
 }

@@ -67,7 +67,7 @@ def test_planted_arcs_are_found_despite_repeats_and_gaps(method):
 
 def test_stability_selection_keeps_its_bound():
     study, truth = simulated(1, "scattered", n=240, p=40, q=10)
-    found = arcs(study, "stability-lasso", **{"penalty.halves": 30})
+    found = arcs(study, "stability-lasso", **{"penalty.subsamples": 30})
     assert len(found & truth) >= 7
     assert len(found - truth) <= 1
 
@@ -234,7 +234,7 @@ def test_the_forest_links_one_survivor_of_each_locus():
 
 def test_planted_arcs_survive_a_penalty_on_responses():
     study, truth = simulated(1, "modules", n=160, p=24, q=10)
-    found = arcs(study, "sparse-reduced-rank", column_weight=0.5, screen=1)
+    found = arcs(study, "sparse-reduced-rank", column_weight=0.5, fdr=1)
     assert len(found & truth) >= max(0.8 * len(truth), 0.6 * len(found))
 
 

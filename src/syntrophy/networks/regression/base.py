@@ -127,25 +127,25 @@ class Regression(NetworkMethod):
 
 
 class Screened(Regression):
-    """A regression that tests no single edge, and so first sets unrelated responses aside.
+    """A regression that is tuned to predict, and so first sets unrelated responses aside.
 
     Parameters
     ----------
-    screen
+    fdr
         Fit only the responses that are associated with some predictor at this false discovery
         rate. Tuning alone gives some edges to a response that has none; 1 fits every response.
     """
 
-    screen: float = Field(default=0.05, gt=0, le=1)
+    fdr: float = Field(default=0.05, gt=0, le=1)
 
     def screened(self, sides: Sides) -> Sides:
         """Return the sides without the responses that show no association."""
-        if self.screen == 1:
+        if self.fdr == 1:
             return sides
-        kept = associated_responses(sides, self.screen)
+        kept = associated_responses(sides, self.fdr)
         note(
             f"Fitted the {kept.sum():,} of {counted(len(kept), 'response')} associated with some "
-            f"predictor at a false discovery rate of {self.screen:g}. Set screen=1 to fit all."
+            f"predictor at a false discovery rate of {self.fdr:g}. Set fdr=1 to fit all."
         )
         return sides.only(kept)
 

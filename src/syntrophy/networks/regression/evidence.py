@@ -77,6 +77,28 @@ def marginal_scores(sides: Sides) -> Matrix:
     return beyond_closure(sides, scores)
 
 
+def selected_scores(sides: Sides, x: Matrix, coef: Matrix) -> Matrix:
+    """Return the robust score of each predictor on what the others' coefficients leave unexplained.
+
+    A predictor unrelated to the response has about a standard normal score, selected or not, so
+    correcting for all pairs allows for the selection (after Miller and Breheny 2023). Unlike a
+    refit, this spares correlated predictors that share an effect. ``x`` may have further columns.
+    """
+    p, scores = len(sides.predictors), np.zeros(sides.allowed.shape)
+    for batch in sides.batches(x=x):
+        own = coef[:, batch.columns]
+        fitted = batch.x @ own
+        # One factor for each response undoes shrinkage, and the scale of a link function.
+        factor = (fitted * batch.y).sum(axis=0) / np.maximum(np.square(fitted).sum(axis=0), 1e-300)
+        errors, main = batch.y - factor * fitted, batch.x[:, :p]
+        slope = main.T @ errors / len(errors) + factor * own[:p]
+        left = np.maximum(batch.dof - np.count_nonzero(own, axis=0), 1)
+        spread = np.maximum(np.square(errors).mean(axis=0), 1e-24) * (batch.dof - 1) / left
+        corr = slope / np.sqrt(slope**2 + spread)
+        scores[:, batch.columns] = robust_scores(sides, batch, corr, main)
+    return beyond_closure(sides, scores)
+
+
 def associated_responses(sides: Sides, fdr: float) -> Mask:
     """Return the responses with which some predictor is associated, at a false discovery rate.
 

@@ -18,6 +18,7 @@ from syntrophy.core.notes import note
 from syntrophy.core.table import Table
 from syntrophy.networks.graphical.tuning import Penalty as Number
 from syntrophy.networks.regression.base import Reads, WithPriors, scored
+from syntrophy.networks.regression.evidence import q_values, selected_scores
 from syntrophy.networks.regression.groups import check_groups, group_codes
 from syntrophy.networks.regression.sides import Batch, Sides, standardised
 from syntrophy.networks.regression.strength import (
@@ -63,6 +64,10 @@ class SparseRegression(WithPriors):
     family
         "auto" is binomial for a response with two values, and else Gaussian. With "poisson", counts
         are modelled as they were read.
+    fdr
+        Fit only the responses that are associated with some predictor at this false discovery
+        rate, and keep only the coefficients, or groups, that are significant at it. A penalty that
+        predicts best also selects noise. 1 gives the published method.
     """
 
     penalty: Number | Strength = ByFolds()
@@ -117,10 +122,15 @@ class SparseRegression(WithPriors):
         sides = self.screened(sides)
         kept = np.isin(given.responses, sides.responses)
         pairs = self._products(sides)
-        trials = []
+        x = standardised(sides.x - sides.x.mean(axis=0), sides.x)[0]
+        x, groups = (
+            np.hstack([x, x[:, pairs[:, 0]] * x[:, pairs[:, 1]]]),
+            group_codes(self.groups, sides),
+        )
+        reads, is_count, trials = given.only(kept).y, is_count[kept], []
         for factors in self._table_factors(sides):
             weights = self.weights(sides) * factors[sides.data.table_of[sides.predictors], None]
-            tasks = list(self._tasks(sides, given.only(kept).y, is_count[kept], weights, pairs))
+            tasks = list(self._tasks(sides, x, groups, reads, is_count, weights))
             trials.append((factors, tasks, self._solve(tasks, sides.data, context)))
         factors, tasks, outcomes = trials[0]
         if len(trials) > 1:
@@ -150,11 +160,29 @@ class SparseRegression(WithPriors):
             details["interactions"] = {
                 "first": first, "second": second, "response": names[k], "estimate": coef[p + j, k],
             }  # fmt: skip
+        edges = self._significant(sides, x, coef, groups)
         if isinstance(self.penalty, Stability):
-            return sides.network(coef[:p], coef[:p] != 0, details, stability=stability[:p])
+            return sides.network(coef[:p], edges, details, stability=stability[:p])
         sizes = np.count_nonzero(coef, axis=0)
         details["regressions"] = {"feature": names, "penalty": strength, "predictors": sizes}
-        return sides.network(coef[:p], coef[:p] != 0, details)
+        return sides.network(coef[:p], edges, details)
+
+    def _significant(self, sides: Sides, x: Matrix, coef: Matrix, groups: Indices | None) -> Mask:
+        """Return which coefficients are edges: those known, or in a group with a significant one."""
+        selected = coef[: len(sides.predictors)] != 0
+        if self.fdr == 1 or not selected.any():
+            return selected
+        passed = q_values(sides, selected_scores(sides, x, coef) * selected, self.fdr) <= self.fdr
+        passed |= self.weights(sides) == 0
+        if groups is not None:
+            of_group = np.zeros(passed.shape, bool)
+            np.logical_or.at(of_group, groups, passed)
+            passed = of_group[groups]
+        note(
+            f"Of the {selected.sum():,} coefficients selected, {(selected & passed).sum():,} were "
+            f"significant at a false discovery rate of {self.fdr:g}, and are the edges."
+        )
+        return selected & passed
 
     def _solve(self, tasks: list[Task], data: Data, context: Context) -> list[Outcome]:
         if isinstance(self.penalty, Strength):
@@ -180,12 +208,15 @@ class SparseRegression(WithPriors):
         return np.argwhere(table[:, None] < table)
 
     def _tasks(
-        self, sides: Sides, reads: Matrix, is_count: Mask, weights: Matrix, pairs: Indices
+        self,
+        sides: Sides,
+        x: Matrix,
+        groups: Indices | None,
+        reads: Matrix,
+        is_count: Mask,
+        weights: Matrix,
     ) -> Iterator[Task]:
-        x = standardised(sides.x - sides.x.mean(axis=0), sides.x)[0]
-        groups = group_codes(self.groups, sides)
-        x = np.hstack([x, x[:, pairs[:, 0]] * x[:, pairs[:, 1]]])
-        weights = np.vstack([weights, np.ones((len(pairs), weights.shape[1]))])
+        weights = np.vstack([weights, np.ones((x.shape[1] - len(weights), weights.shape[1]))])
         is_binary = sides.is_binary & (self.family == "auto")
         losses: dict[Loss, Mask] = {
             "gaussian": ~(is_binary | is_count), "binomial": is_binary, "poisson": is_count,
@@ -264,6 +295,6 @@ preset(
 )
 preset(
     "stability-lasso",
-    SparseRegression(penalty=Stability(), screen=1),
+    SparseRegression(penalty=Stability(), fdr=1),
     "The lasso's edges that recur in halves of the study, with at most one false edge expected.",
 )

@@ -140,7 +140,7 @@ class Stability(Strength):
         coefficients, the largest of all responses, are selected in each half.
     threshold
         An edge must be selected in at least this share of the halves.
-    halves
+    subsamples
         How many halves to draw.
     """
 
@@ -148,7 +148,7 @@ class Stability(Strength):
 
     false_edges: PositiveFloat = 1.0
     threshold: float = Field(default=0.6, gt=0.5, le=1)
-    halves: int = Field(default=100, ge=10, le=10_000)
+    subsamples: int = Field(default=100, ge=10, le=10_000)
 
     @override
     def solve(self, tasks: Sequence[Task], data: Data, context: Context) -> list[Outcome]:
@@ -181,14 +181,16 @@ class Stability(Strength):
 
         counts = [np.zeros((len(task.columns), task.n_candidates)) for task in tasks]
         sums, seed = [count.copy() for count in counts], context.seed_for("stability")
-        for selected in replicates(half, range(self.halves), seed=seed, workers=context.workers):
+        for selected in replicates(
+            half, range(self.subsamples), seed=seed, workers=context.workers
+        ):
             for count, total, coef in zip(counts, sums, selected, strict=True):
                 count += coef != 0
                 total += coef
         outcomes = []
         for count, total in zip(counts, sums, strict=True):
-            stable = count >= self.threshold * self.halves - 1e-9
+            stable = count >= self.threshold * self.subsamples - 1e-9
             coef, none = stable * total / np.maximum(count, 1), np.zeros(len(count))
             whole = penalised.Fit(coef, none, none + np.nan, none == 0)
-            outcomes.append(Outcome(whole, stability=count / self.halves))
+            outcomes.append(Outcome(whole, stability=count / self.subsamples))
         return outcomes
