@@ -77,7 +77,7 @@ def _gglasso(given: Any, link: str) -> Timed:
 
 
 def _joint(link: str, peer_name: str, peer: Any, jaccard: float) -> Case:
-    settings = {"link": link, "penalty": _PENALTY, "similarity": _SIMILARITY, **_PLAIN}
+    settings = {"link": link, "penalty": _PENALTY, "similarity_penalty": _SIMILARITY, **_PLAIN}
     ours = partial(_fit, method="joint-glasso", by="half", **settings)
     agree = partial(same_edges, at_least=jaccard)
     return Case(

@@ -31,7 +31,9 @@ def test_of_eight_taxa_only_the_linked_pair_is_an_edge(name):
     # Closure correlates every pair by -1/7, and makes all their partial correlations strong.
     study = tables(t=reads([(0, 1)], 400, 8, np.random.default_rng(0)))
 
-    edges = found(sy.fit(study, name, settings={"starts": 3} if name == "sample-level" else {}).edges)
+    edges = found(
+        sy.fit(study, name, settings={"starts": 3} if name == "sample-level" else {}).edges
+    )
 
     # An edge costs at least 14, which chance pays for one of 27 pairs in 1 study of 200. The
     # mixtures ask less, so one is allowed.

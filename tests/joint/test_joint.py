@@ -72,9 +72,11 @@ def test_the_other_tuning_rules_apply(rule):
 
 def test_compare_fits_observed_and_permuted_groups_jointly():
     study = groups_of([chain(0, 5), [*chain(0, 5), (6, 7)]], 250, p=8)
-    fused = {"penalty": 0.1, "similarity": 100}
+    fused = {"penalty": 0.1, "similarity_penalty": 100}
 
-    free = sy.compare(study, "joint-glasso", by="g", permutations=99, settings={"similarity": 0.1})
+    free = sy.compare(
+        study, "joint-glasso", by="g", permutations=99, settings={"similarity_penalty": 0.1}
+    )
     tied = sy.compare(study, "joint-glasso", by="g", permutations=19, settings=fused)
 
     assert (6, 7) in found(free.group("b").edges) - found(free.group("a").edges)
@@ -112,7 +114,9 @@ def test_a_feature_that_a_group_lacks_borrows_no_edge():
     values[:80, 3] = np.nan
     study = tables({"g": np.repeat(["a", "b"], 80)}, y=values)
 
-    network = sy.fit(study, "joint-glasso", by="g", settings={"penalty": 0.1, "similarity": 5})
+    network = sy.fit(
+        study, "joint-glasso", by="g", settings={"penalty": 0.1, "similarity_penalty": 5}
+    )
 
     assert (2, 3) in found(network.group("b").edges) - found(network.group("a").edges)
 

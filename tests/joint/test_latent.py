@@ -5,6 +5,7 @@ import pytest
 from gaussian_support import chain, draw, f1, found, independent_counts, tables
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
+from support import edge_set
 
 import syntrophy as sy
 from syntrophy._solvers.graphical.glasso_mixture import fit_mixture
@@ -65,7 +66,7 @@ def test_without_a_penalty_the_mixture_is_scikit_learns():
     oracle = GaussianMixture(2, tol=1e-12, reg_covar=0, max_iter=2000, random_state=0).fit(x)
     start = 0.1 + 0.8 * np.eye(2)[oracle.predict(x)]
 
-    ours = fit_mixture(x, start, 1e-9, smallest=3, least_variance=0, tol=1e-11)
+    ours = fit_mixture(x, start, 1e-9, min_size=3, min_variance=0, tol=1e-11)
 
     assert ours.log_likelihood == pytest.approx(100 * oracle.score(x), abs=1e-4)
     np.testing.assert_allclose(ours.membership, oracle.predict_proba(x), atol=1e-3)
@@ -80,8 +81,8 @@ def test_mixglasso_finds_the_classes_and_their_networks():
 
     classes = network.details["membership"].set_index("sample").idxmax(axis=1)
     assert adjusted_rand_score(classes, np.arange(400) >= 240) > 0.9
-    assert f1(network.edges.query("class_1 != 0"), first) > 0.8
-    assert f1(network.edges.query("class_2 != 0"), second) > 0.8
+    assert f1(network.edges.query("cluster_1 != 0"), first) > 0.8
+    assert f1(network.edges.query("cluster_2 != 0"), second) > 0.8
 
 
 @pytest.mark.parametrize("name", ["mldm", "mixglasso"])
@@ -91,4 +92,14 @@ def test_depth_makes_no_edges_or_classes(name):
     network = sy.fit(tables(t=(counts, "counts")), name)
 
     assert network.edges.empty
-    assert "class_2" not in network.edges
+    assert "cluster_2" not in network.edges
+
+
+def test_few_of_the_edges_of_mixglasso_are_false():
+    simulation = sy.simulate(samples=300, features=80, graph="hub", seed=21)
+
+    ours = edge_set(sy.fit(simulation.study, "mixglasso").edges)
+
+    assert len(ours & edge_set(simulation.edges)) > max(
+        0.6 * len(simulation.edges), 0.88 * len(ours)
+    )

@@ -65,6 +65,21 @@ def test_planted_arcs_are_found_despite_repeats_and_gaps(method):
     assert len(found & truth) >= 0.6 * len(found)
 
 
+@pytest.mark.parametrize("method", ["lasso", "elastic-net"])
+def test_few_edges_of_related_responses_are_false(method):
+    study, truth = simulated(21, "scattered")
+    found, published = arcs(study, method), arcs(study, method, fdr=1)
+    assert len(found & truth) >= max(0.75 * len(truth), 0.92 * len(found))
+    assert len(published - truth) > 2 * len(found - truth)
+
+
+def test_the_elastic_net_keeps_predictors_that_are_nearly_copies():
+    x, y = np.random.default_rng(0).normal(size=(2, 150, 20))
+    x[:, 1:3] = x[:, :1] + 0.1 * x[:, 1:3]
+    edges = sy.fit(measured(x=x, y=2 * x[:, :1] + y[:, :1]), "elastic-net").edges
+    assert set(edges["source"]) == {"x0", "x1", "x2"}
+
+
 def test_stability_selection_keeps_its_bound():
     study, truth = simulated(1, "scattered", n=240, p=40, q=10)
     found = arcs(study, "stability-lasso", **{"penalty.subsamples": 30})
@@ -234,7 +249,7 @@ def test_the_forest_links_one_survivor_of_each_locus():
 
 def test_planted_arcs_survive_a_penalty_on_responses():
     study, truth = simulated(1, "modules", n=160, p=24, q=10)
-    found = arcs(study, "sparse-reduced-rank", column_weight=0.5, fdr=1)
+    found = arcs(study, "sparse-reduced-rank", column_penalty=0.5, fdr=1)
     assert len(found & truth) >= max(0.8 * len(truth), 0.6 * len(found))
 
 

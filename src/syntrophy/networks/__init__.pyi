@@ -1,5 +1,6 @@
 from .base import NetworkMethod as NetworkMethod
 from .bayesian.anchored import GenotypeAnchored as GenotypeAnchored
+from .bayesian.conditional import CovariatePc as CovariatePc
 from .bayesian.constraints import Iamb as Iamb
 from .bayesian.constraints import Pc as Pc
 from .bayesian.dynamics import Dynamic as Dynamic
@@ -7,7 +8,16 @@ from .bayesian.hill_climb import HillClimb as HillClimb
 from .bayesian.modules import Conexic as Conexic
 from .bayesian.modules import LemonTree as LemonTree
 from .bayesian.qtlnet import QtlNet as QtlNet
+from .classes.mixglasso import Mixglasso as Mixglasso
+from .classes.sample_level import SampleLevel as SampleLevel
+from .conditional.methods import ConditionalClime as ConditionalClime
+from .conditional.methods import ConditionalGlasso as ConditionalGlasso
+from .conditional.methods import JointConditional as JointConditional
+from .conditional.mldm import Mldm as Mldm
 from .direct import Direct as Direct
+from .fields.methods import IsingField as IsingField
+from .fields.methods import MixedGraphical as MixedGraphical
+from .fields.methods import PoissonField as PoissonField
 from .graphical.criteria import CrossValidation as CrossValidation
 from .graphical.criteria import Ebic as Ebic
 from .graphical.graphical_lasso import GraphicalLasso as GraphicalLasso
@@ -16,6 +26,11 @@ from .graphical.hidden import SparseLowRank as SparseLowRank
 from .graphical.neighborhood import Neighborhood as Neighborhood
 from .graphical.tuning import StARS as StARS
 from .graphical.tuning import Tuning as Tuning
+from .joint.bayesian import BayesianJoint as BayesianJoint
+from .joint.hierarchical import HierarchicalJoint as HierarchicalJoint
+from .joint.hierarchical import TwoWayJoint as TwoWayJoint
+from .joint.lasso import JointGlasso as JointGlasso
+from .joint.mixed import JointMixed as JointMixed
 from .pairwise.bipartite import Bipartite as Bipartite
 from .pairwise.first_order import FirstOrder as FirstOrder
 from .pairwise.local_similarity import LocalSimilarity as LocalSimilarity

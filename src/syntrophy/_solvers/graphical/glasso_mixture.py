@@ -42,11 +42,11 @@ def fit_mixture(
     membership: Matrix,
     penalty: float,
     *,
-    smallest: float,
-    least_variance: float,
+    min_size: float,
+    min_variance: float,
     tol: float = 1e-4,
 ) -> Mixture | None:
-    """Climb from ``membership``; return None if a class falls below ``smallest`` samples.
+    """Climb from ``membership``; return None if a class falls below ``min_size`` samples.
 
     A class with the share w of the samples has ``penalty / sqrt(w)`` on its correlations. ``tol``
     bounds the last change of the log-likelihood per sample.
@@ -55,12 +55,12 @@ def fit_mixture(
     corr, fits = np.empty((n_classes, p, p)), list[Precision]()
     for _ in range(_MAX_ROUNDS):
         sizes, density = membership.sum(axis=0), np.empty((n, n_classes))
-        if n_classes > 1 and sizes.min() < smallest:
+        if n_classes > 1 and sizes.min() < min_size:
             return None
         starts, fits = fits, []
         for k, weight in enumerate((membership / sizes).T):
             unit = x - weight @ x
-            spread = np.sqrt(np.maximum(weight @ unit**2, least_variance))
+            spread = np.sqrt(np.maximum(weight @ unit**2, min_variance))
             unit /= spread
             weighted = unit[weight > 1e-12] * np.sqrt(weight[weight > 1e-12, None])
             corr[k] = weighted.T @ weighted

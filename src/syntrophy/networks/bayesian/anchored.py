@@ -18,7 +18,7 @@ from syntrophy.core.table import Table
 from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.networks.bayesian.base import OnVariables, class_network, placed
 from syntrophy.networks.bayesian.constraints import Iamb
-from syntrophy.networks.bayesian.variables import only_features
+from syntrophy.networks.conditional.given import only_features
 from syntrophy.networks.regression.pairwise import PairwiseLinear
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.adjust import residuals, unit_columns
@@ -30,23 +30,23 @@ class Genotyped(OnVariables):
 
     Parameters
     ----------
-    markers
+    genotypes
         The name of their table. It holds numbers of alleles, which are used as they are.
     """
 
-    markers: str = "genotypes"
+    genotypes: str = "genotypes"
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:
-        return Raw() if name == self.markers else super().transform_for(name, table)
+        return Raw() if name == self.genotypes else super().transform_for(name, table)
 
     @override
     def filter_for(self, name: str) -> Filter:
-        return Filter(min_samples=5) if name == self.markers else super().filter_for(name)
+        return Filter(min_samples=5) if name == self.genotypes else super().filter_for(name)
 
     def is_marker(self, data: Data) -> Mask:
         """Return which features are markers."""
-        return (data.features["table"] == self.markers).to_numpy()
+        return (data.features["table"] == self.genotypes).to_numpy()
 
     @override
     def n_nodes(self, data: Data) -> int:
@@ -56,9 +56,9 @@ class Genotyped(OnVariables):
     def check(self, data: Data) -> None:
         if not 0 < self.n_nodes(data) < data.n_features:
             raise InputError(
-                f"{self.tag!r} needs a table of genotypes called {self.markers!r}, and another. "
+                f"{self.tag!r} needs a table of genotypes called {self.genotypes!r}, and another. "
                 f"The tables are {listing(block.name for block in data.blocks)}. Give it as "
-                f"{self.markers}=FILE, or name it in the setting markers."
+                f"{self.genotypes}=FILE, or name it in the setting genotypes."
             )
         super().check(data)
 
@@ -83,7 +83,7 @@ class GenotypeAnchored(Genotyped, Iamb):
     linkage: float = Field(default=0.5, gt=0, le=1)
 
     def _scan(self) -> PairwiseLinear:
-        return PairwiseLinear(predictors=(self.markers,), fdr=self.fdr)
+        return PairwiseLinear(predictors=(self.genotypes,), fdr=self.fdr)
 
     @override
     def check(self, data: Data) -> None:

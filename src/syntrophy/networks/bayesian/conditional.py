@@ -3,16 +3,16 @@
 import numpy as np
 from typing_extensions import override
 
-from syntrophy._arrays import Mask
 from syntrophy.core.data import Data
-from syntrophy.core.errors import InputError, listing, unknown
+from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.networks.bayesian.base import class_network, placed
 from syntrophy.networks.bayesian.constraints import Pc
-from syntrophy.networks.bayesian.variables import Variables, only_features, with_bends
-from syntrophy.networks.conditional.regressions import SparseRegression
+from syntrophy.networks.bayesian.variables import Variables, with_bends
+from syntrophy.networks.conditional.given import linked_features, only_features
+from syntrophy.networks.conditional.regressions import LassoEffects
 from syntrophy.prepare.traits import Names
 
 
@@ -30,22 +30,15 @@ class CovariatePc(Pc):
     citation = "After Gao and Cui (2015), Bioinformatics 31:3953."
 
     given: Names | None = None
-    regression: SparseRegression = SparseRegression()
-
-    def _modelled(self, data: Data) -> Mask:
-        if self.given is None:
-            return data.table_of == 0
-        return ~data.features["table"].isin(self.given).to_numpy()
+    regression: LassoEffects = LassoEffects()
 
     @override
     def n_nodes(self, data: Data) -> int:
-        return int(self._modelled(data).sum())
+        return int(linked_features(data, self.given).sum())
 
     @override
     def check(self, data: Data) -> None:
-        tables, own = [block.name for block in data.blocks], self._modelled(data)
-        for name in set(self.given or ()) - set(tables):
-            raise unknown("table", name, tables, "the study")
+        own = linked_features(data, self.given)
         if own.all() or not own.any() or self.test != "gaussian":
             raise InputError(
                 "'covariate-pc' needs a table to link, another to condition on, and the Gaussian "
@@ -56,7 +49,7 @@ class CovariatePc(Pc):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        own = self._modelled(data)
+        own = linked_features(data, self.given)
         inner = only_features(with_bends(data) if self.robust_test else data, own)
         others = np.flatnonzero(~own & ~data.absent)
         left, _, effects = self.regression.remove(inner, data.values[:, others])

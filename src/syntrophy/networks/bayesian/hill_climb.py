@@ -53,8 +53,8 @@ class HillClimb(BayesianNetwork):
         The imaginary sample size of BDeu.
     tabu
         The number of moves to try beyond a summit, during which none is undone.
-    restarts
-        The number of further climbs, each from a random graph equivalent to the best.
+    starts
+        The number of climbs. Each but the first starts from a random graph equivalent to the best.
     max_parents
         The most parents of a node. It also gets no more than one for every five samples.
     prior
@@ -75,7 +75,7 @@ class HillClimb(BayesianNetwork):
     levels: int = Field(default=3, ge=2, le=MOST_LEVELS)
     prior_samples: PositiveFloat = 1.0
     tabu: int = Field(default=10, ge=0, le=1000)
-    restarts: int = Field(default=10, ge=0, le=1000)
+    starts: int = Field(default=11, ge=1, le=1000)
     max_parents: int = Field(default=20, ge=1, le=100)
     prior: Annotated[Priors, PlainValidator(_priors)] = ()
     evidence: Evidence = ()
@@ -119,7 +119,7 @@ class HillClimb(BayesianNetwork):
         if prior:
             self._climb_with_prior(search, prior, data, rng)
         else:
-            search.run(self.tabu, self.restarts, rng)
+            search.run(self.tabu, self.starts - 1, rng)
         parents = search.parents
         if full := [k for k, own in enumerate(parents) if len(own) >= most]:
             names = listing(data.features["feature"].iloc[full], 3)
@@ -160,7 +160,7 @@ class HillClimb(BayesianNetwork):
         for _ in range(_PRIOR_ROUNDS):
             search.cost[child, parent], tried = plain - strength * lean, strength
             search.rescore(np.unique(child).tolist())
-            search.run(self.tabu, self.restarts, rng)
+            search.run(self.tabu, self.starts - 1, rng)
             if self.prior_strength is None:
                 strength = _expected_strength(search.parents, child, parent, lean, plain)
             if abs(strength - tried) < 0.1:

@@ -166,22 +166,6 @@ def sparse_level(p_values: Vector, n_nodes: int, n_pairs: int) -> float:
     return float(levels[passed].max(initial=levels[0]))
 
 
-def only_features(data: Data, kept: Mask) -> Data:
-    """Return the data of some features. A composition must be kept whole, or not at all."""
-    blocks, tables, start = [], np.unique(data.table_of[kept]), 0
-    for block in (data.blocks[k] for k in tables):
-        stop = start + int(kept[block.columns].sum())
-        blocks.append(replace(block, columns=slice(start, start := stop), variables=()))
-    return replace(
-        data,
-        values=data.values.compress(kept, axis=1),
-        present=data.present.compress(kept, axis=1),
-        blocks=tuple(blocks),
-        features=data.features[kept],
-        depth=data.depth[:, tables],
-    )
-
-
 def with_bends(data: Data) -> Data:
     """Add the squares and cubes of graded covariates, if there are samples enough.
 

@@ -16,96 +16,108 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.core.significance import benjamini_hochberg
+from syntrophy.measures.nulls.tails import two_sided
 from syntrophy.networks.graphical.criteria import as_several
 from syntrophy.networks.scored import Scored, unit_residuals
+from syntrophy.prepare.adjust import residuals
 
 
 class Mixglasso(Scored):
-    """Sort the samples into classes that each have their own means and sparse network.
+    """Sort the samples into clusters that each have their own means and sparse network.
 
-    An edge's estimate is the mean over the samples of their class's partial correlation.
+    An edge's estimate is the mean over the samples of their cluster's partial correlation.
 
     Parameters
     ----------
-    classes
+    clusters
         Their number, or several to try in turn until the BIC rises.
-    strength
-        A class of n samples has the penalty ``strength * sqrt(log p / n)`` on its correlations.
-    restarts
-        How many starts to try for each number of classes.
-    smallest
-        The fewest samples in a class.
-    least_variance
-        The least share of a feature's variance that a class can have. Without it, the samples that
-        lack some rare taxon would form a class.
+    penalty
+        A cluster of n samples has ``penalty * sqrt(log p / n)`` on its correlations.
+    fdr
+        Of the pairs that survive that penalty, a cluster keeps those whose partial correlation is
+        significant at this false discovery rate over all pairs. 1 keeps them all.
+    starts
+        How many starts to try for each number of clusters.
+    min_size
+        The fewest samples in a cluster.
+    min_variance
+        The least share of a feature's variance that a cluster can have. Without it, the samples
+        that lack some rare taxon would form a cluster.
     """
 
     citation = "Städler et al. (2017), Bioinformatics 33:2890."
 
-    classes: Annotated[
+    clusters: Annotated[
         tuple[PositiveInt, ...], BeforeValidator(as_several), Field(min_length=1)
     ] = (1, 2, 3, 4, 5)
-    strength: PositiveFloat = 2
-    restarts: PositiveInt = 6
-    smallest: int = Field(default=10, ge=3)
-    least_variance: float = Field(default=0.3, gt=0, lt=1)
+    penalty: PositiveFloat = 2
+    fdr: float = Field(default=0.05, gt=0, le=1)
+    starts: PositiveInt = 6
+    min_size: int = Field(default=10, ge=3)
+    min_variance: float = Field(default=0.3, gt=0, lt=1)
 
-    @override
-    def check(self, data: Data) -> None:
-        if data.n_features < 2:
-            raise InputError("A network needs two features or more. Loosen the filter.")
-
-    def best_mixture(self, x: Matrix, n_classes: int, context: Context) -> Mixture | None:
-        """Return the best of the restarts, unless all lost a class."""
-        penalty = self.strength * math.sqrt(math.log(x.shape[1]) / len(x))
+    def best_mixture(self, x: Matrix, n_clusters: int, context: Context) -> Mixture | None:
+        """Return the best of the starts, unless all lost a cluster."""
+        penalty = self.penalty * math.sqrt(math.log(x.shape[1]) / len(x))
 
         def restart(number: int, rng: np.random.Generator) -> Mixture | None:
-            # Classes that differ only in their networks are not found by their means.
+            # Clusters that differ only in their networks are not found by their means.
             labels = (
-                seeded_labels(x, n_classes, rng)
+                seeded_labels(x, n_clusters, rng)
                 if number % 2
-                else rng.integers(n_classes, size=len(x))
+                else rng.integers(n_clusters, size=len(x))
             )
-            start = 0.9 * np.eye(n_classes)[labels] + 0.1 / n_classes
-            limits = {"smallest": self.smallest, "least_variance": self.least_variance}
-            return fit_mixture(x, start, penalty, **limits)
+            start = 0.9 * np.eye(n_clusters)[labels] + 0.1 / n_clusters
+            return fit_mixture(
+                x, start, penalty, min_size=self.min_size, min_variance=self.min_variance
+            )
 
-        numbers = range(self.restarts if n_classes > 1 else 1)
+        numbers = range(self.starts if n_clusters > 1 else 1)
         fits = replicates(
             restart, numbers, seed=context.seed_for("starts"), workers=context.workers
         )
         return min(filter(None, fits), key=_bic, default=None)
 
+    def _network(self, mixture: Mixture, cluster: int, free: float) -> Graph:
+        """Refit a cluster's significant pairs. Adjustment left the share ``free`` of its dof."""
+        corr, p = mixture.corr[cluster, None], mixture.corr.shape[1]
+        source, target, _ = mixture.fits[cluster].partial_correlations()
+        partial = refitted(corr, np.ones(1), source, target)[1].clip(-1 + 1e-9, 1 - 1e-9)
+        degree = np.bincount(np.r_[source, target], minlength=p)
+        dof = free * mixture.membership[:, cluster].sum() - (degree[source] + degree[target]) / 2
+        p_values = two_sided(np.arctanh(partial) * np.sqrt(np.maximum(dof - 1, 0)))
+        kept = benjamini_hochberg(p_values, math.comb(p, 2)) <= self.fdr
+        ends = source[kept], target[kept]
+        return Graph(p, *ends, refitted(corr, np.ones(1), *ends)[1])
+
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         x, scores, best = unit_residuals(data, context.rng("closure")), {}, None
-        for n_classes in sorted(set(self.classes)):
-            if (mixture := self.best_mixture(x, n_classes, context)) is None:
+        for n_clusters in sorted(set(self.clusters)):
+            if (mixture := self.best_mixture(x, n_clusters, context)) is None:
                 break
-            scores[n_classes] = _bic(mixture)
+            scores[n_clusters] = _bic(mixture)
             if best is not None and _bic(best) <= _bic(mixture):
                 break
             best = mixture
         if best is None:
             raise InputError(
-                f"No start kept {min(self.classes)} classes of at least {self.smallest} samples. "
-                "Lower 'classes' or 'smallest'."
+                f"No start kept {min(self.clusters)} clusters of at least {self.min_size} samples. "
+                "Lower 'clusters' or 'min_size'."
             )
-        note(f"Classes of samples found: {len(best.fits)}. Their members are in 'membership'.")
+        note(f"Clusters of samples found: {len(best.fits)}. Their members are in 'membership'.")
         if not best.converged:
-            note("The classes were still changing when the search ended. Raise 'restarts'.")
+            note("The clusters were still changing when the search ended. Raise 'starts'.")
         order = np.argsort(-best.membership.sum(axis=0), kind="stable")
-        membership, partials = best.membership[:, order], []
-        for k in order:
-            source, target, _ = best.fits[k].partial_correlations()
-            values = refitted(best.corr[k, None], np.ones(1), source, target)[1]
-            partials.append(Graph(data.n_features, source, target, values).to_matrix())
+        membership, free = best.membership[:, order], residuals(data, x[:, :0]).dof / len(x)
+        partials = [self._network(best, k, free).to_matrix() for k in order]
         mean = np.tensordot(membership.mean(axis=0), partials, 1)
         graph = Graph.from_matrix(mean, np.any(partials, axis=0))
-        names, tried = [f"class_{k + 1}" for k in range(len(order))], np.array(list(scores))
+        names, tried = [f"cluster_{k + 1}" for k in range(len(order))], np.array(list(scores))
         details = {
-            "classes": {
-                "classes": tried,
+            "clusters": {
+                "clusters": tried,
                 "bic": np.array(list(scores.values())),
                 "chosen": tried == len(order),
             },
@@ -119,4 +131,6 @@ def _bic(mixture: Mixture) -> float:
     return math.log(len(mixture.membership)) * mixture.n_parameters() - 2 * mixture.log_likelihood
 
 
-preset("mixglasso", Mixglasso(), "Unrecorded classes of samples, each with its own sparse network.")
+preset(
+    "mixglasso", Mixglasso(), "Unrecorded clusters of samples, each with its own sparse network."
+)

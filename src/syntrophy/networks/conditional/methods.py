@@ -8,17 +8,18 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.data import Data, Terms
-from syntrophy.core.errors import InputError, listing, unknown
+from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures.correlation import cosines
 from syntrophy.networks.closure import opened
+from syntrophy.networks.conditional.given import linked_features, only_features
 from syntrophy.networks.conditional.regressions import (
     ExternalRegression,
     KernelRidge,
+    LassoEffects,
     Removed,
-    SparseRegression,
 )
 from syntrophy.networks.graphical.clime import Clime
 from syntrophy.networks.graphical.graphical_lasso import GraphicalLasso
@@ -46,35 +47,20 @@ class Conditional(OnScores):
     given: Names | None = None
     regression: ExternalRegression = KernelRidge()
 
-    def _given(self, data: Data) -> tuple[str, ...]:
-        return tuple(block.name for block in data.blocks[1:]) if self.given is None else self.given
-
     def modelled(self, data: Data) -> tuple[Data, Indices, Indices]:
         """Return the data with the given tables set aside, the columns kept, and the others."""
-        given, blocks, start = self._given(data), [], 0
-        for block in (block for block in data.blocks if block.name not in given):
-            blocks.append(replace(block, columns=slice(start, start := start + block.n_features)))
-        own = np.array([block.name not in given for block in data.blocks])
-        kept, others = np.flatnonzero(own[data.table_of]), np.flatnonzero(~own[data.table_of])
-        inner = replace(
-            data,
-            values=data.values.take(kept, axis=1),
-            present=data.present.take(kept, axis=1),
-            blocks=tuple(blocks),
-            features=data.features.take(kept),
-            depth=data.depth[:, own],
-            formulas={_EXTERNAL: Terms(data.values.take(others, axis=1), (), ())},
-        )
-        return inner, kept, others
+        own = linked_features(data, self.given)
+        external = {_EXTERNAL: Terms(data.values.compress(~own, axis=1), (), ())}
+        inner = replace(only_features(data, own), formulas=external)
+        return inner, np.flatnonzero(own), np.flatnonzero(~own)
 
     @override
     def check(self, data: Data) -> None:
-        tables, given = [block.name for block in data.blocks], self._given(data)
+        own = linked_features(data, self.given)
+        given = list(data.features["table"][~own].unique())
         if self.match == "pairwise" or self.measure.tag != "pearson":
             raise InputError(f"{self.tag!r} needs the settings match=shared and measure=pearson.")
-        for name in set(given) - set(tables):
-            raise unknown("table", name, tables, "the study")
-        if set(given) == set(tables):
+        if not own.any():
             raise InputError("Every table is in 'given'. Leave out the one to be linked.")
         by_kernel = isinstance(self.regression, KernelRidge)
         if by_kernel and data.n_samples > _MOST_SAMPLES_FOR_KERNEL:
@@ -115,7 +101,7 @@ class Conditional(OnScores):
         inner, kept, others = self.modelled(data)
         graph, columns = estimate.graph, estimate.edge_columns
         ends, values = kept[np.array([graph.source, graph.target])], graph.estimate
-        sparse = isinstance(self.regression, SparseRegression)
+        sparse = isinstance(self.regression, LassoEffects)
         if sparse and (effects := self._removed(inner).effects) is not None:
             feature, cause = np.nonzero(effects * (inner.occurrences[:, None] > 0))
             ends = np.hstack([ends, np.sort([kept[feature], others[cause]], axis=0)])
@@ -138,7 +124,7 @@ class ConditionalClime(Conditional, Clime):
 
     tag = "covariate-adjusted"
 
-    regression: ExternalRegression = SparseRegression()
+    regression: ExternalRegression = LassoEffects()
 
 
 class JointConditional(Conditional, HierarchicalJoint):
@@ -168,7 +154,7 @@ preset(
     "covariate-adjusted",
     ConditionalClime(),
     "Sparse effects of the other tables on the first, and CLIME on what they leave.",
-    SparseRegression.citation,
+    LassoEffects.citation,
 )
 preset(
     "joint-conditional",

@@ -80,7 +80,7 @@ class KernelRidge(ExternalRegression):
         return Removed(residuals(data, axes @ (kept[best].T * along)).values, information)
 
 
-class SparseRegression(ExternalRegression):
+class LassoEffects(ExternalRegression):
     """Remove the effects of a few external variables, chosen for each feature by the lasso.
 
     Parameters

@@ -56,21 +56,21 @@ class Linked(Joint):
 
     Parameters
     ----------
-    similarity
+    similarity_penalty
         That penalty, as a multiple of ``penalty``. Of several values, EBIC or cross-validation
         chooses one; otherwise the first is used.
     """
 
-    similarity: Candidates = (0.25, 0.05, 1.0)
+    similarity_penalty: Candidates = (0.25, 0.05, 1.0)
 
     @override
     def estimate_stacked(self, data: Data, context: Context) -> NetworkEstimate:
         def fit(similarity: float) -> NetworkEstimate:
-            fixed = self.model_copy(update={"similarity": (similarity,)})
+            fixed = self.model_copy(update={"similarity_penalty": (similarity,)})
             return Joint.estimate_stacked(fixed, data, context)
 
         several = data.groups is not None and data.groups.any()
-        return best_of("similarity", self.similarity if several else (0.0,), fit)
+        return best_of("similarity_penalty", self.similarity_penalty if several else (0.0,), fit)
 
 
 def split(data: Data) -> list[Data]:

@@ -72,7 +72,7 @@ class TwoWayJoint(Linked):
     @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
         identity = pd.factorize(data.features["feature"])[0]
-        return RootPath(self.groups(data, context, weights), self.similarity[0], identity)
+        return RootPath(self.groups(data, context, weights), self.similarity_penalty[0], identity)
 
 
 class RootPath(StackedPath):

@@ -36,7 +36,7 @@ class JointGlasso(Linked):
     @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
         groups = self.groups(data, context, weights)
-        return _JointPath(groups, self.similarity[0], self.link == "fused")
+        return _JointPath(groups, self.similarity_penalty[0], self.link == "fused")
 
 
 class _JointPath(StackedPath):
@@ -68,6 +68,6 @@ preset(
 )
 preset(
     "joint-glasso-group",
-    JointGlasso(link="group", similarity=(1.0, 0.25, 4.0)),
+    JointGlasso(link="group", similarity_penalty=(1.0, 0.25, 4.0)),
     "The group joint graphical lasso: groups' networks that share edges, but not their strengths.",
 )

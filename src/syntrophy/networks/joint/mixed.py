@@ -1,5 +1,7 @@
 """The mixed graphical model of several groups, with their regressions fused."""
 
+from dataclasses import replace
+
 import numpy as np
 from typing_extensions import override
 
@@ -34,9 +36,6 @@ class JointMixed(Linked, KeepsCodes):
     @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
         parts, binary = split(data), binary_columns(data)
-        variable = np.arange(data.n_features)
-        for block in (block for block in data.blocks if block.variables):
-            variable[block.columns] = block.columns.start + np.array(block.variables)
         corr, _, sizes, found = self.groups(data, context, weights)
         designs, states = [], []
         for part, has in zip(parts, found, strict=True):
@@ -45,12 +44,13 @@ class JointMixed(Linked, KeepsCodes):
             states.append(np.where(has[binary], y, np.nan))
             designs.append(_design(part, has))
         corr = np.where(found[:, :, None] & found[:, None], corr, np.eye(len(binary)))
-        weights = np.where(variable[:, None] == variable, np.inf, 1 if weights is None else weights)
+        distinct = replace(data, pairs="all").chosen_matrix
+        weights = np.where(distinct, 1 if weights is None else weights, np.inf)
         np.fill_diagonal(weights, 1)
         spread = np.ones(len(binary))
         spread[binary] = np.maximum(np.nanstd(data.values[:, binary], axis=0), 1e-6)
         nodes = FusedNodes(designs, states, binary, sizes)
-        return _MixedPath((corr, weights, sizes, found), nodes, spread, self.similarity[0])
+        return _MixedPath((corr, weights, sizes, found), nodes, spread, self.similarity_penalty[0])
 
 
 def _design(part: Data, found: Mask) -> Matrix:

@@ -20,7 +20,7 @@ from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Clr, Transform
 from syntrophy.prepare.sizes import WithSize
 
-_MOST_PREDICTORS = 3000
+_MOST_PREDICTORS = 3_000
 _RANKS = ("genus", "family", "order", "class", "phylum")
 
 

@@ -43,8 +43,8 @@ class ForestScreen(Regression):
     genotypes
         A table of markers, which grows no forest. Each survivor is mapped to its best marker, and
         of a table's survivors at one locus only the most important is linked.
-    fdr, same_locus
-        The false discovery rate of that mapping, and the least correlation of one locus's markers.
+    fdr, linkage
+        The false discovery rate of that mapping, and the least r² of one locus's markers.
     """
 
     needs_two_sides = True
@@ -59,7 +59,7 @@ class ForestScreen(Regression):
     at: float = Field(default=0.1, ge=0, le=1)
     genotypes: str | None = None
     fdr: float = Field(default=0.05, gt=0, le=1)
-    same_locus: float = Field(default=0.8, gt=0, le=1)
+    linkage: float = Field(default=0.64, gt=0, le=1)
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:
@@ -116,7 +116,7 @@ class ForestScreen(Regression):
             mapped, dosages = q <= self.fdr, sides.x[:, peaks]
             loci[mapped] = sides.names(sides.predictors[peaks[mapped]])
             unit = unit_columns(dosages - dosages.mean(axis=0))
-            rivals = (np.abs(unit.T @ unit) >= self.same_locus - 1e-9) & (sets[:, None] == sets)
+            rivals = (np.square(unit.T @ unit) >= self.linkage - 1e-9) & (sets[:, None] == sets)
             rivals &= np.outer(mapped, mapped) & ~np.eye(len(sets), dtype=bool)
             for survivor in np.argsort(-importance, kind="stable"):
                 linked[rivals[survivor] & linked[survivor]] = False

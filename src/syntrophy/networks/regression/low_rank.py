@@ -85,20 +85,20 @@ class SparseReducedRank(ReducedRank):
 
     Parameters
     ----------
-    column_weight
+    column_penalty
         A penalty that drops whole responses too, as a multiple of that on predictors; try 0.5.
         The fit is then the mode of a model after Goh, Dey and Chen (2017).
     """
 
     citation = "Chen and Huang (2012), J Am Stat Assoc 107:1533."
 
-    column_weight: NonNegativeFloat = 0.0
+    column_penalty: NonNegativeFloat = 0.0
 
     def _maker(self, rank: int) -> Maker:
         def make(x: Matrix, y: Matrix) -> SparseLowRank:
             start = Spectrum(x).factors(y, x.shape[1] / len(x), rank)[1]
-            if self.column_weight:
-                return TwoWayLowRank(x, y, start, self.column_weight)
+            if self.column_penalty:
+                return TwoWayLowRank(x, y, start, self.column_penalty)
             return SparseLowRank(x, y, start)
 
         return make
@@ -126,7 +126,7 @@ class SparseReducedRank(ReducedRank):
         assert strength is not None
         assert isinstance(model, SparseLowRank)
         coef, v = solved(model, strength), model.loadings
-        if self.column_weight:
+        if self.column_penalty:
             v = np.linalg.svd(coef, full_matrices=False)[2][:rank].T
             v[~coef.any(axis=0)] = 0
         a = coef @ v

@@ -168,7 +168,7 @@ class SparseRegression(WithPriors):
         return sides.network(coef[:p], edges, details)
 
     def _significant(self, sides: Sides, x: Matrix, coef: Matrix, groups: Indices | None) -> Mask:
-        """Return which coefficients are edges: those known, or in a group with a significant one."""
+        """Return which coefficients are edges: the known, the significant, and their groups."""
         selected = coef[: len(sides.predictors)] != 0
         if self.fdr == 1 or not selected.any():
             return selected

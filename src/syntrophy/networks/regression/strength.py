@@ -138,7 +138,7 @@ class Stability(Strength):
     false_edges
         A bound on the expected number of false edges in the whole network. It sets how many
         coefficients, the largest of all responses, are selected in each half.
-    threshold
+    min_stability
         An edge must be selected in at least this share of the halves.
     subsamples
         How many halves to draw.
@@ -147,14 +147,14 @@ class Stability(Strength):
     citation = "Meinshausen and Bühlmann (2010), J R Stat Soc B 72:417."
 
     false_edges: PositiveFloat = 1.0
-    threshold: float = Field(default=0.6, gt=0.5, le=1)
+    min_stability: float = Field(default=0.6, gt=0.5, le=1)
     subsamples: int = Field(default=100, ge=10, le=10_000)
 
     @override
     def solve(self, tasks: Sequence[Task], data: Data, context: Context) -> list[Outcome]:
         design = Halves.of(data.n_samples, data.subjects, data.strata)
         n_allowed = max(sum(task.n_allowed for task in tasks), 1)
-        size = int(math.sqrt(self.false_edges * (2 * self.threshold - 1) * n_allowed))
+        size = int(math.sqrt(self.false_edges * (2 * self.min_stability - 1) * n_allowed))
         size = min(size, n_allowed // 2)
         # Chance alone would give twice the coefficients wanted, so the largest are a real choice.
         level = -special.ndtri(min((size + 0.5) / n_allowed, 0.4))
@@ -189,7 +189,7 @@ class Stability(Strength):
                 total += coef
         outcomes = []
         for count, total in zip(counts, sums, strict=True):
-            stable = count >= self.threshold * self.subsamples - 1e-9
+            stable = count >= self.min_stability * self.subsamples - 1e-9
             coef, none = stable * total / np.maximum(count, 1), np.zeros(len(count))
             whole = penalised.Fit(coef, none, none + np.nan, none == 0)
             outcomes.append(Outcome(whole, stability=count / self.subsamples))

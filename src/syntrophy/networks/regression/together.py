@@ -136,13 +136,13 @@ class Voted(Together):
 
     Parameters
     ----------
-    votes
+    min_stability
         With cross-validation, an edge must also be chosen in at least this share of the folds.
     at
         An edge's estimate, the coefficient with both sides at unit variance, must reach this size.
     """
 
-    votes: float = Field(default=0.8, ge=0, le=1)
+    min_stability: float = Field(default=0.8, ge=0, le=1)
     at: NonNegativeFloat = 0.1
 
     @abstractmethod
@@ -163,7 +163,7 @@ class Voted(Together):
         text, found = min(searches.items(), key=lambda item: min(item[1].errors))
         note(text)
         coef = solved(makers[text](x, y), found.best)
-        kept = (coef != 0) & (np.abs(coef) >= self.at) & (found.votes >= self.votes - 1e-9)
+        kept = (coef != 0) & (np.abs(coef) >= self.at) & (found.votes >= self.min_stability - 1e-9)
         return sides.network(coef, kept, found.table(), stability=found.votes)
 
 
@@ -174,14 +174,14 @@ class Remmap(Voted, WithPriors):
 
     Parameters
     ----------
-    row_weight
+    row_penalty
         The row penalty over the lasso's, in units of the root of the number of responses. By
         default the best of 0.05, 0.15 and 0.4 in cross-validation, and without that 0.15.
     """
 
     citation = "Peng et al. (2010), Ann Appl Stat 4:53."
 
-    row_weight: NonNegativeFloat | None = None
+    row_penalty: NonNegativeFloat | None = None
 
     @override
     def check(self, data: Data) -> None:
@@ -199,7 +199,7 @@ class Remmap(Voted, WithPriors):
         def maker(weight: float) -> Maker:
             return lambda x, y: SparseRows(x, y, weight * root, known)
 
-        weights = (0.15, 0.05, 0.4) if self.row_weight is None else (self.row_weight,)
+        weights = (0.15, 0.05, 0.4) if self.row_penalty is None else (self.row_penalty,)
         return {f"The weight of the row penalty was {w:g}.": maker(w) for w in weights}
 
 
