@@ -73,7 +73,7 @@ def _frames(features: int) -> dict[str, pd.DataFrame]:
         "taxonomy": study.tables["taxa"].features.rename_axis("feature"),
         "pedigree": pedigree,
         "network": pairs.assign(estimate=rng.uniform(0.2, 1, len(pairs))),
-        "prior": pairs.assign(p_value=rng.uniform(0, 0.05, len(pairs))),
+        "prior": pairs.assign(target=pairs["target"].str.replace("T", "mtb_"), p_value=0.01),
         "pathway": pairs[::3].assign(kind=rng.choice(["activates", "inhibits"], len(pairs[::3]))),
         "reactions": _reactions(taxa.columns),
     }
