@@ -8,6 +8,7 @@ from factor_support import assert_rare
 import syntrophy as sy
 from syntrophy.core.method import Context
 from syntrophy.factors.preparation import Tables, adjusted
+from syntrophy.factors.set_links import largest_root
 from syntrophy.factors.shuffling import Shuffler
 
 SUBJECT = np.repeat(np.arange(12), [2, 3, 4, 5] * 3)
@@ -83,3 +84,23 @@ def test_mixed_communities_are_signatures_despite_a_dominant_taxon():
     shares[:, 0] = rng.lognormal(3, 1, 150)
     counts = rng.multinomial(20_000, shares / shares.sum(axis=1, keepdims=True))
     assert sy.fit(study_of({"a": counts}), "nmf").factors["supported"].sum() >= 3
+
+
+def test_the_test_of_a_first_canonical_correlation_keeps_its_level():
+    rng = np.random.default_rng(0)
+    for p, q in [(1, 4), (3, 3), (4, 8)]:
+        one, other = (np.linalg.qr(rng.normal(size=(3000, 80, k)))[0] for k in (p, q))
+        first = np.linalg.norm(one.transpose(0, 2, 1) @ other, 2, axis=(1, 2))
+        assert 0.03 < np.mean(largest_root(first, np.array(p), np.array(q), 80) <= 0.05) < 0.06
+
+
+@pytest.mark.parametrize("margins", ["log-normal", "dominant"])
+@pytest.mark.parametrize("method", ["set-cca", "kmf"])
+def test_sets_of_unrelated_taxa_are_seldom_linked(method, margins):
+    def is_linked(seed):
+        study = sy.simulate(graph="null", margins=margins, features=40, seed=seed).study
+        ids = next(iter(study.tables.values())).features.index
+        sets = {f"set{k}": list(ids[k::5]) for k in range(5)}
+        return len(sy.fit(study, method, settings={"sets": sets}).details["sets"]) > 0
+
+    assert_rare([1 - is_linked(seed) for seed in range(12)])

@@ -21,6 +21,8 @@ def test_a_few_samples_are_projected_to_where_the_fit_had_them(name, tmp_path):
         options = {
             "settings": {"networks": sy.fit(study, "spearman", settings={"select.alpha": 0.5})}
         }
+    if name == "set-cca":  # new samples cannot follow its default transform
+        options = {"settings": options["settings"] | {"transform": "log-ratios"}}
     fitted = sy.fit(study, name, adjust="site + day", **options)
     loaded = sy.load(fitted.save(tmp_path / "fit", report=False))
     few = study.subset(["S4", "S9"])  # both from the second site

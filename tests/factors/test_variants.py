@@ -111,7 +111,9 @@ def test_sets_are_linked_by_the_least_angle_between_their_own_features():
     values[:, 5] += values[:, 0] - values[:, 1]
     columns = {"p": [0, 1, 2, 3], "q": [4, 5, 6], "r": [7, 8, 9, 10], "s": [10, 11, 12, 13, 14]}
     sets = {name: [f"a{j}" for j in own] for name, own in columns.items()}
-    result = sy.fit(study_of({"a": values}), "set-cca", settings={"sets": sets, "top": 1})
+    result = sy.fit(
+        study_of({"a": values}), "set-cca", settings={"sets": sets, "max_share": 1, "fdr": 1}
+    )
     links = result.details["sets"]
     assert len(links) == 6
     assert links.iloc[0][["source", "target"]].tolist() == ["p", "q"]

@@ -14,9 +14,11 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.factors.base import Columns, FactorMethod, Found, factor_columns
+from syntrophy.factors.closure import for_links
 from syntrophy.factors.preparation import Tables
 from syntrophy.io.side.members import Named, file_of, sets_of
-from syntrophy.prepare.adjust import residuals, unit_columns
+from syntrophy.measures.corrected import without_closure
+from syntrophy.measures.correlation import cosines
 
 # The similarity of all pairs of features is the model's input, so it must be held.
 _MOST_FEATURES = 5000
@@ -66,8 +68,9 @@ class KnownSets(FactorMethod):
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
         known = sets_of(self.sets, data.features, "sets", _LEAST_MEMBERS, _MOST_SETS)
         values, given = side_by_side(tables.values), known.marks().astype(np.float64)
-        unit = unit_columns(residuals(data, values).values)
-        similar, noise = (unit.T @ unit).astype(np.float32), 2 / np.sqrt(tables.dof)
+        (independent, dof), described = for_links(tables, data)
+        similar = without_closure(cosines(independent), described).astype(np.float32)
+        noise = 2 / np.sqrt(dof)
         similar[similar < noise] = 0
         members, links, converged = _fitted(similar, given, self.membership_penalty, self.penalty)
         if not converged:
@@ -78,7 +81,9 @@ class KnownSets(FactorMethod):
             links[order][:, order],
             pd.Index(known.names)[order],
         )
-        a, b = np.nonzero(np.triu(links, 1))
+        supported = (np.diag(links) > noise) & ((members >= 0.5).sum(axis=0) > 1)
+        # The few chance correlations that pass the bar give every two sets a slight link.
+        a, b = np.nonzero(np.triu(links > noise / 2, 1) & np.outer(supported, supported))
         strongest = np.argsort(-links[a, b], kind="stable")
         a, b, given = a[strongest], b[strongest], given[:, order]
         details: dict[str, Columns] = {
@@ -86,7 +91,7 @@ class KnownSets(FactorMethod):
             "links": factor_columns(links),
         }
         columns = {
-            "supported": (np.diag(links) > noise) & ((members >= 0.5).sum(axis=0) > 1),
+            "supported": supported,
             "set": names,
             "cohesion": np.diag(links),
             "known": given.sum(axis=0).astype(np.int64),

@@ -65,7 +65,7 @@ def repeatable(transform: Transform) -> Transform:
     if transform.tag not in _SAMPLE_BY_SAMPLE or (zeros is not None and zeros.models_features):
         raise InputError(
             f"The transform {transform.tag!r}, as it was set, depends on all the samples of the "
-            "fit, so new ones cannot follow it. Fit with the default transform."
+            "fit, so new ones cannot follow it. Fit with transform=log-ratios."
         )
     return transform
 
