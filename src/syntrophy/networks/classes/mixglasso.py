@@ -10,15 +10,13 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.graphical.glasso_mixture import Mixture, fit_mixture, seeded_labels
-from syntrophy._solvers.graphical.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.core.significance import benjamini_hochberg
-from syntrophy.measures.nulls.tails import two_sided
 from syntrophy.networks.graphical.criteria import as_several
+from syntrophy.networks.graphical.significant import significant
 from syntrophy.networks.scored import Scored, unit_residuals
 from syntrophy.prepare.adjust import residuals
 
@@ -79,18 +77,6 @@ class Mixglasso(Scored):
         )
         return min(filter(None, fits), key=_bic, default=None)
 
-    def _network(self, mixture: Mixture, cluster: int, free: float) -> Graph:
-        """Refit a cluster's significant pairs. Adjustment left the share ``free`` of its dof."""
-        corr, p = mixture.corr[cluster, None], mixture.corr.shape[1]
-        source, target, _ = mixture.fits[cluster].partial_correlations()
-        partial = refitted(corr, np.ones(1), source, target)[1].clip(-1 + 1e-9, 1 - 1e-9)
-        degree = np.bincount(np.r_[source, target], minlength=p)
-        dof = free * mixture.membership[:, cluster].sum() - (degree[source] + degree[target]) / 2
-        p_values = two_sided(np.arctanh(partial) * np.sqrt(np.maximum(dof - 1, 0)))
-        kept = benjamini_hochberg(p_values, math.comb(p, 2)) <= self.fdr
-        ends = source[kept], target[kept]
-        return Graph(p, *ends, refitted(corr, np.ones(1), *ends)[1])
-
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         x, scores, best = unit_residuals(data, context.rng("closure")), {}, None
@@ -111,7 +97,10 @@ class Mixglasso(Scored):
             note("The clusters were still changing when the search ended. Raise 'starts'.")
         order = np.argsort(-best.membership.sum(axis=0), kind="stable")
         membership, free = best.membership[:, order], residuals(data, x[:, :0]).dof / len(x)
-        partials = [self._network(best, k, free).to_matrix() for k in order]
+        partials = []
+        for k, size in zip(order, membership.sum(axis=0), strict=True):
+            selected = Graph(data.n_features, *best.fits[k].partial_correlations())
+            partials.append(significant(selected, best.corr[k], free * size, self.fdr).to_matrix())
         mean = np.tensordot(membership.mean(axis=0), partials, 1)
         graph = Graph.from_matrix(mean, np.any(partials, axis=0))
         names, tried = [f"cluster_{k + 1}" for k in range(len(order))], np.array(list(scores))

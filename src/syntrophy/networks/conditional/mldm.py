@@ -1,9 +1,11 @@
 """mLDM: associations among taxa, and with their environment, from the likelihood of the counts."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
@@ -18,6 +20,7 @@ from syntrophy.networks.closure import open_residuals
 from syntrophy.networks.graphical.criteria import CrossValidation
 from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.graphical.penalised import Penalised
+from syntrophy.networks.graphical.significant import significant
 from syntrophy.networks.graphical.tuning import Penalty, Tuning
 from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
 from syntrophy.prepare import Filter, Transform
@@ -38,6 +41,9 @@ class Mldm(Penalised):
     effect_penalty
         The penalty on the effects of the other tables, where 1 asks of an effect about the
         same correlation as ``penalty`` does of two taxa.
+    fdr
+        With ``refit``, a proposed edge must be significant at this false discovery rate. The model
+        takes in the taxa that vary most first, whether or not they are linked.
     """
 
     citation = "Yang, Chen and Chen (2017), Cell Syst 4:129."
@@ -49,6 +55,7 @@ class Mldm(Penalised):
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
     effect_penalty: PositiveFloat = 1
+    fdr: float = Field(default=0.05, gt=0, le=1)
 
     @override
     def check(self, data: Data) -> None:
@@ -93,7 +100,9 @@ class Mldm(Penalised):
         closed = replace(block, sensitivity=sensitivity[block.columns])
         blocks = tuple(closed if other is block else other for other in data.blocks)
         corr = cosines(open_residuals(replace(data, values=scores, blocks=blocks)))
-        return _MldmPath(corr, weights, model, (taxa, others), self.effect_penalty)
+        dof = residuals(data, scores[:, :0]).dof
+        tested = partial(significant, corr=corr, dof=dof, fdr=self.fdr)
+        return _MldmPath(corr, weights, model, (taxa, others), self.effect_penalty, tested)
 
 
 class _MldmPath(PenaltyPath):
@@ -104,9 +113,10 @@ class _MldmPath(PenaltyPath):
         model: LatentCounts,
         columns: tuple[Indices, Indices],
         effect_penalty: float,
+        tested: Callable[[Graph], Graph],
     ) -> None:
         super().__init__(corr, weights)
-        self._model, self._effect_penalty = model, effect_penalty
+        self._model, self._effect_penalty, self._tested = model, effect_penalty, tested
         self._taxa, self._others = columns
         self._graphs: dict[float, Graph] = {}
         cov = np.cov(model.residuals().T)
@@ -115,6 +125,15 @@ class _MldmPath(PenaltyPath):
 
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
+        proposed = self._proposed(penalty, precise)
+        if not self.refit:
+            return proposed
+        kept = self._tested(proposed)
+        # Once most of a proposal is noise, tuning sees all of it, and so ends its search.
+        spent = proposed.n_edges > 2 * (kept.n_edges + len(self.matrix))
+        return proposed if spent and not precise else kept
+
+    def _proposed(self, penalty: float, precise: bool) -> Graph:
         # The latent values drift, so a second visit would not give the graph that was judged.
         if self.refit and penalty in self._graphs:
             return self._graphs[penalty]
@@ -122,12 +141,12 @@ class _MldmPath(PenaltyPath):
         alike = penalty / self._variance**0.5 / (self._variance + penalty)
         self.converged = model.solve(penalty, alike * self._effect_penalty, tol)
         assert model.fit is not None
-        source, target, partial = model.fit.partial_correlations()
+        source, target, tie = model.fit.partial_correlations()
         cause, taxon = np.nonzero(model.effects)
         effect = model.effects[cause, taxon] / model.logs.std(axis=0)[taxon]
         first = np.r_[self._taxa[source], self._others[cause]]
         ends = np.sort([first, self._taxa[np.r_[target, taxon]]], axis=0)
-        self._graphs[penalty] = Graph(len(self.matrix), ends[0], ends[1], np.r_[partial, effect])
+        self._graphs[penalty] = Graph(len(self.matrix), ends[0], ends[1], np.r_[tie, effect])
         return self._graphs[penalty]
 
     @override
