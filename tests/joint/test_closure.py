@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from gaussian_support import draw, found, tables
+from support import edge_set
 
 import syntrophy as sy
 
@@ -55,3 +56,13 @@ def test_unrelated_tables_are_not_linked(name):
 def test_too_few_taxa_are_refused():
     with pytest.raises(sy.InputError, match="add up to 1"):
         sy.fit(tables(t=reads([], 50, 3, np.random.default_rng(2))), "prior-glasso")
+
+
+@pytest.mark.parametrize("name", ["mldm", "prior-glasso", "covariate-adjusted", "joint-glasso"])
+def test_few_edges_are_false_among_few_taxa(name):
+    simulations = [sy.simulate(samples=300, features=15, seed=seed) for seed in (21, 22, 23)]
+
+    fits = [(edge_set(sy.fit(s.study, name).edges), edge_set(s.edges)) for s in simulations]
+
+    true, n_found, planted = np.sum([(len(a & b), len(a), len(b)) for a, b in fits], axis=0)
+    assert true > max(0.7 * planted, 0.87 * n_found)

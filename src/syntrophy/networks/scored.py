@@ -1,23 +1,28 @@
 """The defaults of the graphical models that have no published preparation to follow."""
 
+import math
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
+from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
-from syntrophy.measures.adjusted import closed_blocks
+from syntrophy.core.significance import benjamini_hochberg
+from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.networks.base import NetworkMethod
 from syntrophy.networks.closure import open_residuals
 from syntrophy.networks.graphical.criteria import Ebic
 from syntrophy.networks.graphical.penalised import OnCorrelations
+from syntrophy.networks.graphical.significant import edge_scores, pooled_p_values
 from syntrophy.networks.graphical.tuning import Penalty, Tuning
 from syntrophy.prepare import DepthAware, Filter, Transform
-from syntrophy.prepare.adjust import unit_columns
+from syntrophy.prepare.adjust import residuals, unit_columns
 from syntrophy.prepare.scores import CensoredScores
 
 # The scores of rarer features are too far from normal for a Gaussian likelihood to judge edges by.
@@ -48,10 +53,44 @@ class Scored(NetworkMethod):
 
 
 class OnScores(Scored, OnCorrelations):
-    """A penalised method on normal scores, tuned by EBIC."""
+    """A penalised method on normal scores, tuned by EBIC.
+
+    Parameters
+    ----------
+    fdr
+        With ``refit`` and a tuned penalty, an edge must also be significant at this false discovery
+        rate. A pair with a lower penalty needs as much less.
+    """
 
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
+    fdr: float = Field(default=0.05, gt=0, le=1)
+
+    def identities(self, data: Data) -> Indices:
+        """Return a number for each feature, the same for those whose edges support each other."""
+        return np.arange(data.n_features)
+
+    @override
+    def _tuned(self, data: Data, context: Context) -> NetworkEstimate:
+        found = super()._tuned(data, context)
+        graph, p = found.graph, data.n_features
+        if not (self.refit and isinstance(self.penalty, Tuning) and graph.n_edges):
+            return found
+        # A joint method lays the networks of its groups side by side.
+        dof = np.full(graph.n_edges, float(residuals(data, data.values[:, :0]).dof))
+        if data.groups is not None and graph.n_nodes > p:
+            dof *= np.bincount(data.groups)[graph.source // p] / data.n_samples
+        scores, ends = edge_scores(graph, dof), (graph.source % p, graph.target % p)
+        doubt = bias_loadings(data, data.values)
+        scores /= np.sqrt(1 + dof * (doubt[:, ends[0]] * doubt[:, ends[1]]).sum(axis=0))
+        if (weights := self.pair_weights(data)) is not None:
+            scores /= weights[ends].clip(1e-9, 1)
+        identity = self.identities(data)
+        pair = np.unique(np.sort(identity[np.array(ends)], axis=0), axis=1, return_inverse=True)[1]
+        p_values = pooled_p_values(scores, graph.estimate, pair)
+        kept = benjamini_hochberg(p_values, math.comb(identity.max() + 1, 2))[pair] <= self.fdr
+        columns = {name: column[kept] for name, column in found.edge_columns.items()}
+        return replace(found, graph=graph.take(kept), edge_columns=columns)
 
     @override
     def correlations(self, data: Data, context: Context) -> Matrix:

@@ -65,14 +65,19 @@ class TwoWayJoint(Linked):
             )
 
     @override
+    def identities(self, data: Data) -> Indices:
+        return pd.factorize(data.features["feature"])[0]
+
+    @override
     def pair_weights(self, data: Data) -> Matrix:
         given, table = super().pair_weights(data), pd.factorize(data.features["table"])[0]
         return np.where(table[:, None] == table, 1.0 if given is None else given, np.inf)
 
     @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
-        identity = pd.factorize(data.features["feature"])[0]
-        return RootPath(self.groups(data, context, weights), self.similarity_penalty[0], identity)
+        return RootPath(
+            self.groups(data, context, weights), self.similarity_penalty[0], self.identities(data)
+        )
 
 
 class RootPath(StackedPath):
