@@ -172,13 +172,8 @@ def _spellings(name: str, times: Counter[str]) -> dict[str, str | None]:
     spelling: dict[str, str | None] = {label: label for label in labels} | dict.fromkeys(MISSING)
     if len(labels) <= _MAX_GROUPS:
         spelling |= usual_spellings(words_among(labels), name)
-    if (
-        "NA" in times
-        and labels
-        and (
-            _REGIONS.intersection(labels) or (len(labels) == 1 and 4 * times["NA"] > times.total())
-        )
-    ):
+    is_group = len(labels) == 1 and 4 * times["NA"] > times.total()
+    if "NA" in times and (is_group or _REGIONS.intersection(labels)):
         note(f"In column {name!r}, 'NA' was read as a label. An empty cell is a missing value.")
         spelling["NA"] = "NA"
     return spelling

@@ -56,9 +56,13 @@ def ranks_of(features: pd.DataFrame) -> pd.DataFrame:
     if parsed.columns.empty:
         return pd.DataFrame(index=features.index)
     for rank, names in parsed.items():
-        usual_first = sorted(names.dropna().unique(), key=lambda n: n != n.capitalize().strip("."))
+        usual_first = sorted(names.dropna().unique(), key=_oddness)
         parsed[rank] = names.map(usual_spellings(usual_first, str(rank)))
     return parsed.infer_objects().take(codes).set_axis(features.index)
+
+
+def _oddness(name: str) -> tuple[bool, bool]:
+    return not name.isascii(), name != name.capitalize().removesuffix(".")
 
 
 def _lineages(features: pd.DataFrame) -> list[str]:
