@@ -42,12 +42,12 @@ for (share in 0:4 / 4) for (ridge in 10^seq(-2, 2, 0.5)) {{
   if (error < best) {{ best <- error; chosen <- K; r <- ridge }}
 }}
 {predict}"""
-_KSVM = _MIXES.format(
-    kernel="kernelMatrix(rbfdot(1 / (2 * ncol(z))), z)@.Data",
-    error="cross(ksvm(as.kernelMatrix(K[a, a]), factor(y), C=1 / ridge, cross=5))",
-    predict="""m <- ksvm(as.kernelMatrix(chosen[a, a]), factor(y), C=1 / r)
-predict(m, as.kernelMatrix(chosen[-a, a][, SVindex(m)]), type="decision")""",
-)
+# Equal shares and one cost: with the whole grid, kernlab would fit 1,350 more machines.
+_KSVM = """both <- rbind(x, new); a <- seq_len(nrow(x))
+K <- Reduce(`+`, lapply(1:2, function(b) {
+  z <- both[, T[, 1] == b]; kernelMatrix(rbfdot(1 / (2 * ncol(z))), z)@.Data / 2 }))
+m <- ksvm(as.kernelMatrix(K[a, a]), factor(y), C=1)
+predict(m, as.kernelMatrix(K[-a, a][, SVindex(m)]), type="decision")"""
 _KRIGING = _MIXES.format(
     kernel="tcrossprod(z) / ncol(z)",
     error="""{ P <- chol2inv(chol(K[a, a] + diag(ridge, length(a)))); q <- rowSums(P)
@@ -121,7 +121,7 @@ CASES = [
     _case("reduce-join", "two", "glmnet", _PCS + _GLMNET.format("binomial", 0.5, 0.01), 4400),
     _case("omic-kriging", "number", "R", _KRIGING),
     _case("omic-kriging", "number", "R", _KRIGING, 4400),
-    _case("predict-kernel", "two", "kernlab", _KSVM, machine="svm"),
+    _case("predict-kernel", "two", "kernlab", _KSVM, machine="svm", table_weights="equal", ridge=1),
     _case(
         "predict-forest",
         "two",

@@ -6,15 +6,18 @@ coefficients and the covariance have closed forms, and are profiled out. The cov
 towards that of independent taxa by as many imagined samples as there are taxa.
 """
 
-from typing import Any, NamedTuple
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._solvers.compositions.newton import LONGEST_STEP
 from syntrophy._solvers.regression.multitask import descend_rows
 
 _ROUNDS, _STEPS, _ALTERNATIONS = 25, 40, 100
+_MEMORY = 4
 
 
 class Latent(NamedTuple):
@@ -80,31 +83,52 @@ class _Bound:
         return float(loss), np.concatenate([slope.ravel() for slope in slopes])
 
 
+def _descend(
+    bound: _Bound, point: Vector, loss: float, slope: Vector, curvature: Vector
+) -> tuple[Vector, float, Vector]:
+    """Take steps of L-BFGS. SciPy's, which allows for bounds, costs as much again as ``bound``."""
+    history: deque[tuple[Vector, Vector, float]] = deque(maxlen=_MEMORY)
+    guess = 1 / curvature
+    for _ in range(_STEPS):
+        step, shares = -slope, []
+        for moved, turned, product in reversed(history):
+            shares.append(moved @ step / product)
+            step = blas.daxpy(turned, step, a=-shares[-1])
+        step *= guess
+        for (moved, turned, product), share in zip(history, reversed(shares), strict=True):
+            step = blas.daxpy(moved, step, a=share - turned @ step / product)
+        step /= max(np.abs(step).max() / LONGEST_STEP, 1)
+        for _ in range(20):
+            lower, ahead = bound(point + step)
+            if lower <= loss + 1e-4 * (slope @ step):
+                break
+            step /= 3
+        else:
+            return point, *bound(point)
+        if (product := step @ (turned := ahead - slope)) > 0:
+            history.append((step, turned, product))
+            guess = product / (turned @ (turned / curvature)) / curvature
+        gain, point, loss, slope = loss - lower, point + step, lower, ahead
+        if gain < 1e-7 * bound.counts.size:
+            break
+    return point, loss, slope
+
+
 def fit_logistic_normal(
     counts: Matrix, design: Matrix, start: Latent | None = None, shift: Matrix | float = 0.0
 ) -> Latent:
     """Maximise the bound, until a round gains less than 1e-5 a cell. ``shift`` is an offset."""
-    from scipy.optimize import minimize
-
     logs, bound, converged = np.log(counts + 0.5), _Bound(counts, design, shift), False
     means, *spreads = start[:3] if start else (logs, 1 / (counts + 1), np.ones(len(counts)))
     point = np.concatenate([means.ravel(), *(np.log(own).ravel() for own in spreads)])
-    loss = bound(point)[0]
+    loss, slope = bound(point)
     for _ in range(_ROUNDS):
         # Each round scales the unknowns afresh by roughly their curvature.
         variances = bound.split(point)[1]
         bends = bound.expected + bound.diagonal, (1 + variances**2 * bound.expected / 2) / 2
         bends_of_targets = np.full(len(counts), len(counts) / 2)
-        scale = np.concatenate([*map(np.ravel, bends), bends_of_targets]) ** -0.5
-
-        def scaled(step: Vector, at: Vector = point, by: Vector = scale) -> tuple[float, Vector]:
-            value, slope = bound(at + by * step)
-            return value, by * slope
-
-        options: Any = {"maxiter": _STEPS, "maxcor": 4, "ftol": 0.0}
-        found = minimize(scaled, 0 * point, jac=True, method="L-BFGS-B", options=options)
-        point, before = point + scale * found.x, loss
-        loss = bound(point)[0]
+        curvature, before = np.concatenate([*map(np.ravel, bends), bends_of_targets]), loss
+        point, loss, slope = _descend(bound, point, loss, slope, curvature)
         if converged := before - loss < 1e-5 * counts.size:
             break
     seen = bound.expected / (bound.expected + bound.diagonal)

@@ -13,6 +13,7 @@ from syntrophy._arrays import Mask, Matrix
 from syntrophy._solvers.latent_variable.steps import accepted, tuned
 
 _LOG_SIZE_SD = 1.5
+_QUICK_SHAPE = 16  # up to here, the sampler of whole shapes is the faster
 
 
 def softplus(values: Matrix) -> Matrix:
@@ -70,7 +71,9 @@ class NegativeBinomial(Observations):
 
     def augment(self, linear: Matrix, rng: np.random.Generator, *, tune: bool) -> None:
         """Draw the Polya-Gamma variables afresh."""
-        small = np.minimum(self.counts, 3 * self.sizes + 3)
+        # The small count is free, so it is one that makes the variable's shape a whole number.
+        shape = np.round(4 * self.sizes + 3)
+        small = np.minimum(self.counts, shape - self.sizes)
         self._shift = self.offset - np.log(self.sizes)
         self._small_shift = self._shift - np.log(np.maximum(self.counts / small.clip(1), 1))
         self._whole, self._small = self.counts + self.sizes, small + self.sizes
@@ -78,7 +81,15 @@ class NegativeBinomial(Observations):
         if tune:  # learn the excess's usual slope, which the Gaussian form can then take over
             slope = self._whole * special.expit(-linear - self._shift)
             self._tilt += 0.05 * (slope - self._small * special.expit(-odds) - self._tilt)
-        self.weights = random_polyagamma(self._small, odds, random_state=rng) * self.used
+        whole, self.weights = (small < self.counts) & (shape <= _QUICK_SHAPE), np.zeros(odds.shape)
+        for cells, shapes, method in (
+            (whole, self._small.round(), "devroye"),
+            (~whole, self._small, None),
+        ):
+            if (drawn := cells & self.used).any():
+                self.weights[drawn] = random_polyagamma(
+                    shapes[drawn], odds[drawn], method=method, random_state=rng
+                )
         self.pulls = ((small - self.sizes) / 2 + self._tilt) * self.used
         self.pulls -= self.weights * self._small_shift
 
