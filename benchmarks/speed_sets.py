@@ -1,6 +1,7 @@
 """Set tests and propagation beside limma, igraph, scikit-learn and plain SciPy, on simulated data.
 
-Our time is that of the whole of ``fit``, which also matches names and builds the result's tables.
+Our time is that of the whole of ``fit``. The peers of lists and of propagation do the same job:
+they start from the names of the edges' ends and of the seeds, and end with one sorted table.
 """
 
 import time
@@ -17,6 +18,10 @@ from benchmarks.harness import Case, Timed, run_r
 
 DRAWS = 1999
 _SETS = "index <- lapply(seq_len(nrow(members)), function(k) members[k, ])"
+_NAMES = """named <- lapply(index, function(k) colnames(X)[k])
+names(named) <- paste0("set", seq_along(index) - 1)
+links <- data.frame(a = colnames(X)[edges[, 1]], b = colnames(X)[edges[, 2]],
+  weight = edges[, 3])"""
 
 
 class Job(NamedTuple):
@@ -50,12 +55,15 @@ def job(n_features: int, n_samples: int = 200) -> Job:
     return Job(study, members, sets, network, sparse.csr_array(half + half.T))
 
 
-def _in_r(packages: list[str], call: str, given: Job, setup: str = "", repeats: int = 1) -> Timed:
+def _in_r(
+    packages: list[str], call: str, given: Job, answer: str = "fit", repeats: int = 1
+) -> Timed:
     edges = sparse.triu(given.weights, format="coo")
     return run_r(
         packages,
         call,
-        setup=f"{_SETS}; x <- (seq_len(nrow(X)) + 1) %% 2; {setup}",
+        answer,
+        setup=f"{_SETS}; {_NAMES}; x <- (seq_len(nrow(X)) + 1) %% 2",
         repeats=repeats,
         X=given.study.tables["values"].to_frame(),
         members=pd.DataFrame(given.members + 1),
@@ -91,27 +99,35 @@ def _spread(method: str, given: Job) -> pd.DataFrame:
     return sy.fit(given.study, method, settings=settings, workers=1).effects
 
 
-def _seeds(given: Job) -> np.ndarray:
-    seeds = np.zeros((given.weights.shape[0], 20))
-    seeds[given.members[:20], np.arange(20)[:, None]] = 1
-    return seeds
+def _from_names(spread: Callable[..., Any], given: Job) -> pd.DataFrame:
+    """Give the weights and the seeds to ``spread``, and rank the scores that it returns."""
+    edges, sets, names = (
+        given.network.edges,
+        _twenty(given),
+        pd.Index(given.network.nodes["feature"]),
+    )
+    ends = tuple(names.get_indexer(edges[end]) for end in ("source", "target"))
+    half = sparse.csr_array((edges["estimate"], ends), shape=(len(names), len(names)))
+    seeds = np.column_stack([names.isin(own) for own in sets.values()]).astype(float)
+    scores = pd.DataFrame(spread(half + half.T, seeds), list(sets), names)
+    rows = scores.rename_axis(index="term", columns="feature").stack().reset_index(name="estimate")
+    return rows.sort_values(["term", "estimate"], ascending=[True, False])
 
 
-def _genemania(given: Job) -> Any:
+def _genemania(weights: sparse.csr_array, seeds: np.ndarray) -> Any:
     from scipy.sparse.linalg import cg
 
-    scale = sparse.diags_array(given.weights.sum(axis=0) ** -0.5)
-    weights = scale @ given.weights @ scale
+    scale = sparse.diags_array(weights.sum(axis=0) ** -0.5)
+    weights = scale @ weights @ scale
     system = sparse.diags_array(1 + weights.sum(axis=0)) - weights
-    return [cg(system, labels, rtol=1e-10)[0] for labels in _seeds(given).T]
+    return np.array([cg(system, labels, rtol=1e-10)[0] for labels in seeds.T])
 
 
-def _label_propagation(given: Job) -> Any:
+def _label_propagation(weights: sparse.csr_array, seeds: np.ndarray) -> Any:
     from sklearn.semi_supervised import LabelPropagation
 
-    seeds = _seeds(given)
     labels = np.where(seeds.any(axis=1), seeds.argmax(axis=1), -1)
-    model = LabelPropagation(kernel=lambda *_: given.weights.toarray(), tol=1e-6)
+    model = LabelPropagation(kernel=lambda *_: weights.toarray(), tol=1e-6)
     return model.fit(seeds, labels).label_distributions_.T
 
 
@@ -121,19 +137,28 @@ def _components(given: Job) -> Any:
     return np.linalg.norm(result.loadings[result.names], axis=1)
 
 
-def _mashup(given: Job) -> Any:
-    weights = given.weights.toarray()
-    steps = weights / weights.sum(axis=1, keepdims=True)
+def _walks(weights: np.ndarray) -> np.ndarray:
+    steps = weights / weights.sum(axis=1, keepdims=True).clip(1e-300)
     logs = np.log(0.5 * np.linalg.inv(np.eye(len(steps)) - 0.5 * steps) + 1 / len(steps))
     logs -= logs.mean(axis=0)
-    values, vectors = np.linalg.eigh(logs @ logs.T)
+    return logs @ logs.T
+
+
+def _mashup(given: Job) -> Any:
+    """Decompose the network, and as many rewired ones as we do to judge the components."""
+    edges, rng = sparse.triu(given.weights, format="coo"), np.random.default_rng(0)
+    for _ in range(max(1000 // edges.shape[0], 1)):
+        ends = tuple(rng.permutation(np.r_[edges.row, edges.col]).reshape(2, -1))
+        half = sparse.coo_array((edges.data, ends), shape=edges.shape).toarray()
+        np.linalg.eigvalsh(_walks(half + half.T))
+    values, vectors = np.linalg.eigh(_walks(given.weights.toarray()))
     return np.linalg.norm(vectors[:, -4:] * values[-4:] ** 0.25, axis=1)
 
 
 def _alike(least: float, ours: Any, theirs: Any) -> tuple[bool, str]:
     if isinstance(ours, pd.DataFrame):
-        term, node = (ours[key].str.extract(r"(\d+)")[0].astype(int) for key in ("term", "feature"))
-        ours, theirs = ours["estimate"], np.array(theirs)[term, node]
+        both = ours.merge(pd.DataFrame(theirs), on=["term", "feature"])
+        ours, theirs = both["estimate_x"], both["estimate_y"]
     correlation = np.corrcoef(ours, np.ravel(theirs))[0, 1]
     return correlation >= least, f"r = {correlation:.4f}"
 
@@ -142,31 +167,40 @@ _ROAST = (
     f"mroast(t(X), index, cbind(1, x), set.statistic = 'msq', nrot = {DRAWS}, sort = 'none')"
     "$PValue.Mixed"
 )
-_PHYPER = """c(sapply(index[1:20], function(hits) phyper(
-  vapply(index, function(own) sum(own %in% hits), 0) - 1, 20, ncol(X) - 20, 20, FALSE)))"""
+_PHYPER = """{rows <- do.call(rbind, lapply(names(named)[1:20], function(term) {
+    found <- vapply(named, function(own) sum(own %in% named[[term]]), 0)
+    data.frame(term, set = names(named), found, p = phyper(found - 1, 20, ncol(X) - 20, 20, FALSE))
+  }))
+  rows$q <- p.adjust(rows$p, "BH"); rows}"""
 _RTOPPER = """{score <- apply(X, 2, function(g) -glm(x ~ g, family = binomial)$deviance)
   sapply(index, geneSetTest, statistics = score, alternative = 'up', type = 't')}"""
-_PAGERANK = """lapply(index[1:20], function(own) page_rank(
-  g, damping = 0.5, personalized = tabulate(own, ncol(X)), weights = edges[, 3])$vector)"""
-_GRAPH = "g <- graph_from_edgelist(edges[, 1:2], FALSE)"
-
+_PAGERANK = """{g <- graph_from_data_frame(links, FALSE); nodes <- V(g)$name
+  do.call(rbind, lapply(names(named)[1:20], function(term) {
+    score <- page_rank(g, damping = 0.5, personalized = nodes %in% named[[term]])$vector
+    data.frame(term, feature = nodes, estimate = unname(score))[order(-score), ]
+  }))}"""
 _JOBS: dict[str, tuple[Any, str, Any, float]] = {
     "joint-enrichment": (_tested, "limma mroast", partial(_in_r, ["limma"], _ROAST), 0.98),
     "rtopper": (_tested, "R glm, geneSetTest", partial(_in_r, ["limma"], _RTOPPER), 0.98),
     "over-representation": (
         _listed,
         "R phyper",
-        partial(_in_r, ["stats"], _PHYPER, repeats=5),
+        partial(_in_r, ["stats"], _PHYPER, answer="fit$p", repeats=5),
         0.9999,
     ),
     "random-walk": (
         _spread,
         "igraph page_rank",
-        partial(_in_r, ["igraph"], _PAGERANK, setup=_GRAPH, repeats=5),
+        partial(_in_r, ["igraph"], _PAGERANK, repeats=5),
         0.9999,
     ),
-    "label-propagation": (_spread, "scikit-learn", partial(_here, _label_propagation), 0.9999),
-    "genemania": (_spread, "SciPy cg", partial(_here, _genemania), 0.9999),
+    "label-propagation": (
+        _spread,
+        "scikit-learn",
+        partial(_here, partial(_from_names, _label_propagation)),
+        0.9999,
+    ),
+    "genemania": (_spread, "SciPy cg", partial(_here, partial(_from_names, _genemania)), 0.9999),
     "dca": (_components, "NumPy inv, eigh", partial(_here, _mashup), 0.9999),
 }
 

@@ -61,7 +61,10 @@ class Lookup:
 
     def __init__(self, features: pd.DataFrame) -> None:
         self.features = features
-        self.ids = _grouped(features["feature"].tolist())
+        ids = features["feature"].tolist()
+        self.ids = {name: [row] for row, name in enumerate(ids)}
+        if len(self.ids) < len(ids):
+            self.ids = _grouped(ids)
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:

@@ -226,6 +226,7 @@ class GenomeScan(HostModel):
         if features < n_features:
             note(f"{counted(n_features - features, 'feature')} could not be fitted, nor tested.")
         facts = {"people": len(variants.people), "variants": tested, "features": features}
+        facts |= {} if variants.males is None else {"males": int(variants.males.sum())}
         return hits.best(self.max_pairs), facts | {"tests": tests}
 
     def refitted(

@@ -13,12 +13,14 @@ from syntrophy._solvers.regression.coding_mixture import fit_codings
 from syntrophy._solvers.regression.likelihood import Likelihood
 from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.core.data import Data
+from syntrophy.core.effects import EffectsEstimate
 from syntrophy.core.errors import InputError, listing
-from syntrophy.core.method import preset
+from syntrophy.core.method import Context, preset
 from syntrophy.io.reading.labelled import as_text
 from syntrophy.io.side.genotypes import Genotypes
 from syntrophy.models.abundances import Abundances
 from syntrophy.models.features.components import Counts
+from syntrophy.models.genetics.best_coding import best_of
 from syntrophy.models.genetics.scan import GenomeScan, Refit, with_variant
 from syntrophy.models.genetics.variants import Batch, Coding, Variants
 
@@ -34,7 +36,8 @@ class XScan(GenomeScan):
         The metadata column of male and female, or 1 and 2. By default the genotype file's.
     inactivation
         A male carrier counts 2 if it is "random", and 1 if the gene can "escape". If "skewed", a
-        heterozygous female counts one of ``skews``. The "mixture" has all of these.
+        heterozygous female counts one of ``skews``. The "mixture" has all of these. "best"
+        takes for each pair the one with the least p-value, and allows for that choice.
     sex_term
         Whether sex is a covariate. Only random inactivation can do without, as in Clayton's test.
     """
@@ -43,7 +46,7 @@ class XScan(GenomeScan):
     chromosomes: ClassVar[str] = "the X chromosome"
 
     sex: str | None = None
-    inactivation: Literal["mixture", "random", "escape", "skewed"] = "mixture"
+    inactivation: Literal["mixture", "random", "escape", "skewed", "best"] = "mixture"
     skews: tuple[Annotated[float, Field(ge=0, le=2)], ...] = Field(default=(0.5, 1.5), min_length=1)
     sex_term: bool = True
 
@@ -62,8 +65,20 @@ class XScan(GenomeScan):
         """The classes of the mixture, by name."""
         every = {"random": Coding(1, 2), "escape": Coding(1, 1)}
         every |= {f"skewed_{skew:g}": Coding(skew, 2) for skew in self.skews}
-        wanted = "" if self.inactivation == "mixture" else self.inactivation
+        wanted = "" if self.inactivation in ("mixture", "best") else self.inactivation
         return {name: coding for name, coding in every.items() if name.startswith(wanted)}
+
+    @override
+    def estimate(self, data: Data, context: Context) -> EffectsEstimate:
+        if self.inactivation != "best":
+            return super().estimate(data, context)
+        scans = {
+            name: self.changed(
+                {"inactivation": name.partition("_")[0], "skews": [coding.heterozygote]}
+            ).estimate(data, context)
+            for name, coding in self.codings.items()
+        }
+        return best_of(scans, list(self.codings.values()), context.rng("codings"))
 
     def _males(self, genotypes: Genotypes, people: Indices, data: Data, hosts: Grouping) -> Mask:
         ids = genotypes.people.index[people][hosts.codes]
