@@ -13,6 +13,7 @@ from syntrophy._solvers.regression.inheritance import inherited_tails
 from syntrophy._solvers.regression.likelihood import Likelihood
 from syntrophy._solvers.regression.mixed import Grouping
 from syntrophy.cli.repeat import recorded_job
+from syntrophy.models.genetics.best_coding import correlations, least_of
 
 
 def scan(study, genotypes, method="genome-scan", **settings):
@@ -150,6 +151,39 @@ def test_the_x_mixture_finds_escape_and_is_less_biased_than_the_wrong_coding():
     assert wrong.effects["estimate"][0] < 1.6
     same = scan(study, dosages, "x-mixture", sex="sex")
     np.testing.assert_allclose(same.tests["p_value"], mixture.tests["p_value"])
+
+
+@pytest.mark.parametrize("df", [1, 2])
+def test_the_least_p_of_the_codings_has_the_chance_that_simulated_people_give(df):
+    rng, males = np.random.default_rng(0), np.arange(4000) % 2 == 0
+    codings = list(sy.presets()["x-mixture"].method.codings.values())
+    shares = np.where(males, rng.binomial(1, 0.3, 4000), rng.binomial(2, 0.3, 4000) / 2)
+    coded = np.array([own.of(shares, males) for own in codings])
+    alike = np.corrcoef(
+        np.hstack([c - c.mean(1)[:, None] for c in (coded[:, males], coded[:, ~males])])
+    )
+    scores = rng.multivariate_normal(np.zeros(4), alike, (200_000, df))
+    chance = np.mean(stats.chi2.sf((scores**2).sum(axis=1).max(axis=1), df) <= 0.01)
+    found = least_of(
+        np.array([0.01]), np.array([df]), correlations(codings, np.array([0.3]), 0.5), rng
+    )
+    assert found.item() == pytest.approx(chance, rel=0.1)
+
+
+def test_the_best_coding_of_an_escaping_gene_is_escape():
+    rng, pedigree = np.random.default_rng(4), families(150)
+    dosages = inherited(pedigree, np.full(3, 0.4), rng, x=True)
+    escaping = dosages.div(3 - pedigree["sex"].to_numpy(), axis=0)
+    shift = 2 * escaping[["rs1"]].to_numpy() * (np.arange(8) == 0)
+    study = family_study(pedigree, taxa(pedigree, np.full(8, 0.9), rng, 0.2, shift), block="family")
+    best, one = (
+        scan(study, dosages, "x-mixture", sex="sex", refit=1, inactivation=way)
+        for way in ("best", "escape")
+    )
+    assert best.tests.loc[0, ["feature", "term", "coding"]].tolist() == ["T0", "rs1", "escape"]
+    assert len(best.tests) == len(one.tests)
+    assert 1 < best.tests["p_value"][0] / one.tests["p_value"][0] <= 4
+    assert best.effects["estimate"][0] == one.effects["estimate"][0]
 
 
 def test_bad_genotypes_are_refused_with_the_place(planted):

@@ -13,7 +13,7 @@ from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
 MAJORITY, LEAST, GREATEST = 0, 1, 2
-_TOLERANCE, _MOST_SWEEPS, _UNDAMPED_SWEEPS = 1e-6, 300, 20
+_MOST_SWEEPS, _UNDAMPED_SWEEPS = 300, 20
 
 
 class Votes(NamedTuple):
@@ -28,14 +28,16 @@ class Votes(NamedTuple):
         """Return the messages to start from: those to each parent, then to each node."""
         return np.full((n_samples, len(self.parents) + len(self.rules), 3), 1 / 3)
 
-    def beliefs(self, evidence: Matrix, noise: float, messages: Matrix) -> tuple[Matrix, Mask]:
+    def beliefs(
+        self, evidence: Matrix, noise: float, messages: Matrix, tolerance: float = 1e-6
+    ) -> tuple[Matrix, Mask]:
         """Return beliefs as samples by nodes by states, and whether each sample's settled.
 
         ``evidence`` holds log likelihoods. ``messages`` are updated, so a later call starts warm.
         """
         logs = np.array(evidence, np.float64, order="C")
         widest = int(np.diff(self.starts).max())
-        settled = _propagate(*self, logs, messages, noise, widest)
+        settled = _propagate(*self, logs, messages, noise, widest, tolerance)
         beliefs = np.exp(logs - logs.max(axis=2, keepdims=True))
         return beliefs / beliefs.sum(axis=2, keepdims=True), settled > 0
 
@@ -50,6 +52,7 @@ def _propagate(
     messages: Matrix,
     noise: float,
     widest: int,
+    tolerance: float,
 ) -> Vector:
     n_nodes, n_arcs, settled = len(rules), len(parents), np.zeros(len(logs))
     heard, told = np.zeros((widest + 1, 3)), np.zeros((widest + 1, 3))
@@ -91,7 +94,7 @@ def _propagate(
                         change = max(change, abs(new / sent[slot, own] - 1))
                         belief[node, own] += np.log(new / sent[slot, own])
                         sent[slot, own] = new
-            if change < _TOLERANCE:
+            if change < tolerance:
                 settled[sample] = 1
                 break
     return settled

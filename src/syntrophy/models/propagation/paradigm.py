@@ -23,6 +23,7 @@ from syntrophy.prepare.ranks import midranks
 
 _MOST_CELLS = 10_000_000
 _MOST_ROUNDS, _SETTLED = 100, 2e-3
+_ROUGHLY = 0.05  # EM needs only the beliefs' sums, and each round goes on from the last
 _FIRST_EMISSION = 0.1 + 0.7 * np.eye(3)
 _PRIOR_SAMPLES = 10
 _USUAL_LEVELS: dict[str, Level] = {
@@ -145,7 +146,7 @@ class Paradigm(Relabelled):
         for _ in range(_MOST_ROUNDS):
             logs = np.pad(np.log(emissions).mT, ((0, 0), (0, 1), (0, 0))).reshape(-1, 3)
             evidence = (tally @ logs).reshape(n, n_nodes, 3)
-            beliefs, settled = votes.beliefs(evidence, self.noise, messages)
+            beliefs = votes.beliefs(evidence, self.noise, messages, _ROUGHLY)[0]
             counts = (tally.T @ beliefs.reshape(-1, 3)).reshape(n_tables, 4, 3)[:, :3].mT
             counts += _PRIOR_SAMPLES * _FIRST_EMISSION
             better = counts / counts.sum(axis=2, keepdims=True)
@@ -154,7 +155,7 @@ class Paradigm(Relabelled):
             emissions = better
         else:
             note(f"EM did not converge in {_MOST_ROUNDS} rounds. Compare with learn=false.")
-        return beliefs, settled, emissions
+        return *votes.beliefs(evidence, self.noise, messages), emissions
 
     def _effects(
         self, entities: list[str], activity: Matrix, data: Data, context: Context

@@ -8,7 +8,7 @@ from syntrophy.core.effects import Effects
 from syntrophy.core.errors import unknown
 from syntrophy.report import palette
 from syntrophy.report.drawing.labels import name_nodes
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, italicise, round_ticks
 from syntrophy.report.names import clipped
 
 _MOST_PANELS = 9
@@ -37,8 +37,7 @@ def estimates(
         axes.set(title=title, xlabel=_scale(result, part), ylim=(len(names) - 0.4, -0.6))
         axes.tick_params(axis="y", length=0)
     cells[0].set_yticks(range(len(names)), names)
-    for label, italic in zip(cells[0].get_yticklabels(), best["italic"], strict=True):
-        label.set_fontstyle("italic" if italic else "normal")
+    italicise(cells[0].get_yticklabels(), best["italic"])
     _key(figure, fdr, rows, "Lines: ±1.96 standard errors. ")
     return figure
 
@@ -64,7 +63,7 @@ def volcano(
     _key(figure, fdr, rows)
     figure.draw_without_rendering()
     for axes, own, xy in drawn:
-        _name(figure, axes, own, xy, np.flatnonzero(own["q_value"] <= fdr))
+        name_points(figure, axes, own, xy, np.flatnonzero(own["q_value"] <= fdr))
     return figure
 
 
@@ -150,7 +149,7 @@ def _key(figure: Plate, fdr: float, rows: pd.DataFrame, start: str = "") -> None
     figure.supxlabel(f"{start}In colour: q ≤ {fdr:g}.{arrows}", size=SMALL, color=palette.MUTED)
 
 
-def _name(
+def name_points(
     figure: Plate, axes: Axes, rows: pd.DataFrame, xy: np.ndarray, wanted: np.ndarray
 ) -> None:
     """Name the first points that have room, on a layer that is measured in points."""

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from syntrophy.report import palette
-from syntrophy.report.drawing.style import PAGE, Plate, grid, round_ticks
+from syntrophy.report.drawing.style import PAGE, Plate, grid, italicise, round_ticks
 from syntrophy.report.names import clipped
 
 _MOST_PANELS = 6
@@ -73,8 +73,7 @@ def weights(rows: pd.DataFrame, scale: str, /, *, top: int = 20) -> Plate:
         axes.tick_params(axis="y", length=0)
     figure.supxlabel(scale[0].upper() + scale[1:], fontsize="medium")
     cells[0].set_yticks(range(len(names)), names)
-    for label, italic in zip(cells[0].get_yticklabels(), best["italic"], strict=True):
-        label.set_fontstyle("italic" if italic else "normal")
+    italicise(cells[0].get_yticklabels(), best["italic"])
     return figure
 
 

@@ -17,6 +17,7 @@ from syntrophy.report.wording import joined, number
 
 _MOST_FINDINGS = 8
 _HEADINGS = {"df": "df", "r2": "R²", "chance_r2": "R² by chance"}
+_HEADINGS |= {"shift_p_value": "p, shift", "spread_p_value": "p, spread"}
 _HEADINGS |= {"low": "95% from", "high": "to", "r_hat": "R-hat", "ess": "Effective draws"}
 
 

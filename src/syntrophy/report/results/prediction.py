@@ -101,6 +101,8 @@ class PredictionPresenter(EffectsPresenter):
             "per fold. Features were filtered, transformed (abundances by "
             f"{settings['transform']['type']}), adjusted and standardised, and the model was "
             "selected and tuned, on each fold's training samples alone.",
+            *["What the covariates explain was also taken out of the held-out scores."]
+            * bool(self.result.run.options.get("adjust")),
             "Intervals come from the subjects' influence on each measure, with the variance "
             "doubled because the folds train each other's models.",
         ]

@@ -52,7 +52,7 @@ class PlacesPresenter(FactorsPresenter):
     def figures(self) -> Figures:
         from syntrophy.report.drawing.sets import places
 
-        own: Figures = {"places": partial(places, self.result.loadings)}
+        own: Figures = {"places": partial(places, self.result.loadings, self.names)}
         return (own if len(self.result.names) > 1 else {}) | super().figures()
 
 
@@ -89,4 +89,14 @@ class FrontPresenter(NetworkPresenter[Network]):
         details = self.result.details
         members = details["members"].merge(self.names).drop(columns="italic")
         tables = [blocks.table("Subnetworks", details["front"]), blocks.table("Members", members)]
+        if "front" in self.figures():
+            tables.insert(0, blocks.picture("Objectives", plot(self.result, "front")))
         return [Section("Pareto front", tables)]
+
+    @override
+    def figures(self) -> Figures:
+        from syntrophy.report.drawing.sets import front
+
+        table = self.result.details["front"]
+        plane = table.columns.str.endswith("_score").sum() > 1
+        return super().figures() | ({"front": partial(front, table)} if plane else {})

@@ -99,7 +99,11 @@ class SetsPresenter(EffectsPresenter):
     @override
     def sections(self) -> list[Section]:
         result, scale = self.result, self.result.scales[self.part]
-        main = [blocks.picture("Strongest evidence", plot(result))]
+        main = [
+            blocks.picture(
+                "Highest scores" if self.part == "score" else "Strongest evidence", plot(result)
+            )
+        ]
         main += self._table("Results", result.effects, f"The estimate is the {scale}.")
         main += self._table("Each table alone", result.tests, folded=True)
         further: list[Block] = []
