@@ -21,7 +21,12 @@ from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, Returns
 from syntrophy.core.notes import note
-from syntrophy.factors.base import MOST_SAMPLES, Columns, StandardisedMethod
+from syntrophy.factors.base import (
+    MOST_SAMPLES,
+    Columns,
+    StandardisedMethod,
+    require_narrow_or_short,
+)
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables, adjusted, standardised
 
@@ -192,11 +197,7 @@ class ClusterMethod(StandardisedMethod):
                 f"The method {self.tag!r} takes at most {self.max_samples:,} samples, not "
                 f"{data.n_samples:,}. Use 'likelihood-clustering', or some of the samples."
             )
-        if min(data.n_samples, data.n_features) > MOST_SAMPLES:
-            raise InputError(
-                f"Either the samples or the features must be {MOST_SAMPLES:,} at most. Keep fewer "
-                "features, as with --set filter.top=2000."
-            )
+        require_narrow_or_short(data, MOST_SAMPLES)
         if data.n_samples < (needed := SMALLEST * (self.clusters or 2)):
             raise InputError(
                 f"{data.n_samples} samples are too few for {self.clusters or 2} clusters, which "

@@ -9,7 +9,7 @@ from syntrophy._solvers.low_rank.alternating import regression_weights
 from syntrophy._solvers.low_rank.cross_block import Weights, unit_rows
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
-from syntrophy.factors.base import MOST_SAMPLES, Found, require_tables, too_many_samples
+from syntrophy.factors.base import MOST_DECOMPOSED, Found, require_tables, too_many_samples
 from syntrophy.factors.linking import Linking, linked
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.stepwise import Recipe, Remainder, Stepper
@@ -42,8 +42,8 @@ class AlternatingCCA(Linking):
     def check(self, data: Data) -> None:
         super().check(data)
         require_tables(self.kernel_tables or (), data)
-        if self.kernel_tables != () and data.n_samples > MOST_SAMPLES:
-            raise too_many_samples(data.n_samples)
+        if self.kernel_tables != () and data.n_samples > MOST_DECOMPOSED:
+            raise too_many_samples(data.n_samples, MOST_DECOMPOSED)
 
     @override
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:

@@ -10,6 +10,7 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._solvers.low_rank.axes import lengths
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.method import Context, Returns
@@ -26,6 +27,8 @@ from syntrophy.prepare.transforms import Raw, Transform
 LEAST_FACTORS = 2
 # Each matrix of samples by samples then takes 800 MB.
 MOST_SAMPLES = 10_000
+# The same, for a method that decomposes one such matrix for each table and fold.
+MOST_DECOMPOSED = 4000
 
 Columns = Mapping[str, Any]
 
@@ -78,6 +81,11 @@ def orientation(loadings: Matrix) -> Vector:
     size = np.abs(loadings)
     largest = np.argmax(size >= size.max(axis=0) * (1 - 1e-9), axis=0)
     return np.where(loadings[largest, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
+
+
+def correlations_with(table: Matrix, scores: Matrix) -> Matrix:
+    """Return the correlations of a centred table's features with centred scores."""
+    return (unit_columns(scores).T @ table / np.maximum(lengths(table), 1e-100)).T
 
 
 def factor_names(count: int) -> list[str]:
@@ -140,6 +148,9 @@ class FactorMethod(StandardisedMethod):
 
     returns: ClassVar[Returns] = "factors"
     least_tables: ClassVar[int] = 1
+    max_samples: ClassVar[int | None] = None
+    max_side: ClassVar[int] = MOST_SAMPLES
+    """The limit on the samples or the features, whichever are fewer."""
 
     components: int | None = Field(default=None, ge=1, le=100)
     max_components: int = Field(default=10, ge=1, le=100)
@@ -173,8 +184,9 @@ class FactorMethod(StandardisedMethod):
                 f"The method {self.tag!r} links tables, and only one was given. Add another, or "
                 "use 'pca'."
             )
-        if data.n_samples > MOST_SAMPLES and data.n_features > MOST_SAMPLES:
-            raise too_many_samples(data.n_samples)
+        if self.max_samples and data.n_samples > self.max_samples:
+            raise too_many_samples(data.n_samples, self.max_samples)
+        require_narrow_or_short(data, self.max_side)
 
     @override
     def estimate(self, data: Data, context: Context) -> FactorEstimate:
@@ -196,7 +208,7 @@ class FactorMethod(StandardisedMethod):
             variance.append(adds * (along**2).sum(axis=1) / squares.sum())
         if self.links_tables and list(found.by_table) == tables.names:
             pairs = zip(tables.values, found.by_table.values(), strict=True)
-            own = np.vstack([unit_columns(table).T @ unit_columns(own) for table, own in pairs])
+            own = np.vstack([correlations_with(table, own) for table, own in pairs])
             found = replace(found, by_feature={**found.by_feature, "own_correlations": own})
         return FactorEstimate(found, scaling, np.vstack(correlations), np.array(variance))
 
@@ -208,9 +220,18 @@ def require_tables(names: Iterable[str], data: Data) -> None:
         raise unknown("table", name, known, "the study")
 
 
-def too_many_samples(count: int) -> InputError:
+def require_narrow_or_short(data: Data, most: int) -> None:
+    """Refuse data whose smaller side is too large for a square matrix."""
+    if min(data.n_samples, data.n_features) > most:
+        raise InputError(
+            f"Either the samples or the features must be {most:,} at most, not {data.n_samples:,} "
+            f"and {data.n_features:,}. Keep fewer features, as with --set filter.top=1000."
+        )
+
+
+def too_many_samples(count: int, most: int) -> InputError:
     """Return the error for a study whose matrices of samples by samples would fill the memory."""
     return InputError(
-        f"This method takes at most {MOST_SAMPLES:,} samples, not {count:,}. Fit it to some of "
+        f"This method takes at most {most:,} samples, not {count:,}. Fit it to some of "
         "them, and project the others."
     )

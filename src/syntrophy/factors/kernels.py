@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -20,7 +20,13 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.settings import Settings
-from syntrophy.factors.base import MOST_SAMPLES, Found, factor_columns, too_many_samples
+from syntrophy.factors.base import (
+    MOST_DECOMPOSED,
+    MOST_SAMPLES,
+    Found,
+    correlations_with,
+    factor_columns,
+)
 from syntrophy.factors.linking import RIDGES, Linking, linked, ridge_recipe
 from syntrophy.factors.noise import noise_edge
 from syntrophy.factors.preparation import Tables, least_squares
@@ -74,8 +80,7 @@ class Kernels(NamedTuple):
     @classmethod
     def of(cls, tables: Tables, kernel: Kernel) -> "Kernels":
         """Compute the kernels of standardised tables."""
-        if (n := tables.n_samples) > MOST_SAMPLES:
-            raise too_many_samples(n)
+        n = tables.n_samples
         basis = np.column_stack([np.full(n, n**-0.5), centred_basis(tables.regressors)])
         raw = [kernel.between(table, table) for table in tables.values]
         centred = [projected_off(own, basis) for own in raw]
@@ -89,13 +94,13 @@ class KernelMethod(Validated):
     Its loadings are the features' correlations with the scores.
     """
 
+    max_samples: ClassVar[int | None] = MOST_SAMPLES
+
     kernel: Kernel = Kernel()
 
     def with_duals(self, found: Found, duals: Matrix, kernels: Kernels, tables: Tables) -> Found:
         """Add what places new samples: for each table, a weight for each training sample."""
-        loadings = np.vstack(
-            [unit_columns(t).T @ unit_columns(found.scores) for t in tables.values]
-        )
+        loadings = np.vstack([correlations_with(t, found.scores) for t in tables.values])
         turned = replace(found, loadings=loadings, projection=None).oriented()
         duals = duals * np.sign((turned.scores * found.scores).sum(axis=0))
         duals = duals * kernels.scales[:, None, None]
@@ -134,8 +139,10 @@ class KernelPCA(KernelMethod):
         shares = self._shares(kernels, tables.names)
         slopes, ridges = np.array([self.kernel.among_noise(table) for table in tables.values]).T
         weights = shares * kernels.scales
-        linear = [t * np.sqrt(a) for t, a in zip(tables.values, slopes * weights, strict=True)]
-        edge = np.sqrt(noise_edge(side_by_side(linear), tables) ** 2 + ridges @ weights)
+        first, *others = slopes * weights
+        linear = [t * np.sqrt(a / first) for t, a in zip(tables.values[1:], others, strict=True)]
+        edge = noise_edge(side_by_side([tables.values[0], *linear]), tables)
+        edge = np.sqrt(first * edge**2 + ridges @ weights)
         spaces = [coordinates(own * s) for own, s in zip(kernels.centred, shares, strict=True)]
         plain = PCA(**{name: getattr(self, name) for name in _SHARED_SETTINGS})
         found = plain.components_of(tables.holding(spaces), edge, context)
@@ -170,6 +177,8 @@ class KernelCCA(KernelMethod, Linking):
     ridge
         Added to the variance along each of a kernel's axes, which sum to 1. By default it is tuned.
     """
+
+    max_samples: ClassVar[int | None] = MOST_DECOMPOSED
 
     ridge: PositiveFloat | None = None
 

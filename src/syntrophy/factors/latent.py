@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.axes import leading_axes, lengths, side_by_side
 from syntrophy._solvers.low_rank.cross_block import sparse_rows
 from syntrophy._solvers.low_rank.factor_model import factor_model, varimax
 from syntrophy.core.data import Data
@@ -52,7 +52,7 @@ class FactorAnalysis(FactorMethod):
             loadings = loadings[:, np.argsort(-(loadings**2).sum(axis=0), kind="stable")]
         count, weighted = loadings.shape[1], loadings / unique[:, None]
         projection = weighted @ np.linalg.inv(np.eye(count) + loadings.T @ weighted)
-        projection /= np.maximum(values.std(axis=0, ddof=1), 1e-100)[:, None]
+        projection /= np.maximum(lengths(values) / np.sqrt(len(values) - 1), 1e-100)[:, None]
         labels = {name: data.features[name].array for name in ("feature", "table")}
         return Found(
             values @ projection,

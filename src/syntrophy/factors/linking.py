@@ -14,7 +14,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing, unknown
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
-from syntrophy.factors.base import Found
+from syntrophy.factors.base import MOST_DECOMPOSED, Found
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.principal import Validated
 from syntrophy.factors.sparsity import Sparsity, covariance_recipe
@@ -167,6 +167,8 @@ class CCA(Linking):
         features for their samples are first cut down to their principal components.
     """
 
+    max_side: ClassVar[int] = MOST_DECOMPOSED
+
     ridge: NonNegativeFloat | None = None
 
     @override
@@ -200,7 +202,7 @@ def ridge_recipe(levels: Matrix, rank: int) -> Recipe:
     def solve(remainder: Remainder, levels: Matrix) -> Weights:
         tolerance, most = remainder.precision
         bases = [axes for axes, _ in variances(remainder, levels[0])]
-        turned = [table @ axes for table, axes in zip(remainder.train, bases, strict=True)]
+        turned = [remainder.on_axes(b, axes.shape[1]) for b, axes in enumerate(bases)]
         rows = [np.zeros((len(levels), len(axes))) for axes in bases]
         if len(remainder.weights[0]) >= min(axes.shape[1] for axes in bases):
             return Weights(rows)

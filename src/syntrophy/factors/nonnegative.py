@@ -9,7 +9,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._resample.engine import replicates
-from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.axes import Axes, leading_axes, side_by_side
 from syntrophy._solvers.low_rank.nonnegative import Parts, factorise, first_guess, scores_for
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
@@ -49,21 +49,19 @@ class NMF(FactorMethod):
     def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
         widths = [table.shape[1] for table in tables.values]
         weights = np.repeat([table_weight(t, self.weighting) for t in tables.values], widths)
-        values = side_by_side(tables.values)
-        least = _least(values)
-        amounts = (values - least) * weights
-        supported = self._beyond_noise(tables, weights)
+        least = _least(side_by_side(tables.values))
+        supported, amounts, axes = self._beyond_noise(tables, weights)
         if supported > 1 and (even := _evened(data, tables.dof)) is not None:
             with collecting_notes():
                 evened = standardised(even, scale=self.scale, log=self.log)[0]
             # Rescaling and adjusting each take a dimension, whose variance goes to the others.
             lost = 2 * sum(block.compositional for block in data.blocks)
             crowding = data.n_features / max(data.n_features - lost, 1)
-            supported = min(supported, self._beyond_noise(evened, weights, crowding))
+            supported = min(supported, self._beyond_noise(evened, weights, crowding)[0])
         parts = self._cut(np.maximum(amounts, 0), widths)
 
         def attempt(number: int, rng: np.random.Generator) -> Parts:
-            start = first_guess(parts, self.count(supported), rng if number else None)
+            start = first_guess(axes, self.count(supported), rng if number else None)
             return factorise(parts, start, self.table_penalty, self.penalty, 1e-6)
 
         seed, starts = context.seed_for("starts"), range(self.starts)
@@ -90,10 +88,15 @@ class NMF(FactorMethod):
             details={"origins": labels | {"least": least, "weight": weights}},
         )
 
-    def _beyond_noise(self, tables: Tables, weights: Vector, crowding: float = 1) -> int:
+    def _beyond_noise(
+        self, tables: Tables, weights: Vector, crowding: float = 1
+    ) -> tuple[int, Matrix, Axes]:
+        """Return how many signatures stand out, and the amounts and axes that they do so in."""
         values = side_by_side(tables.values) * weights
-        sizes = leading_axes(values - _least(values), self.most).sizes
-        return int((sizes > noise_edge(values, tables) * np.sqrt(crowding)).sum())
+        edge = noise_edge(values, tables) * np.sqrt(crowding)
+        values -= _least(values)
+        axes = leading_axes(values, self.most)
+        return int((axes.sizes > edge).sum()), values, axes
 
     @override
     def place(self, values: Matrix, stored: Mapping[str, Matrix]) -> Matrix:

@@ -75,7 +75,7 @@ class Supervised(Validated):
             name: table_weight(table, "total" if several else "none") * (name not in self.responses)
             for name, table in own.items()
         }
-        joined = side_by_side([own[name] * weight for name, weight in weights.items() if weight])
+        joined = side_by_side([own[n] if w == 1 else own[n] * w for n, w in weights.items() if w])
         return joined, np.repeat(list(weights.values()), [table.shape[1] for table in own.values()])
 
 
@@ -148,7 +148,7 @@ class PLS(Supervised):
             {"held_out_scores": held_out},
         )
         if self.orthogonal:
-            found = _orthogonal(found, steps, target, np.hstack(tables.values), self.components)
+            found = _orthogonal(found, steps, target, side_by_side(tables.values), self.components)
         found = found.oriented()
         slopes = np.linalg.lstsq(found.scores, target * spread)[0].T.astype(np.float64)
         centres = {"outcome": outcome.names, "centre": outcome.values.mean(axis=0)}

@@ -45,6 +45,14 @@ class Remainder:
         """The principal axes of each table, as it was when they were first asked for."""
         return [leading_axes(table, min(table.shape)) for table in self.train]
 
+    def on_axes(self, b: int, count: int) -> Matrix:
+        """Return what is left of a table on its first axes, in which all weights so far lie."""
+        left, sizes, right = (part[..., :count] for part in self.axes[b])
+        turned = left * sizes
+        for weight, loading in zip(self.weights[b], self.loadings[b], strict=True):
+            turned -= np.outer(turned @ (weight @ right), loading @ right)
+        return turned
+
     def is_spent(self) -> bool:
         """Say whether some table holds nothing more."""
         left = [np.linalg.norm(table) for table in self.train]

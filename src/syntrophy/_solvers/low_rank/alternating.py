@@ -4,6 +4,8 @@ Without a ridge, a lasso whose fit is scaled to variance 1 maximises the covaria
 penalty, under a true constraint on the variance: the two have the same optimality conditions.
 """
 
+from functools import partial
+
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
@@ -12,6 +14,8 @@ from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy._solvers.low_rank.cross_block import Weights, leading_pair, unit_rows
 
 _ACTIVE_SWEEPS = 3
+# Between two passes over all columns come this many over those that are in use.
+_ACTIVE_ROUNDS = 5
 
 
 def regression_weights(
@@ -31,15 +35,39 @@ def regression_weights(
     start, converged = unit_rows(first[None] @ columns[0])[0], True
     for k, level in enumerate(levels):
         scores, fits = np.tile(start, (len(tables), 1)), np.zeros((len(tables), len(start)))
-        for _ in range(most):
-            before = scores.copy()
-            for b in reversed(range(len(tables))):
-                _descend(columns[b], b, level[b], ridge, rows[b][k], fits[b], scores)
-            if np.sum((scores - before) ** 2) <= tolerance:
+        coefs = [own[k] for own in rows]
+        one_round = partial(_round, level, ridge, fits, scores)
+        for _ in range(-(-most // _ACTIVE_ROUNDS) + 1):
+            if one_round(columns, coefs) <= tolerance:
                 break
+            active = [np.flatnonzero(own) if own.any() else slice(None) for own in coefs]
+            few, theirs = (
+                [own[at] for own, at in zip(x, active, strict=True)] for x in (columns, coefs)
+            )
+            for _ in range(_ACTIVE_ROUNDS):
+                if one_round(few, theirs) <= tolerance:
+                    break
+            for own, at, found in zip(coefs, active, theirs, strict=True):
+                own[at] = found
         else:
             converged = False
     return Weights([unit_rows(r / own) for r, own in zip(rows, lengths, strict=True)], converged)
+
+
+def _round(
+    level: Vector,
+    ridge: float,
+    fits: Matrix,
+    scores: Matrix,
+    columns: list[Matrix],
+    coefs: list[Vector],
+) -> float:
+    """Improve each table in turn, and return the squared change of the scores."""
+    before = scores.copy()
+    for b in reversed(range(len(columns))):
+        _descend(columns[b], b, level[b], ridge, coefs[b], fits[b], scores)
+    before -= scores
+    return float(np.vdot(before, before))
 
 
 @kernel

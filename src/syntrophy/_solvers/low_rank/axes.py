@@ -11,6 +11,8 @@ from syntrophy._arrays import Matrix, Vector
 _NEGLIGIBLE = 1e-6
 # Added to a kernel's diagonal, as a share of its mean, so that it has a Cholesky factor.
 _JITTER = 1e-10
+# Up to this size, all eigenvectors cost less than the call that asks for a few.
+_SMALL = 24
 
 
 class Axes(NamedTuple):
@@ -24,10 +26,11 @@ class Axes(NamedTuple):
 def leading_eigenvectors(symmetric: Matrix, count: int) -> tuple[Vector, Matrix]:
     """Return up to ``count`` clearly positive eigenvalues, largest first, and their vectors."""
     size = len(symmetric)
-    if count < size / 4:
+    few = count < size / 4 and size > _SMALL
+    if few:
         wanted = (size - count, size - 1)
         values, vectors = linalg.eigh(symmetric, subset_by_index=wanted, check_finite=False)
-    if count >= size / 4 or len(values) < count:  # among tied values, LAPACK may return too few
+    if not few or len(values) < count:  # among tied values, LAPACK may return too few
         values, vectors = np.linalg.eigh(symmetric)
     kept = np.flatnonzero(values > _NEGLIGIBLE**2 * values[-1])[::-1][:count]
     return values[kept], vectors[:, kept]
@@ -46,7 +49,9 @@ def leading_axes(matrix: Matrix, count: int) -> Axes:
 def coordinates(kernel: Matrix) -> Matrix:
     """Return a lower triangular matrix whose rows have these inner products."""
     ridge = _JITTER * max(np.trace(kernel) / len(kernel), 1e-100)
-    return linalg.cholesky(kernel + ridge * np.eye(len(kernel)), lower=True, check_finite=False)
+    raised = kernel.copy()
+    raised.flat[:: len(kernel) + 1] += ridge
+    return linalg.cholesky(raised.T, lower=True, overwrite_a=True, check_finite=False)
 
 
 def compact(table: Matrix) -> Matrix:
@@ -62,6 +67,11 @@ def on_samples(triangular: Matrix, weights: Matrix) -> Matrix:
 def on_features(table: Matrix, compacted: Matrix, weights: Matrix) -> Matrix:
     """Turn weights on the columns of ``compact(table)`` into weights on the table's own."""
     return weights if compacted is table else table.T @ on_samples(compacted, weights)
+
+
+def lengths(table: Matrix) -> Vector:
+    """Return the length of each column."""
+    return np.sqrt(np.einsum("ij,ij->j", table, table))
 
 
 def nearest_rotation(vectors: Matrix, target: Matrix) -> Matrix:

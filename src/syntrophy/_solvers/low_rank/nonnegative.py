@@ -6,7 +6,7 @@ import numpy as np
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.kernel import kernel
-from syntrophy._solvers.low_rank.axes import leading_axes, side_by_side
+from syntrophy._solvers.low_rank.axes import Axes
 
 _MOST_ROUNDS = 2000
 _SWEEPS = 3
@@ -44,11 +44,11 @@ def _descend(rows: Matrix, gram: Matrix, cross: Matrix, sweeps: int) -> Matrix:
     return found
 
 
-def first_guess(tables: list[Matrix], count: int, rng: np.random.Generator | None) -> Matrix:
+def first_guess(axes: Axes, count: int, rng: np.random.Generator | None) -> Matrix:
     """Return random scores, or the larger side of each singular vector (Boutsidis 2008)."""
     if rng is not None:
-        return rng.exponential(size=(count, len(tables[0])))
-    left, _, right = leading_axes(side_by_side(tables), count)
+        return rng.exponential(size=(count, len(axes.left)))
+    left, right = axes.left[:, :count], axes.right[:, :count]
 
     def mass(sign: int) -> Matrix:
         return np.prod([np.linalg.norm(np.maximum(sign * v, 0), axis=0) for v in (left, right)], 0)
