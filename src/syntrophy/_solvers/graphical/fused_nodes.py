@@ -30,8 +30,11 @@ class FusedNodes:
 
     def gradient(self, coef: Matrix) -> Matrix:
         """Return the slopes of the weighted losses."""
-        slopes = coef @ self._grams - self._grams[:, : len(self._binary)]
+        slopes = np.empty(coef.shape)
         for k, (x, y) in enumerate(zip(self._designs, self._states, strict=True)):
+            gram, wide = self._grams[k], x.shape[1] > 2 * len(x)
+            slopes[k] = (coef[k] @ x.T / len(x)) @ x if wide else coef[k] @ gram
+            slopes[k] -= gram[: len(self._binary)]
             errors = np.nan_to_num(special.expit(x @ coef[k, self._binary].T) - y)
             slopes[k, self._binary] = errors.T @ x / len(x)
         return slopes * self._sizes[:, None, None]

@@ -40,8 +40,8 @@ def cross_validated(
     """Choose by the mean deviance of left-out samples; ``fold`` numbers each row's part from 0.
 
     "1se" takes the largest strength within a standard error of the best. The search of a response
-    ends at ``look_ahead`` times its best strength, if the score has clearly risen by then; zero
-    walks the whole path.
+    ends at ``look_ahead`` times its best strength, if the score has clearly risen by then, and
+    sooner with more coefficients than samples; zero walks the whole path.
     """
     whole = Walk(problem, penalty, tol=ROUGH)
     grid = whole.grid(count, min_ratio)
@@ -57,21 +57,19 @@ def cross_validated(
     live = np.arange(grid.shape[1])
     for start in range(0, len(grid), _STRIDE):
         steps = slice(start, start + _STRIDE)
-        sums = np.array(
-            [
-                scorer(walk.advance(grid[steps], live).predicted, live)
-                for walk, scorer in zip(walks, scorers, strict=True)
-            ]
-        )
+        taken = [walk.advance(grid[steps], live) for walk in walks]
+        sums = np.array([f(own.predicted, live) for f, own in zip(scorers, taken, strict=True)])
         share = weight[:, None, live]
         score[steps, live] = mean = sums.sum(axis=0) / total[live]
         scatter = (share * (sums / np.maximum(share, 1e-300) - mean) ** 2).sum(axis=0)
         error[steps, live] = np.sqrt(scatter / total[live] / (len(parts) - 1))
         best, last = score[:, live].argmin(axis=0), min(start + _STRIDE, len(grid)) - 1
-        far = grid[last, live] <= look_ahead * grid[best, live]
+        # Groups fill a model within a few steps, and an overfull one converges slowly.
+        full = np.mean([own.sizes[-1] for own in taken], axis=0) > len(problem.x)
+        far = grid[last, live] <= look_ahead ** np.where(full, 0.25, 1) * grid[best, live]
         # A ridge's score is flat for decades at first, which is no sign of having passed the best.
         risen = score[last, live] > score[best, live] + 0.25 * error[best, live]
-        if not len(live := live[~(far & risen)]):
+        if not len(live := live[~(far & (risen | full))]):
             break
     each = np.arange(grid.shape[1])
     step = score.argmin(axis=0)

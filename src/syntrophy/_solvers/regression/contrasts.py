@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from syntrophy._arrays import Matrix, Vector
+from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.regression.multitask import descend_rows
 from syntrophy._solvers.regression.splitting import Splitting, Term
 
-_SCALE_ROUNDS = 30
+_SCALE_ROUNDS, _MULTIPLIER_ROUNDS = 30, 2_000
+_STIFFNESS = 1.5
 _INVERSE_SHARE = 1 / 3  # of the universal strength: the slack of the approximate inverse
 _INVERSE_RIDGE = 0.01  # with more predictors than samples, that slack may be out of reach
 
@@ -45,9 +47,37 @@ def approximate_inverse(x: Matrix, constraints: Matrix) -> Matrix:
     (n, p), x = x.shape, projected(x, constraints)
     gram, wanted = x.T @ x / n, projected(np.eye(p), constraints)
     solver = Splitting(gram + _INVERSE_RIDGE * np.eye(p), (p, p), [Term()])
-    own = np.diag(wanted)
-    solver.solve(wanted, np.minimum(_INVERSE_SHARE * universal_strength(n, p), own / 2), 1e-3)
+    own, solver.step = np.diag(wanted), np.sqrt(_INVERSE_RIDGE)  # between the extreme curvatures
+    solver.solve(wanted, np.minimum(_INVERSE_SHARE * universal_strength(n, p), own / 2), 1e-2)
     return projected(solver.splits[0].copy.T, constraints).T
+
+
+class _Descent:
+    """Coordinate descent on the augmented Lagrangian (Lin et al. 2014), from warm starts."""
+
+    def __init__(self, x: Matrix, y: Matrix, constraints: Matrix) -> None:
+        self._sums = constraints / np.abs(constraints).max(axis=0)
+        self._gram = x.T @ x / len(x) + _STIFFNESS * self._sums @ self._sums.T
+        self._target = x.T @ y / len(x)
+        self._multipliers = np.zeros((constraints.shape[1], y.shape[1]))
+        self.coef = np.zeros(self._target.shape)
+
+    def solve(self, strengths: Vector, tol: float, live: Indices) -> bool:
+        """Solve for the responses in ``live``; return whether all converged."""
+        for _ in range(_MULTIPLIER_ROUNDS):
+            # In units of each response's strength, one cut serves them all.
+            unit, pull = strengths[live], self._sums @ self._multipliers[:, live]
+            coef = np.ascontiguousarray(self.coef[:, live] / unit)
+            used = coef.any(axis=1)
+            gradient = (self._target[:, live] - pull) / unit - self._gram[used].T @ coef[used]
+            free = np.zeros(coef.shape, bool)
+            settled = descend_rows(self._gram, gradient.copy(), coef, free, 1.0, 0.0, tol)
+            self.coef[:, live] = coef * unit
+            excess = self._sums.T @ coef
+            self._multipliers[:, live] += _STIFFNESS * excess * unit
+            if not len(live := live[np.abs(excess).max(axis=0) > tol]):
+                return settled
+        return False
 
 
 def constrained_lasso(
@@ -65,20 +95,18 @@ def constrained_lasso(
     comes from ``approximate_inverse``, on these samples or on nearly the same.
     """
     (n, p), x = x.shape, projected(x, constraints)
-    solver = Splitting(x.T @ x / n, (p, y.shape[1]), [Term()], constraints)
-    target, strengths = x.T @ y / n, np.full(y.shape[1], strength or 0.0)
+    solver, strengths = _Descent(x, y, constraints), np.full(y.shape[1], strength or 0.0)
     if strength is None:
         unit, spread = universal_strength(n, p), np.sqrt((y * y).mean(axis=0))
-        least = 0.01 * spread
+        least, live = 0.01 * spread, np.flatnonzero(spread)
         for _ in range(_SCALE_ROUNDS):
-            solver.solve(target, unit * spread, 1e-3)
-            before, left = spread, y - x @ solver.splits[0].copy
+            solver.solve(unit * spread, 1e-3, live)
+            before, left = spread, y - x @ solver.coef
             spread = np.maximum(np.sqrt((left * left).mean(axis=0)), least)
-            if (np.abs(spread - before) <= 3e-3 * spread).all():
+            if not len(live := np.flatnonzero(np.abs(spread - before) > 3e-3 * spread)):
                 break
         strengths = unit * spread
-    converged = solver.solve(target, strengths, tol)
-    coef = solver.splits[0].copy
+    converged, coef = solver.solve(strengths, tol, np.flatnonzero(strengths)), solver.coef
     left = y - x @ coef
     bound = (np.abs(constraints.T) @ np.abs(coef) > 0).sum(axis=0)
     left_dof = np.maximum(dof - np.count_nonzero(coef, axis=0) + bound, 1)

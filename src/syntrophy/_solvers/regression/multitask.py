@@ -236,34 +236,25 @@ def descend_rows(
     row_cut: float,
     tol: float,
 ) -> bool:
-    """Update one whole row after another, in place; return whether it converged."""
+    """Update one whole row of ``coef`` after another; return whether it converged."""
     n_rows, n_columns = coef.shape
-    aim, step = np.empty(n_columns), np.empty(n_columns)
-    changed = np.empty(n_columns, np.int64)
+    aim, slopes = np.empty(n_columns), gradient.T.copy()  # so that a step updates adjacent cells
     for _ in range(_MAX_SWEEPS):
         largest = 0.0
         for j in range(n_rows):
             curvature, square = max(gram[j, j], 1e-12), 0.0
             for k in range(n_columns):
-                pull = curvature * coef[j, k] + gradient[j, k]
+                pull = curvature * coef[j, k] + slopes[k, j]
                 aim[k] = pull if known[j, k] else pull - min(max(pull, -cut), cut)
                 square += 0.0 if known[j, k] else aim[k] * aim[k]
             kept = 1 - row_cut / math.sqrt(square) if square > row_cut * row_cut else 0.0
-            count = 0
             for k in range(n_columns):
                 value = (aim[k] if known[j, k] else kept * aim[k]) / curvature
-                step[k], coef[j, k] = value - coef[j, k], value
-                if step[k]:
-                    largest, changed[count] = max(largest, abs(step[k])), k
-                    count += 1
-            if 8 * count > n_columns >= 8:
-                for i in range(n_rows):
-                    for k in range(n_columns):
-                        gradient[i, k] -= gram[j, i] * step[k]
-            else:
-                for k in changed[:count]:
+                step, coef[j, k] = value - coef[j, k], value
+                if step:
+                    largest = max(largest, abs(step))
                     for i in range(n_rows):
-                        gradient[i, k] -= gram[j, i] * step[k]
+                        slopes[k, i] -= gram[j, i] * step
         if largest < tol:
             return True
     return False
