@@ -12,7 +12,11 @@ import dev
 from syntrophy.cli.main import app, status_of
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    if "```" in page.read_text("utf-8")
+]
 
 _BLOCK = re.compile(
     r"^(?:<!-- not run: (?P<excuse>.*) -->\n+)?(?P<indent> *)```(?P<language>\w*)"

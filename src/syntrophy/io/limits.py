@@ -26,7 +26,7 @@ def machine_memory() -> int:
     sizes = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # absent, or "max"
-            sizes.append(int(Path(path).read_text()))
+            sizes.append(int(Path(path).read_bytes()))
     return min(sizes)
 
 

@@ -1,5 +1,6 @@
 """A user's penalties for particular pairs of features, held as plain data and keyed by id."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -101,7 +102,7 @@ def _read(path: str, weighted: bool, column: str) -> list[tuple[Any, ...]]:
 
 def _rows(frame: pd.DataFrame, weighted: bool, where: str, column: str) -> list[tuple[Any, ...]]:
     """List the pairs of a table that has ``source`` and ``target``, or else is a matrix."""
-    named = {str(name).strip().lower(): name for name in frame.columns}
+    named = {re.sub(r"[ .-]", "_", str(name).strip().lower()): name for name in frame.columns}
     wanted = ["source", "target", column][: 2 + weighted]
     if named.keys() >= set(wanted):
         return list(zip(*(frame[named[name]] for name in wanted), strict=True))
