@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter
 
 from syntrophy._version import __version__
 from syntrophy.cli.commands import (
@@ -85,7 +85,9 @@ def status_of(words: Sequence[str]) -> int:
         return _fail(str(error))
     except CycloptsError as error:
         known = words and words[0] in app
-        return _fail(f"{error}\nSee: syntrophy {words[0] + ' ' if known else ''}--help")
+        absent = error.argument if isinstance(error, MissingArgumentError) else None
+        problem = f"Give {' or '.join(absent.names)}." if absent and not absent.tokens else error
+        return _fail(f"{problem}\nSee: syntrophy {words[0] + ' ' if known else ''}--help")
     except MemoryError:
         return _fail("Out of memory. Keep fewer features, as with --set filter.top=2000.")
     except KeyboardInterrupt:

@@ -151,7 +151,8 @@ class _Reading:
         for part, table in parts.items():
             key = part or name
             if key in self.entries or key in ("metadata", "taxonomy"):
-                raise InputError(f"The name {key!r} is taken. Name that table as NAME=PATH.")
+                mend = "Name" if key in self.entries else f"Give it with --{key}, or name"
+                raise InputError(f"The name {key!r} is taken. {mend} that table as NAME=PATH.")
             self.unnamed &= not part
             chosen = self.options.for_file(key, name, *aliases)
             where = " ".join(filter(None, [origin, part])) or None

@@ -30,7 +30,8 @@ def read_bytes(path: Path) -> tuple[bytes, Source]:
         data = path.read_bytes()
     except FileNotFoundError:
         near = [file.name for file in path.parent.glob("*") if file.suffix == path.suffix]
-        raise unknown("file", path.name, sorted(near), f"the folder {path.parent}") from None
+        where = "this folder" if path.parent == Path() else f"the folder {path.parent}"
+        raise unknown("file", path.name, sorted(near), where) from None
     except OSError as error:
         raise InputError(f"It cannot be read: {error.strerror}. Name a readable file.") from None
     return data, Source(path.name, hashlib.sha256(data).hexdigest())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from syntrophy.core.errors import InputError
 from syntrophy.core.study import Study
-from syntrophy.io.writing.guard import guard, write_table
+from syntrophy.io.writing.guard import guard, separator_for, write_table
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -20,7 +20,7 @@ def write_values(study: Study, name: str, path: Path) -> None:
     if not isinstance(by_feature, np.ndarray):
         by_feature = by_feature.tocsr()
     ids, step = table.features.index.rename("feature_id"), _CELLS_AT_ONCE // table.shape[0] + 1
-    separator = "," if path.suffix.lower() == ".csv" else "\t"
+    separator = separator_for(path)
     with path.open("w", encoding="utf-8", newline="") as file:
         for start in range(0, len(ids), step):
             rows = by_feature[start : start + step]

@@ -38,8 +38,13 @@ def write_table(frame: pd.DataFrame, path: str | Path, *, index: bool = False) -
 
     Missing values become empty cells, and floats keep all their digits.
     """
-    separator = "," if ".csv" in Path(path).name.lower()[-8:] else "\t"
+    separator = separator_for(Path(path))
     guard(frame).to_csv(path, sep=separator, index=index, lineterminator="\n", encoding="utf-8")
+
+
+def separator_for(path: Path) -> str:
+    """Return the separator that a file's name calls for."""
+    return "," if ".csv" in map(str.lower, path.suffixes[-2:]) else "\t"
 
 
 def _map_frame(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
