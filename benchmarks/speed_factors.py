@@ -7,6 +7,7 @@ tunes with its own routine, or else is fitted on as many folds and settings.
 import os
 import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,21 @@ def _cross_validated(name, y, *tables):
     for train, test in model_selection.KFold(5).split(y):
         model.fit(tables[0][train], target[train]).transform(tables[0][test])
     return model.fit(tables[0], target).transform(tables[0])
+
+
+def _sparse_cca(name, levels, y, *tables, **options):
+    """Make as many fits of four factors as we do: six levels in five folds, and one more."""
+    try:
+        from cca_zoo import sparse
+    except ImportError:
+        raise UnavailableError("cca-zoo is not installed") from None
+    tables = [(table - table.mean(axis=0)) / table.std(axis=0) for table in tables]
+    model = partial(getattr(sparse, name), 4, random_state=0, **options)
+    for fold, level in product(range(5), levels):
+        rows = np.arange(SAMPLES) % 5 != fold
+        # The tolerance and rounds of our own fits to folds.
+        model(alpha=level, tol=0.03, max_iter=20).fit([table[rows] for table in tables])
+    return model(alpha=levels[2]).fit(tables).transform(tables)[0]
 
 
 def _tucker(y, table):
@@ -188,6 +204,32 @@ _JOBS = [
             "a %*% fit$u",
         ),
     ),
+    *(
+        (
+            f"sparse-cca-{form}",
+            "ab",
+            {},
+            f"cca-zoo {name}",
+            in_python(partial(_sparse_cca, name, levels, **options)),
+        )
+        for form, name, levels, options in [
+            ("threshold", "ParkhomenkoCCA", np.linspace(0.35, 0.05, 6), {}),
+            ("variance", "IPLSCCA", np.geomspace(0.5, 0.1, 6), {}),
+            ("elastic-net", "IPLSCCA", np.geomspace(1, 0.2, 6), {"l1_ratio": 0.5}),
+        ]
+    ),
+    (
+        "sparse-pls-refit",
+        "a",
+        {"outcome": "y"},
+        "spls cv.spls",
+        in_r(
+            ["spls"],
+            "capture.output(t <- cv.spls(a, y, 5, 1:3, seq(0.15, 0.9, 0.15), plot.it = FALSE));"
+            "spls(a, y, t$K.opt, t$eta.opt)",
+            "a[, fit$A] %*% fit$projection",
+        ),
+    ),
     (
         "sparse-pls",
         "ab",
@@ -243,7 +285,7 @@ _JOBS = [
 
 CASES = [
     Case(
-        f"factors: {method}, {features} features",
+        f"{method}, {features} features",
         partial(simulated, features, names) if names else partial(in_time, features),
         partial(sy.fit, method=method, settings=settings, workers=1),
         peer_name,

@@ -75,3 +75,17 @@ def test_a_gradient_in_a_binary_table_is_seldom_cut_by_default():
         study = study_from(genes=rng.random((120, 80)) < special.expit(odds))
         cut += sy.fit(study, "icluster", settings={"subsamples": 0, "max_clusters": 3}).count > 1
     assert cut <= 3
+
+
+def test_categories_define_clusters_and_only_their_features_are_selected():
+    rng, truth = np.random.default_rng(0), np.arange(150) % 3
+    calls = rng.integers(3, size=(150, 60))
+    usual = (truth[:, None] + np.arange(24)) % 3
+    calls[:, :24] = np.where(rng.random((150, 24)) < 0.7, usual, calls[:, :24])
+    settings = {"categorical": "calls", "max_clusters": 3, "subsamples": 2}
+
+    result = sy.fit(study_of({"calls": calls * 1.0}), "icluster", settings=settings)
+
+    assert adjusted_rand_score(truth, result.clusters["cluster"]) > 0.95
+    assert result.features["selected"][:24].all()
+    assert result.features["selected"][24:].mean() < 0.1

@@ -121,3 +121,21 @@ def test_sets_are_linked_by_the_least_angle_between_their_own_features():
         one, other = set(columns[link.source]), set(columns[link.target])
         spans = (unit(values)[:, list(own)] for own in (one - other, other - one))
         assert link.estimate == pytest.approx(np.cos(linalg.subspace_angles(*spans).min()))
+
+
+def test_the_map_of_three_tables_has_their_rv_distances():
+    result = fit("abc", "rv")
+    places, rv = result.details["table_map"].set_index("table"), result.details["rv"]
+    squares = ((places.loc[rv["table"]].values - places.loc[rv["other"]].values) ** 2).sum(axis=1)
+    assert_parallel(squares, 1 - rv["rv"].to_numpy())
+
+
+def test_the_refit_predicts_the_last_table_unless_told_otherwise():
+    told, untold = (fit("ab", "sparse-pls-refit", **given) for given in ({"responses": "b"}, {}))
+    np.testing.assert_array_equal(numbers(told.scores), numbers(untold.scores))
+
+
+def test_several_responses_are_predicted_as_one_table():
+    joined = study_of({"a": table("a"), "z": np.hstack([table("b"), table("c")])})
+    one = sy.fit(joined, "pls", settings={"responses": "z", "components": 2})
+    assert_parallel(numbers(fit("abc", "pls", responses="b, c").loadings), numbers(one.loadings))

@@ -12,9 +12,13 @@ from typing_extensions import override
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.clustering.fusion import affinity, fuse
 from syntrophy._solvers.clustering.kmeans import kmeans, squared_distances
-from syntrophy._solvers.low_rank.axes import leading_eigenvectors, side_by_side
+from syntrophy._solvers.low_rank.axes import (
+    leading_eigenvectors,
+    principal_coordinates,
+    side_by_side,
+)
 from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space, evened
-from syntrophy.clusters.layers import Networks, distances_in, principal_coordinates
+from syntrophy.clusters.layers import Networks, completed, distances_in
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.graph import EdgeKind, Graph
@@ -150,7 +154,7 @@ def _adjusted(name: str, distances: Matrix, data: Data) -> Matrix:
         return distances
     if not np.isfinite(distances).all():
         note(f"To be adjusted, the network {name!r} was completed by its shortest paths.")
-    points = principal_coordinates(distances, len(distances))
+    points = principal_coordinates(completed(distances), len(distances))
     return np.sqrt(squared_distances(evened(adjusted(points, regressors), data)))
 
 

@@ -21,7 +21,8 @@ from syntrophy._solvers.low_rank.sparse_latent import (
     soft,
     sparse_latent,
 )
-from syntrophy.clusters.base import ClusterMethod, Partition, Space
+from syntrophy.clusters.base import Partition, Space
+from syntrophy.clusters.categories import WithCategories, as_choices, category_marks
 from syntrophy.clusters.evidence import adjusted_rand
 from syntrophy.core.data import Block, Data
 from syntrophy.core.method import Context, preset
@@ -53,7 +54,7 @@ class _Samples(NamedTuple):
         return cls(rows, centred, leading_axes(centred, most - 1).left.astype(np.float64))
 
 
-class ICluster(ClusterMethod):
+class ICluster(WithCategories):
     """Find k - 1 latent variables with sparse loadings in all tables, and k clusters in them.
 
     Parameters
@@ -94,6 +95,7 @@ class ICluster(ClusterMethod):
             for block in data.blocks
             if self.likelihoods in ("own", scale)
             and block.scale == scale
+            and block.name not in self.categorical
             and isinstance(block, PreparedBlock)
             and isinstance(block.transform, Raw)
         ]
@@ -112,17 +114,28 @@ class ICluster(ClusterMethod):
                 data = replace(data, values=values, blocks=tuple(blocks), size_factors=sizes)
         return super().tables_of(data)
 
-    def _observed(self, data: Data, standard: Matrix) -> Observed | None:
-        """Return the cells for their own likelihoods, or None if all are taken as normal."""
+    def _observed(self, data: Data, standard: Matrix) -> tuple[Observed | None, Indices]:
+        """Return the cells for their own likelihoods, if any, and each column's feature.
+
+        A categorical feature has a binary column in its own place, and further ones at the end.
+        """
         kinds = np.zeros((2, data.n_features), bool)
         for row, scale in zip(kinds, ("binary", "counts"), strict=True):
             for block in self._as_read(data, scale):
                 row[block.columns] = True
-        if not kinds.any():
-            return None
+        owners = np.arange(data.n_features)
+        if not (kinds.any() or self.categorical):
+            return None, owners
         values = np.where(kinds.any(axis=0), data.values, standard / (standard.std(axis=0) + 1e-12))
+        for block in (b for b in data.blocks if b.name in self.categorical):
+            choices = as_choices(category_marks(data, block))
+            values[:, block.columns], kinds[0, block.columns] = choices[..., 0], True
+            values = np.hstack([values, choices[..., 1:].reshape(len(values), -1)])
+            owners = np.r_[owners, owners[block.columns].repeat(choices.shape[2] - 1)]
+        added = (0, len(owners) - data.n_features)
+        binary, counts = np.pad(kinds[0], added, constant_values=True), np.pad(kinds[1], added)
         sized = [block.columns for block in self._as_read(data, "counts") if block.compositional]
-        return Observed(values, kinds[0], kinds[1], sized)
+        return Observed(values, binary, counts, sized), owners
 
     def shrinker(self, data: Data) -> Any:
         """Return a function of the penalty, one standard error and the unpenalised loadings."""
@@ -148,7 +161,7 @@ class ICluster(ClusterMethod):
                 part.centred, start, lambda c: own(c) / (1 + self.ridge), tolerance
             )
 
-        observed = self._observed(data, values)
+        observed, owners = self._observed(data, values)
 
         def placed(
             part: _Samples, count: int, penalty: float, tolerance: float
@@ -156,7 +169,13 @@ class ICluster(ClusterMethod):
             if observed is None:
                 normal = fit(part, count, penalty, tolerance)
                 return normal, part.centred @ normal.projection.T
-            own: Shrink = partial(shrinker, penalty, 1 / np.sqrt(len(part.rows)))
+            error = 1 / np.sqrt(len(part.rows))
+
+            def own(cross: Matrix) -> Matrix:
+                first, added = np.hsplit(cross, [data.n_features])
+                first = shrinker(penalty, error, np.ascontiguousarray(first))
+                return np.hstack([first, soft(added, penalty * error)])
+
             mixed = mixed_latent(
                 observed.take(part.rows),
                 centred_basis(space.tables.regressors[part.rows]),
@@ -204,15 +223,16 @@ class ICluster(ClusterMethod):
             model, places = placed(whole, count, penalty, _ROUGH / 10)
             if not model.converged:
                 note(f"The fit of {count} clusters did not converge.")
-            labels = self._cut(places, count, rng)
+            labels, loadings = self._cut(places, count, rng), model.loadings[:, : data.n_features]
+            selected = np.bincount(owners, model.loadings.any(axis=0)) > 0
             found.append(
                 Partition(
                     labels,
                     partial(refit, count, penalty),
                     places,
                     {"penalty": penalty, **criteria},
-                    by_feature={"selected": model.loadings.any(axis=0)}
-                    | {f"loading_{k + 1}": row for k, row in enumerate(model.loadings)},
+                    by_feature={"selected": selected}
+                    | {f"loading_{k + 1}": row for k, row in enumerate(loadings)},
                 )
             )
         return found

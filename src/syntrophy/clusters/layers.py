@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from syntrophy._arrays import Matrix
-from syntrophy._solvers.low_rank.axes import leading_eigenvectors
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.network import Network
@@ -77,16 +76,13 @@ def distances_in(
     return np.minimum(distances, distances.T)
 
 
-def principal_coordinates(distances: Matrix, count: int) -> Matrix:
-    """Return points of total variance 1 at most, about as far apart as the shortest paths."""
-    if not np.isfinite(distances).all():
-        from scipy.sparse import csgraph
+def completed(distances: Matrix) -> Matrix:
+    """Return the distances, with the shortest path for each that is missing."""
+    if np.isfinite(distances).all():
+        return distances
+    from scipy.sparse import csgraph
 
-        distances = csgraph.shortest_path(csgraph.csgraph_from_dense(distances, null_value=np.inf))
-        apart = np.isinf(distances)
-        distances[apart] = 2 * distances[~apart].max() or 1
-    inner = -0.5 * distances**2
-    inner -= inner.mean(axis=0)
-    inner -= inner.mean(axis=1, keepdims=True)
-    squares, vectors = leading_eigenvectors(inner, count)
-    return vectors * np.sqrt(squares * (len(inner) - 1) / max(np.trace(inner), 1e-300))
+    distances = csgraph.shortest_path(csgraph.csgraph_from_dense(distances, null_value=np.inf))
+    apart = np.isinf(distances)
+    distances[apart] = 2 * distances[~apart].max() or 1
+    return distances

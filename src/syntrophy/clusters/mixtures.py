@@ -12,20 +12,18 @@ from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.chains import split_rhat
 from syntrophy._solvers.clustering.kmeans import kmeans, squared_distances
 from syntrophy._solvers.clustering.linked_mixtures import Draws, sample_mixtures
-from syntrophy.clusters.base import ClusterMethod, Components, Partition, Space
+from syntrophy.clusters.base import Components, Partition, Space
+from syntrophy.clusters.categories import WithCategories, category_marks
 from syntrophy.clusters.consensus import confidence, cuts, together
 from syntrophy.clusters.evidence import adjusted_rand
 from syntrophy.clusters.fusion import strongest_ties
-from syntrophy.core.data import Block, Data
+from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import collecting_notes, note
-from syntrophy.core.table import Table
-from syntrophy.factors.base import Columns, require_tables
+from syntrophy.factors.base import Columns
 from syntrophy.networks.sampled import convergence
 from syntrophy.prepare.adjust import unit_columns
-from syntrophy.prepare.traits import Names
-from syntrophy.prepare.transforms import Raw, Transform
 
 # The prior is normalised over every combination of labels.
 _MOST_COMBINATIONS = 10_000
@@ -33,11 +31,10 @@ _KEPT_DRAWS = 40
 _GROUPS = 4
 _MOST_DRIFT = 0.15  # standard deviations, between the halves of the kept sweeps
 _JUDGED_SAMPLES = 300
-_MOST_CATEGORIES, _MOST_CATEGORICAL = 12, 2000
 _TIES = 20
 
 
-class MDI(ClusterMethod):
+class MDI(WithCategories):
     """Sample a mixture of each table, with labels that may agree between the tables.
 
     A single chain can stay for good with one of many mixtures that fit about equally well. So many
@@ -47,9 +44,6 @@ class MDI(ClusterMethod):
     ----------
     components
         The most principal components of each table. Chains mix more slowly in more.
-    categorical
-        Tables whose values are categories, such as genotypes. They get multinomial components,
-        and the others normal ones.
     chains, sweeps, max_sweeps
         How many chains to run, and how many sweeps of each to keep after as many of warm-up. The
         sweeps double until the groups agree. A subsample has one short chain.
@@ -58,7 +52,6 @@ class MDI(ClusterMethod):
     max_samples: ClassVar[int] = 3000
 
     components: int = Field(default=5, ge=2, le=30)
-    categorical: Names = ()
     chains: int = Field(default=24, ge=_GROUPS, le=400)
     sweeps: int = Field(default=200, ge=20, le=100_000)
     max_sweeps: int = Field(default=3200, ge=20, le=100_000)
@@ -68,13 +61,8 @@ class MDI(ClusterMethod):
         return max(self.max_clusters, self.clusters or 2)
 
     @override
-    def transform_for(self, name: str, table: Table) -> Transform:
-        return Raw() if name in self.categorical else super().transform_for(name, table)
-
-    @override
     def check(self, data: Data) -> None:
         super().check(data)
-        require_tables(self.categorical, data)
         if self.categorical and data.covariates.size:
             raise InputError("Categories cannot be adjusted. Drop --adjust, or categorical.")
         if self._slots ** len(data.blocks) > _MOST_COMBINATIONS:
@@ -90,7 +78,9 @@ class MDI(ClusterMethod):
             Components(table, space.tables, self.components) for table in space.tables.values
         ]
         points = np.hstack([c.scores / np.sqrt(c.scores.var(axis=0).sum()) for c in components])
-        marks = [_marks(data, b) if b.name in self.categorical else None for b in data.blocks]
+        marks = [
+            category_marks(data, b) if b.name in self.categorical else None for b in data.blocks
+        ]
 
         def started(
             rows: Indices, chains: int, rng: np.random.Generator
@@ -178,19 +168,6 @@ class MDI(ClusterMethod):
                     "out. Raise chains or max_sweeps, or lower components."
                 )
                 return draws, verdict
-
-
-def _marks(data: Data, block: Block) -> Matrix:
-    """Return samples by features by categories, with a 1 for each category that was seen."""
-    values = data.values[:, block.columns]
-    levels = np.unique(values[~np.isnan(values)])
-    if len(levels) > _MOST_CATEGORIES or block.n_features > _MOST_CATEGORICAL:
-        raise InputError(
-            f"The table {block.name!r} has {len(levels):,} values in {block.n_features:,} "
-            f"features, and a categorical one may have {_MOST_CATEGORIES} in "
-            f"{_MOST_CATEGORICAL:,}. Take it out of categorical."
-        )
-    return 1.0 * (values[..., None] == levels)
 
 
 def _verdict(draws: Draws, sweeps: int) -> Columns:

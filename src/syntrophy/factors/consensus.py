@@ -9,12 +9,18 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.low_rank.axes import compact, leading_axes, nearest_rotation, side_by_side
+from syntrophy._solvers.low_rank.axes import (
+    compact,
+    leading_axes,
+    nearest_rotation,
+    principal_coordinates,
+    side_by_side,
+)
 from syntrophy._solvers.low_rank.cross_block import Weights
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.significance import benjamini_hochberg
-from syntrophy.factors.base import Columns, Found, factor_columns, factor_names
+from syntrophy.factors.base import Columns, Found, factor_columns, factor_names, orientation
 from syntrophy.factors.evidence import Split, folds_of, splits
 from syntrophy.factors.noise import beyond_noise, supported_axes
 from syntrophy.factors.preparation import Tables
@@ -188,7 +194,15 @@ class RV(PCA):
             "p_value": p_values,
             "q_value": benjamini_hochberg(p_values),
         }
-        return replace(super().factorise(tables, data, context), details={"rv": table})
+        details: dict[str, Columns] = {"rv": table}
+        if len(small) > 2:
+            apart = np.sqrt(
+                2 * np.maximum(1 - plain / np.sqrt(np.outer(*[plain.diagonal()] * 2)), 0)
+            )
+            axes = principal_coordinates(apart, 2)
+            places = {f"axis_{k + 1}": axis for k, axis in enumerate((axes * orientation(axes)).T)}
+            details["table_map"] = {"table": tables.names, **places}
+        return replace(super().factorise(tables, data, context), details=details)
 
 
 def _cross_squares(tables: list[Matrix]) -> Matrix:

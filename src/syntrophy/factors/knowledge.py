@@ -1,14 +1,14 @@
 """Factors that start from known sets of features, such as pathways or families."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
 from syntrophy._solvers.low_rank.axes import side_by_side
+from syntrophy._solvers.low_rank.memberships import fit_memberships
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
@@ -20,12 +20,8 @@ from syntrophy.io.side.members import Named, file_of, sets_of
 from syntrophy.measures.corrected import without_closure
 from syntrophy.measures.correlation import cosines
 
-# The similarity of all pairs of features is the model's input, so it must be held.
-_MOST_FEATURES = 5000
 _MOST_SETS = 200
 _LEAST_MEMBERS = 3
-# How much tighter a set may become than its known members are, of which some may be wrong.
-_LEEWAY = 1.5
 
 
 class KnownSets(FactorMethod):
@@ -46,6 +42,9 @@ class KnownSets(FactorMethod):
         The lasso on the links between sets.
     """
 
+    # The model's input is the similarity of all pairs.
+    max_features: ClassVar[int] = 5000
+
     sets: Named = None
     membership_penalty: PositiveFloat = 1.0
     penalty: NonNegativeFloat = 0.5
@@ -58,9 +57,9 @@ class KnownSets(FactorMethod):
     def check(self, data: Data) -> None:
         if self.components:
             raise InputError("This method has one factor for each set, so takes no components.")
-        if data.n_features > _MOST_FEATURES:
+        if data.n_features > self.max_features:
             raise InputError(
-                f"This method takes at most {_MOST_FEATURES:,} features, not {data.n_features:,}. "
+                f"This method takes at most {self.max_features:,} features, not {data.n_features:,}. "
                 "Keep fewer, as with --set filter.top=2000."
             )
 
@@ -72,7 +71,9 @@ class KnownSets(FactorMethod):
         similar = without_closure(cosines(independent), described).astype(np.float32)
         noise = 2 / np.sqrt(dof)
         similar[similar < noise] = 0
-        members, links, converged = _fitted(similar, given, self.membership_penalty, self.penalty)
+        members, links, converged = fit_memberships(
+            similar, given, self.membership_penalty, self.penalty
+        )
         if not converged:
             note("The memberships did not converge. Raise membership_penalty.")
         order = np.argsort(-np.diag(links) * members.sum(axis=0), kind="stable")
@@ -100,50 +101,6 @@ class KnownSets(FactorMethod):
         }
         projection = members / np.maximum(members.sum(axis=0), 1e-12)
         return Found(values @ projection, members, projection, columns, details=details)
-
-
-def _fitted(
-    similar: np.ndarray, given: Matrix, trust: float, lasso: float
-) -> tuple[Matrix, Matrix, bool]:
-    """Minimise the penalised error off the diagonal, over memberships and links from 0 to 1.
-
-    Both are also bounded by the likeness to the known members. Else a small set would give up
-    its members for any large group of features that no set describes.
-    """
-    from scipy.optimize import Bounds, minimize
-
-    np.fill_diagonal(similar, 0)
-    count, sizes = given.shape[1], given.sum(axis=0)
-    total = float(np.einsum("ij,ij->", similar, similar, dtype=np.float64))
-    trust *= max(total / len(similar), 0.1)
-    # In these units a step changes the fit about as much, whichever link it is in.
-    units, between = 1 / np.sqrt(np.outer(sizes, sizes)), 1 - np.eye(count)
-
-    def unpacked(flat: Matrix) -> tuple[Matrix, Matrix]:
-        links = flat[given.size :].reshape(count, count) * units
-        return flat[: given.size].reshape(given.shape), (links + links.T) / 2
-
-    def loss(flat: Matrix) -> tuple[float, Matrix]:
-        members, links = unpacked(flat)
-        pulled, linked = similar @ members.astype(np.float32), members @ links
-        diagonal, gram = (linked * members).sum(axis=1), members.T @ members
-        error = linked @ gram - diagonal[:, None] * members - pulled  # (MCM' - R) M
-        value = total + np.vdot(linked, error - pulled) + lasso * np.vdot(between, links)
-        by_member = 4 * error @ links + 2 * trust * (members - given)
-        by_link = (members.T @ error + error.T @ members + lasso * between) * units
-        value += trust * np.sum((members - given) ** 2)
-        return float(value), np.r_[by_member.ravel(), by_link.ravel()]
-
-    start = np.r_[given.ravel(), (given.T @ (similar @ given.astype(np.float32)) * units).ravel()]
-    affinity = similar @ given.astype(np.float32) / sizes
-    cohesion = np.minimum(_LEEWAY * (affinity * given).sum(axis=0) / (sizes - 1), 1)
-    most = np.maximum(given, np.minimum(_LEEWAY**2 * affinity / np.maximum(cohesion, 1e-9), 1))
-    bounds: Any = Bounds(
-        0.0, np.r_[most.ravel(), (np.sqrt(np.outer(cohesion, cohesion)) / units).ravel()]
-    )
-    options: Any = {"maxiter": 1000, "ftol": 1e-6}
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return *unpacked(found.x), found.status != 1
 
 
 preset(

@@ -11,8 +11,11 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.low_rank.axes import leading_axes
 from syntrophy._solvers.low_rank.cross_block import sparse_rows
+from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
+from syntrophy.core.notes import note
+from syntrophy.factors.base import Found
 from syntrophy.factors.evidence import LEVEL, Judge, Split, as_columns, folds_of, splits
 from syntrophy.factors.pls import PLS
 from syntrophy.factors.preparation import Tables
@@ -51,7 +54,14 @@ class RefittedPLS(PLS):
     @property
     @override
     def needs_outcome(self) -> bool:
-        return True
+        return self.classes
+
+    @override
+    def factorise(self, tables: Tables, data: Data, context: Context) -> Found:
+        if self.outcome or self.responses:
+            return super().factorise(tables, data, context)
+        note(f"The table {tables.names[-1]!r} is predicted. Set responses to choose another.")
+        return self.changed({"responses": tables.names[-1:]}).factorise(tables, data, context)
 
     @override
     def steps(self, pair: Tables, context: Context) -> Steps:

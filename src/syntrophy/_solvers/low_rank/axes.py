@@ -46,6 +46,15 @@ def leading_axes(matrix: Matrix, count: int) -> Axes:
     return Axes(left, sizes, (left.T @ matrix).T / sizes)
 
 
+def principal_coordinates(distances: Matrix, count: int) -> Matrix:
+    """Return points of total variance 1 at most, whose distances are about in these ratios."""
+    inner = -0.5 * distances**2
+    inner -= inner.mean(axis=0)
+    inner -= inner.mean(axis=1, keepdims=True)
+    squares, vectors = leading_eigenvectors(inner, count)
+    return vectors * np.sqrt(squares * (len(inner) - 1) / max(np.trace(inner), 1e-300))
+
+
 def coordinates(kernel: Matrix) -> Matrix:
     """Return a lower triangular matrix whose rows have these inner products."""
     ridge = _JITTER * max(np.trace(kernel) / len(kernel), 1e-100)

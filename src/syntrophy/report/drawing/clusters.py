@@ -13,7 +13,7 @@ from syntrophy.core.study import Study
 from syntrophy.report import palette
 from syntrophy.report.drawing.factors import at_least_one, colour_columns, points
 from syntrophy.report.drawing.heatmap import clustered_map, tree_of
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid
+from syntrophy.report.drawing.style import DASH, PAGE, SMALL, Plate, grid, marker
 from syntrophy.report.encodings import Metadata
 from syntrophy.workflow.cluster_values import clustered_values
 
@@ -70,7 +70,7 @@ def choice(result: Clusters, /) -> Plate:
     bar = -np.log10(result.run.settings["alpha"])
     colours = np.where(tried["chosen"], palette.ACCENT, palette.OTHER).tolist()
     axes.bar(tried["clusters"], evidence, 0.6, color=colours)
-    axes.axhline(bar, color=palette.NEGATIVE, lw=0.6, ls=(0, (4, 2)))
+    axes.axhline(bar, color=palette.NEGATIVE, lw=0.6, ls=DASH)
     place = axes.get_yaxis_transform()
     axes.text(1, bar, "distinct", transform=place, ha="right", va="bottom", size=SMALL)
     axes.set(xlabel="Number of clusters", ylabel="Evidence of valleys (-log10 p)")
@@ -126,7 +126,7 @@ def _by_cluster(axes: Axes, across: Any, up: Any, result: Clusters) -> None:
             across[own],
             up[own],
             np.clip(2500 / len(up), 3, 16),
-            marker="os^DvPX"[k % 7 - 1],
+            marker=marker(k - 1),
             facecolors=np.where(loose[own], "white", colour).tolist(),
             edgecolors=colour,
             lw=0.6,

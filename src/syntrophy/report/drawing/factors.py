@@ -14,7 +14,7 @@ from syntrophy.core.errors import InputError, unknown
 from syntrophy.core.factors import Factors
 from syntrophy.report import palette
 from syntrophy.report.drawing.labels import name_nodes
-from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, round_ticks
+from syntrophy.report.drawing.style import PAGE, SMALL, Plate, grid, italicise, marker, round_ticks
 from syntrophy.report.encodings import Metadata, sample_rows
 from syntrophy.report.names import clipped
 from syntrophy.report.wording import heading
@@ -78,8 +78,7 @@ def loadings(
         rows = rows.groupby("table").head(each).sort_values(["table", "loading"])
         axes.barh(range(len(rows)), rows["loading"], 0.72, color=rows["table"].map(colours))
         axes.set_yticks(range(len(rows)), rows["name"], size=SMALL)
-        for label, italic in zip(axes.get_yticklabels(), rows["italic"], strict=True):
-            label.set_fontstyle("italic" if italic else "normal")
+        italicise(axes.get_yticklabels(), rows["italic"])
         axes.axvline(0, color=palette.MUTED, lw=0.5)
         axes.set(title=heading(factor), xlabel="Loading", ylim=(-0.7, len(rows) - 0.3))
         axes.xaxis.set_major_locator(round_ticks(5))
@@ -213,7 +212,7 @@ def points(axes: Axes, across: Any, up: Any, column: pd.Series | None) -> None:
         kinds.append(("other or unknown", ~column.isin(levels), palette.OTHER))
         kinds = [kind for kind in kinds if kind[1].any()]
         marks = [
-            axes.scatter(across[own], up[own], color=colour, marker="os^DvPXo"[k], **style)
+            axes.scatter(across[own], up[own], color=colour, marker=marker(k), **style)
             for k, (_, own, colour) in enumerate(kinds)
         ]
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0}

@@ -1,6 +1,5 @@
 """The clustered heat map: similar rows side by side, with their tree."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy.core.factors import Factors
 from syntrophy.report import palette
 from syntrophy.report.drawing.factors import at_least_one
-from syntrophy.report.drawing.style import SMALL, Plate
+from syntrophy.report.drawing.style import SMALL, Plate, italicise
 from syntrophy.report.names import clipped
 
 _SHADES = LinearSegmentedColormap.from_list("", [palette.ACCENT, "#fbfbfb", palette.NEGATIVE])
@@ -51,7 +50,7 @@ def clustered_map(
     axes.set(ylim=(len(values), 0))
     axes.yaxis.tick_right()
     axes.set_yticks(np.arange(len(values)) + 0.5, _labels(names), size=SMALL)
-    _italicise(axes.get_yticklabels(), names)
+    italicise(axes.get_yticklabels(), names["italic"])
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     bar = figure.colorbar(cells, ax=axes, location="top", shrink=0.5, aspect=25, label=unit)
@@ -74,7 +73,7 @@ def of_factors(result: Factors, names: pd.DataFrame, /, *, top: int = 25) -> Pla
     figure, axes = clustered_map(implied[:, across], names.iloc[rows], unit, width, 1.4)
     below = names.iloc[columns[across]]
     axes.set_xticks(np.arange(len(below)) + 0.5, _labels(below), size=SMALL, rotation=90)
-    _italicise(axes.get_xticklabels(), below)
+    italicise(axes.get_xticklabels(), below["italic"])
     return figure
 
 
@@ -85,9 +84,3 @@ def _labels(names: pd.DataFrame) -> list[str]:
         f"{name} ({clipped(str(table), 12)})" if several else name
         for name, table in zip(names["name"], names["table"], strict=True)
     ]
-
-
-def _italicise(labels: Sequence[Any], names: pd.DataFrame) -> None:
-    """Set the names of genera and species in italics."""
-    for label, italic in zip(labels, names["italic"], strict=True):
-        label.set_fontstyle("italic" if italic else "normal")

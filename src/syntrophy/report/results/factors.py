@@ -38,6 +38,7 @@ _FIGURES = {
 _TABLES = {
     "Factors": {
         "rv": ("Similarity of the tables", "The adjusted RV coefficient is near 0 by chance."),
+        "table_map": ("Map of the tables", "Tables with a high RV coefficient lie together."),
         "validation": ("Cross-validated error", "Each value is predicted without using it."),
         "tuning": ("Tuning", "The held-out fit at each setting that was tried."),
         "core": ("Core", "How strongly each subject pattern, time pattern and factor combine."),
