@@ -24,7 +24,6 @@ from benchmarks.sweep.jobs import Job, all_jobs
 from benchmarks.sweep.measure import Figure
 from benchmarks.sweep.peers import cases_of
 from benchmarks.sweep.table import Row, problems, table
-from syntrophy.cli.commands.methods import FIRST_CHOICES
 
 _STAGES = ("python", "peer", "command", "cold")
 _SLOW_FIT = 3  # seconds; the command does not repeat a slower large fit
@@ -50,7 +49,6 @@ def _measurements(
     store, limit = options.store, options.limit
     sizes = {"small": job.base} | ({"large": 10 * job.base} if job.grows else {})
     folders = {size: folder_of(features, store) for size, features in sizes.items()}
-    met_first = job.name.startswith("verb ") or job.name in FIRST_CHOICES
     if stage == "python" and job.python:
         for size, folder in folders.items():
             yield f"python {size}", partial(measure.in_python, job, folder, limit)
@@ -63,7 +61,7 @@ def _measurements(
             slow = row.get(f"python {size}", {}).get("seconds", 0) > _SLOW_FIT
             if size == "small" or not slow:
                 yield f"command {size}", partial(measure.as_command, job, folder, limit)
-    elif stage == "cold" and job.words and (options.cold_all or met_first):
+    elif stage == "cold" and job.words and (options.cold_all or job.met_first):
         yield (
             "cold",
             partial(measure.as_command, job, folders["small"], _COLD_SECONDS, cold=True),
@@ -98,7 +96,7 @@ def main() -> None:
                     with log.open("a") as file:
                         print(json.dumps([job.name, column, figure]), file=file)
                     print(job.name, column, figure, file=sys.stderr)
-    verbs = [job for job in jobs if job.name.startswith("verb ")]
+    verbs = [job for job in jobs if job.is_verb]
     for part in filter(None, (verbs, [job for job in jobs if job not in verbs])):
         print(table(part, rows), end="\n\n")
     failed = [f"{job.name}, {problem}" for job in jobs for problem in problems(rows[job.name])]

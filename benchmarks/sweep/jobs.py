@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import syntrophy as sy
+from syntrophy.workflow.catalogue import FIRST_CHOICES
 
 BASE = 50  # features in each table of the small input; the large one has ten times as many
 OUT = "out"  # a folder beside the input, empty at the start of every run
@@ -21,6 +22,16 @@ class Job:
     python: Callable[[Any], Any] | None = None
     base: int = BASE
     grows: bool = True
+
+    @property
+    def is_verb(self) -> bool:
+        """Whether this is no preset."""
+        return self.name.startswith("verb ")
+
+    @property
+    def met_first(self) -> bool:
+        """Whether a newcomer may well begin with it, and so wait for its kernels to compile."""
+        return self.is_verb or self.name in FIRST_CHOICES
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,15 @@ def _closest_peer(row: Row) -> Figure | None:
 
 def problems(row: Row) -> list[str]:
     """Return the errors of a row, and its disagreements with a peer."""
-    return [
-        f"{column}: {figure.get('error') or 'disagrees, ' + figure['how']}"
-        for column, figure in row.items()
-        if "error" in figure or figure.get("agreed") is False
-    ]
+    found = []
+    for column, figure in row.items():
+        if "error" in figure:
+            found.append(f"{column}: {figure['error']}")
+        elif figure.get("agreed") is False:
+            found.append(f"{column}: disagrees, {figure['how']}")
+        elif column.startswith("peer ") and "stopped" in figure and "ours" not in figure:
+            found.append(f"{column}: our side was stopped")
+    return found
 
 
 def gap(row: Row) -> float:
