@@ -49,6 +49,12 @@ def _apart(distance, second, rng):
     return _study(rng, 2 * (rng.normal(size=(SAMPLES, 1)) + distance * (second[:, None] - 0.5)))
 
 
+def _straight(rng):
+    """Return the concentrations alone, which have no zeros to bend them."""
+    study = _apart(4, _HALF, rng)
+    return sy.Study({"mtb": study.tables["mtb"]}, study.metadata)
+
+
 def _one_table(values, scale):
     index, ids = (pd.Index(range(size)).astype(str) for size in values.shape)
     return sy.Study(
@@ -75,11 +81,13 @@ SCENARIOS = {
     "noise": lambda rng: _study(rng, _NONE),
     "8 gradients": lambda rng: _study(rng, rng.normal(size=(SAMPLES, 8))),
     "flat gradient": lambda rng: _study(rng, rng.uniform(-2, 2, (SAMPLES, 1))),
+    "steep flat gradient": lambda rng: _study(rng, rng.uniform(-8, 8, (SAMPLES, 1))),
     "arch": lambda rng: turnover(rng, rng.normal(size=SAMPLES)),
     "binary gradient": lambda rng: switches(rng, rng.normal(size=SAMPLES)),
     "two depths": lambda rng: _study(rng, _NONE, 300 * 100**_HALF * rng.uniform(1, 2, SAMPLES)),
     "10 subjects": _subjects,
     "batch": lambda rng: _study(rng, 3.0 * _HALF[:, None], sheet={"batch": _HALF}),
+    "4 SD apart, no arch": _straight,
     **{f"{d} SD apart": partial(_apart, d, _HALF) for d in (4, 6)},
     **{f"15%, {d} SD apart": partial(_apart, d, np.arange(SAMPLES) < 15) for d in (5, 8)},
 }

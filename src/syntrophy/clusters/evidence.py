@@ -24,6 +24,9 @@ Refit = Callable[[Indices, np.random.Generator], Indices]
 _KEPT = 0.8
 # Allowing for arches and binary features only raises a p-value, which beyond this changes nothing.
 _HOPELESS = 0.3
+# Seen along a line, an arch with legs a little longer than its span has three samples in each leg
+# for one in the middle. A deeper valley than that needs no second look.
+_DEEPEST_ARCH = 0.75
 
 
 def valleys(
@@ -53,7 +56,8 @@ def valleys(
         p_value = _valley(windows, weights)
         if p_value < _HOPELESS:
             if (bent := along_arch(wider[rows], second, windows == 1)) is not None:
-                p_value = max(p_value, _valley(_windows(bent, second), weights))
+                along = _valley(_windows(bent, second), weights)
+                p_value = max(p_value, min(along, _valley(windows, weights, _DEEPEST_ARCH)))
             if saturation and (imitated := saturation.imitated(rows, place)) is not None:
                 p_value = max(p_value, _valley(windows, weights, _usual(imitated, second.mean())))
         p_values[a, b] = p_values[b, a] = p_value

@@ -59,8 +59,8 @@ class KnownSets(FactorMethod):
             raise InputError("This method has one factor for each set, so takes no components.")
         if data.n_features > self.max_features:
             raise InputError(
-                f"This method takes at most {self.max_features:,} features, not {data.n_features:,}. "
-                "Keep fewer, as with --set filter.top=2000."
+                f"This method takes at most {self.max_features:,} features, not "
+                f"{data.n_features:,}. Keep fewer, as with --set filter.top=2000."
             )
 
     @override

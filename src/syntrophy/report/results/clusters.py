@@ -32,7 +32,7 @@ _TABLES = {
     "metadata": ("Clusters and metadata", "From 0 to 1, as Cramér's V. These are no tests."),
     "layers": ("Layers", "Agreement is the correlation of a layer with the fused network."),
     "agreement": ("Agreement of the tables", "φ is 0 if two tables cluster independently."),
-    "convergence": ("Convergence", "R-hat is near 1 if the chains agree."),
+    "convergence": ("Convergence", "R-hat is near 1 if the four groups of pooled chains agree."),
     "tables": ("Tables", "How closely each table's own clusters match the merged ones."),
     "sets": ("Sets", "The share of each set's features that was selected."),
     "choice": ("Numbers of clusters tried", ""),
@@ -108,7 +108,8 @@ class ClustersPresenter(Presenter[Clusters]):
     def methods(self) -> list[str]:
         sentences = [
             "Two clusters were taken as distinct if, along their cross-validated discriminant, "
-            "fewer subjects lay midway than around either centre (one-sided binomial tests)."
+            "fewer subjects lay midway than around either centre (one-sided binomial tests), "
+            "also along any arch that they formed."
         ]
         if self.result.summary["stability"].notna().any():
             sentences.append("Stability is the mean Jaccard index in subsamples (Hennig 2007).")

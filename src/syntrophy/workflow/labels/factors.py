@@ -101,24 +101,24 @@ def metadata_shares(
     scores: Matrix, sheet: pd.DataFrame, fitted: tuple[str, ...]
 ) -> dict[str, Matrix]:
     """Return the share of each factor's variance that each column explains: an adjusted R²."""
-    shares = {}
+    shares, whole = {}, unit_columns(scores - scores.mean(axis=0))
     for name, column in sheet.items():
-        codes, levels = pd.factorize(column)
+        codes, levels = column.array.factorize()
         known = codes >= 0
-        n = int(known.sum())
+        n, codes = int(known.sum()), codes[known]
         if name in fitted or len(levels) < 2 or n < 2 * _SAMPLES_PER_LEVEL:
             continue
-        if pd.api.types.is_numeric_dtype(column):
-            values = levels.to_numpy(np.float64)[codes[known], None]
+        unit = whole if known.all() else unit_columns(scores[known] - scores[known].mean(axis=0))
+        if pd.api.types.is_numeric_dtype(column.dtype):
+            values = np.asarray(levels, np.float64)[codes]
             if not np.isfinite(values).all():
                 continue
-            basis, used = unit_columns(values - values.mean()), 1
+            values -= values.mean()
+            explained, used = (values @ unit) ** 2 / (values @ values), 1
         elif len(levels) <= min(n / _SAMPLES_PER_LEVEL, 200):
-            basis, used = unit_columns(np.eye(len(levels))[codes[known]]), len(levels) - 1
+            sums = np.eye(len(levels))[codes].T @ unit
+            explained, used = (1 / np.bincount(codes)) @ sums**2, len(levels) - 1
         else:
             continue
-        explained = (basis.T @ unit_columns(scores[known] - scores[known].mean(axis=0))) ** 2
-        shares[str(name)] = np.maximum(
-            1 - (1 - explained.sum(axis=0)) * (n - 1) / (n - 1 - used), 0
-        )
+        shares[str(name)] = np.maximum(1 - (1 - explained) * (n - 1) / (n - 1 - used), 0)
     return shares
