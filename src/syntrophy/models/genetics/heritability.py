@@ -14,7 +14,7 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.regression.mixed import Grouping, Kernel, fit_mixed
 from syntrophy.core.data import Data
 from syntrophy.core.effects import EffectsEstimate
-from syntrophy.core.errors import InputError
+from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import corrected
@@ -141,13 +141,20 @@ class Heritability(HostModel):
         effects["q_value"], effects["converged"] = corrected(effects["p_value"].to_numpy()), sound
         edge = (share == 0) | (share > 0.999)
         effects["status"] = np.select([~sound, edge], ["failed", "boundary"], "ok")
-        tests = pd.DataFrame()
+        tests, within = pd.DataFrame(), np.full(data.n_features, np.nan)
         homes = connected_components(related * (related > _CLOSE), directed=False)[1]
         if genetic and np.bincount(homes).max() > 2:
             within = self._permuted(values, columns, related, homes.astype(np.int64), context)
             within[~sound] = np.nan
             tests = effects[["feature", "part"]].assign(
                 term="kinship within families", p_value=within, q_value=corrected(within)
+            )
+        doubtful = (effects["q_value"] <= self.fdr) & ~(within <= self.fdr)
+        if genetic and doubtful.any():
+            note(
+                f"For {counted(int(doubtful.sum()), 'feature')} in which relatives are alike, a "
+                "shared home is not ruled out: closer kin are not shown to be more alike within "
+                "families."
             )
         facts = {"between_variance": fit.between, "residual_variance": fit.within}
         return EffectsEstimate(
