@@ -67,6 +67,7 @@ def test_rare_taxa_hold_the_level_and_a_shared_home_is_told_from_genes():
     assert (result.effects["p_value"][:400] <= 0.05).mean() <= 0.08
     assert (result.effects["p_value"][400:] <= 0.05).mean() > 0.9
     assert (result.tests["p_value"] <= 0.05).mean() <= 0.08
+    assert any("shared home is not ruled out" in text for text in result.notes)
 
 
 def test_family_labels_alone_give_resemblance():

@@ -105,7 +105,7 @@ def _descend(
             step /= 3
         else:
             return point, *bound(point)
-        if (product := step @ (turned := ahead - slope)) > 0:
+        if (product := float(step @ (turned := ahead - slope))) > 0:
             history.append((step, turned, product))
             guess = product / (turned @ (turned / curvature)) / curvature
         gain, point, loss, slope = loss - lower, point + step, lower, ahead

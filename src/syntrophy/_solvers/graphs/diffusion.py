@@ -78,11 +78,11 @@ def all_walks(weights: sparse.csr_array, restart: float, *, rough: bool = False)
     """Return in row i where a walk from node i spends its time; if ``rough``, to five digits."""
     from scipy.linalg import lapack
 
-    weights = weights / (weights.data.max(initial=0) or 1)
+    weights = sparse.csr_array(weights / (weights.data.max(initial=0) or 1))
     degree = degrees(weights)
     system = ((restart - 1) * weights).astype(np.float32 if rough else np.float64).toarray()
     np.fill_diagonal(system, np.where(degree > 0, degree, 1))
-    factorise, invert = lapack.get_lapack_funcs(("potrf", "potri"), (system,))
+    factorise, invert = (lapack.get_lapack_funcs(name, (system,)) for name in ("potrf", "potri"))
     inverse: Matrix = invert(factorise(system.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     inverse += np.tril(inverse, -1).T
     inverse *= np.where(degree > 0, restart * degree, 1)

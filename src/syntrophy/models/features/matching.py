@@ -37,7 +37,7 @@ def matched(
         note(f"{found}. Without counts they can only be adjusted for, which costs power.")
         return replace(table, unmatched=True)
     kept = np.exp(-excess)[:, None]
-    values, offset = 1.0 * rng.binomial(reads.astype(np.int64), kept), table.offset - excess
+    values, offset = rng.binomial(reads.astype(np.int64), kept), table.offset - excess
     if table.block.scale != "counts":
         values, offset = values * smallest_of(table.values)[:, None] / kept, table.offset
     note(
@@ -45,7 +45,7 @@ def matched(
         "sample's. Set match_depth=false to use the values as they are."
     )
     reach = table.reach - excess
-    return replace(table, values=values, offset=offset, reach=reach - reach.mean())
+    return replace(table, values=values.astype(float), offset=offset, reach=reach - reach.mean())
 
 
 def _reads(table: Abundances, rng: np.random.Generator) -> Matrix | None:

@@ -38,6 +38,8 @@ class XScan(GenomeScan):
         A male carrier counts 2 if it is "random", and 1 if the gene can "escape". If "skewed", a
         heterozygous female counts one of ``skews``. The "mixture" has all of these. "best"
         takes for each pair the one with the least p-value, and allows for that choice.
+    skews
+        What a heterozygous female counts in each skewed class, from 0 to 2.
     sex_term
         Whether sex is a covariate. Only random inactivation can do without, as in Clayton's test.
     """

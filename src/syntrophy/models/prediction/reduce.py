@@ -118,6 +118,11 @@ class Mixture(Reduction):
     """Place samples by their posterior rates under the training counts' Poisson-Gamma mixtures.
 
     Tables without counts keep their standardised values. Each table gets the same total variance.
+
+    Parameters
+    ----------
+    distance
+        How each taxon's mixture is fitted, and what of a sample's posterior is compared.
     """
 
     distance: PoissonGamma = PoissonGamma(bootstraps=0)

@@ -71,6 +71,8 @@ class Enrichment(SetMethod):
         "squares" asks whether the set has any effect: it sums the squared t statistics. The others
         ask whether it has more than the rest of its table: "rank-sum" by the features' ranks,
         "logistic" by their -log p, and "hypergeometric" by those with p up to ``alpha``.
+    alpha
+        The p-value up to which a feature is a hit, for "hypergeometric".
     combine
         How the tables' p-values are merged: "fisher", "liptak" (all tables agree) or "tippett"
         (one table is enough).

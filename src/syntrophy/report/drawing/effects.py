@@ -34,6 +34,7 @@ def estimates(
         x = _placed(axes, own, np.nan_to_num(reach))
         axes.hlines(y, x - reach, x + reach, colors=list(colors), lw=0.9)
         _points(axes, own, x, y, colors, 13)
+        _cut_shares(axes, result.scales.get(part, ""))
         axes.set(title=title, xlabel=_scale(result, part), ylim=(len(names) - 0.4, -0.6))
         axes.tick_params(axis="y", length=0)
     cells[0].set_yticks(range(len(names)), names)
@@ -56,6 +57,7 @@ def volcano(
         own = own.dropna(subset=["p_value", "estimate"]).sort_values("p_value", kind="stable")
         x, y = _placed(axes, own, 0.0), -np.log10(own["p_value"].to_numpy(float).clip(1e-300))
         _points(axes, own, x, y, _colors(own, fdr), 8)
+        _cut_shares(axes, result.scales.get(part, ""))
         axes.set(title=title, xlabel=_scale(result, part), ylabel="\N{MINUS SIGN}log10 p")
         axes.set_ylim(0, max(3, 1.12 * y.max(initial=0)))
         axes.yaxis.set_major_locator(round_ticks(6, whole=True))
@@ -108,6 +110,12 @@ def _scale(result: Effects, part: str) -> str:
 def _colors(rows: pd.DataFrame, fdr: float) -> np.ndarray:
     signed = np.where(rows["estimate"] > 0, palette.ACCENT, palette.NEGATIVE)
     return np.where(rows["q_value"] <= fdr, signed, palette.OTHER)
+
+
+def _cut_shares(axes: Axes, scale: str) -> None:
+    if scale.startswith("share"):  # which lies between 0 and 1
+        end = min(axes.get_xlim()[1], 1.02)
+        axes.set_xlim(-0.02 * end, end)
 
 
 def _placed(axes: Axes, rows: pd.DataFrame, reach: np.ndarray | float) -> np.ndarray:

@@ -67,7 +67,7 @@ def places(loadings: pd.DataFrame, names: pd.DataFrame, /) -> Plate:
 
 def front(subnetworks: pd.DataFrame, /) -> Plate:
     """Draw each subnetwork by its first two objectives, as a dot that grows with its nodes."""
-    x, y, *_ = (name for name in subnetworks if name.endswith("_score"))
+    x, y, *_ = subnetworks.filter(regex="_score$").columns
     figure, (axes,) = grid(1, 1, 4.2, 3.0)
     sizes = 8 * subnetworks["size"]
     axes.scatter(subnetworks[x], subnetworks[y], sizes, color=palette.ACCENT, alpha=0.7, lw=0)
