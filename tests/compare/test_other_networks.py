@@ -9,7 +9,6 @@ from support import edge_set, study_of
 import syntrophy as sy
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.networks import NetworkMethod
-from syntrophy.workflow import memory
 
 GROUPS = {"group": np.repeat(["a", "b"], 100)}
 QUICK = {"by": "group", "permutations": 99, "workers": 1}
@@ -73,12 +72,6 @@ def test_a_job_too_large_for_memory_is_refused_before_any_fit(verb):
     study = study_of(counts, metadata={"group": np.tile(["a", "b"], 10)})
     with pytest.raises(sy.InputError, match="min_samples=4 keeps 50 features"):
         verb(study)
-
-
-def test_fewer_workers_are_used_if_all_would_not_fit(monkeypatch):
-    monkeypatch.setattr(memory, "machine_memory", lambda: 100 * 8 * 1000**2)
-    study = study_of(np.random.default_rng(0).poisson(9, (10, 1000)))
-    assert memory.check_fits(study, Squares(), 16, shared=10, each=30) == 2
 
 
 class Joint(Squares):

@@ -19,8 +19,18 @@ def test_sign_products_follow_the_definition(n):
     assert np.array_equal(sign_products(values), np.einsum("ika,ikb->ab", signs, signs) / 2)
 
 
-def test_counting_on_many_samples_gives_scipys_tau_b():
-    values = tied_columns(4_500)[:, ::2]
+@pytest.mark.parametrize(("n", "share"), [(70, 1.0), (300, 0.2), (700, 0.9)])
+def test_bands_and_tiles_of_columns_follow_the_definition(n, share):
+    rng = np.random.default_rng(n)
+    values = rng.poisson(rng.uniform(1, 900, 300), (n, 300)) * (rng.random((n, 300)) < share)
+    some = values[:, ::7]
+    signs = np.sign(some[:, None] - some[None]).reshape(n * n, -1).astype(np.float32)
+    assert np.array_equal(sign_products(values, workers=2)[::7, ::7], signs.T @ signs / 2)
+
+
+@pytest.mark.parametrize("n", [4_500, 70_000])
+def test_counting_on_many_samples_gives_scipys_tau_b(n):
+    values = tied_columns(n)[:, ::2]
     sums = sign_products(values)
     assert not sums[-1].any()
     for a, b in zip(*np.triu_indices(6, 1), strict=True):

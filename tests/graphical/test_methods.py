@@ -230,8 +230,15 @@ def test_senseless_data_are_refused():
         fit("spring", study_of(latent() > 0, "binary"))
 
 
+def test_stars_is_refused_where_no_penalty_could_reach_its_threshold():
+    wide = study_of(np.random.default_rng(0).poisson(9, (10, 1000)))
+    with pytest.raises(InputError, match=r"filter\.top=768"):
+        sy.fit(wide, "spiec-easi-mb")
+    assert len(sy.fit(wide, "spiec-easi-mb", settings={"penalty": 0.9}).nodes) == 1000
+
+
 def test_a_fit_too_large_for_the_machine_is_refused():
-    with pytest.raises(InputError, match=r"GB of memory.*ebic"):
+    with pytest.raises(InputError, match="GB of memory, and this machine has"):
         fit("spring", penalty={"type": "stars", "subsamples": 10**10})
 
 

@@ -11,6 +11,7 @@ from support import SHARED, edge_set, needs_shared, reference, reference_matrix,
 import syntrophy as sy
 from syntrophy.core.method import Context
 from syntrophy.measures.latent import LatentRank
+from syntrophy.networks.graphical.subsamples import together
 from syntrophy.prepare.pipeline import prepare
 
 DATA = Path(__file__).parents[1] / "data" / "graphical"
@@ -99,7 +100,7 @@ def test_instability_matches_on_the_peers_own_subsamples(name, prefix, draws):
         data.take(np.array(rows)) for rows in reference("stars_subsamples.json.gz")[draws]
     ]
     whole, *parts = (method.path(part, CONTEXT, None) for part in [data, *subsamples])
-    path = method.penalty.choose(whole, parts, CONTEXT).details["path"]
+    path = method.penalty.choose(whole, together(parts, 1)).details["path"]
     run = reference(f"{prefix}_stars.json")["runs"][0]
     assert path["chosen"].argmax() + 1 == run["chosen_index"]
     expected = run["instability"][: len(path["chosen"])]

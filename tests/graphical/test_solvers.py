@@ -15,7 +15,9 @@ from syntrophy._solvers.graphical.hidden import (
 )
 from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows
 from syntrophy._solvers.pairs.bridge import latent_correlations
-from syntrophy._solvers.pairs.nearest import nearest_correlation
+from syntrophy._solvers.pairs.kendall import sign_products
+from syntrophy._solvers.pairs.nearest import nearest_by_factor, nearest_correlation
+from syntrophy.prepare.adjust import unit_columns
 
 
 def covariance(n, p, seed=0, blocks=1):
@@ -166,3 +168,15 @@ def test_the_bridge_inverts_the_published_four_variate_formula(r, zeros):
 def test_a_tau_out_of_reach_gets_the_nearer_end():
     assert inverted(0.5, [0.9, 0.9]) == pytest.approx(0.99)
     assert inverted(-0.021, [0.9, 0.9]) == pytest.approx(-0.99)
+
+
+@pytest.mark.parametrize("share", [0.15, 1.0])
+def test_a_factor_reaches_the_nearest_correlation_matrix_of_a_wide_table(share):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 4)) @ rng.normal(size=(4, 260)) + 2 * rng.normal(size=(60, 260))
+    values = np.maximum(values - np.quantile(values, 1 - share, axis=0), 0)
+    latent = latent_correlations(sign_products(values) / (60 * 59 / 2), (values == 0).mean(axis=0))
+    exact, _ = nearest_correlation(latent.copy(), tol=1e-4)
+    start = unit_columns(values - values.mean(axis=0)).T
+    assert nearest_by_factor(latent, start, 1e-4, workers=2)
+    assert np.sqrt(np.mean((latent - exact) ** 2)) < 1e-3

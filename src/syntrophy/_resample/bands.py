@@ -14,11 +14,13 @@ Outcome = TypeVar("Outcome")
 _BAND_ROWS = 256
 
 
-def by_bands(task: Callable[[int, int], Outcome], n_rows: int, workers: int) -> list[Outcome]:
+def by_bands(
+    task: Callable[[int, int], Outcome], n_rows: int, workers: int, height: int = _BAND_ROWS
+) -> list[Outcome]:
     """Return ``task(first, stop)`` for each band of rows, in order."""
-    if n_rows <= _BAND_ROWS:
+    if n_rows <= height:
         return [task(0, n_rows)]
-    firsts = range(0, n_rows, _BAND_ROWS)
+    firsts = range(0, n_rows, height)
     stops = [*firsts[1:], n_rows]
     if workers == 1:
         return list(map(task, firsts, stops))
@@ -39,3 +41,15 @@ def gram(rows: Matrix, workers: int, out: Matrix | None = None) -> Matrix:
 
     by_bands(fill, len(rows), workers)
     return products
+
+
+def mirrored(square: Matrix, workers: int) -> Matrix:
+    """Copy what lies above the diagonal to below it, in place."""
+
+    def fill(first: int, stop: int) -> None:
+        square[first:stop, :first] = square[:first, first:stop].T
+        own = square[first:stop, first:stop]
+        own[:] = np.triu(own) + np.triu(own, 1).T
+
+    by_bands(fill, len(square), workers)
+    return square

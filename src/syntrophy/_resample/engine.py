@@ -75,17 +75,25 @@ def in_parallel(
     workers: int,
     label: str | None = None,
     isolated: bool = False,
+    slow: bool = False,
 ) -> Generator[Outcome, None, None]:
     """Yield ``task(r)`` for each r in order; a ``label`` shows a progress bar on a terminal.
 
     Only a few results are held at once. Leaving the loop, by Ctrl-C too, stops the workers.
     Tasks run in an empty context, so that the notes of a replicate never reach the result.
     Tasks that are ``isolated`` change nothing outside them, and return what can be pickled.
+    Tasks known to be ``slow`` go to threads at once, without the first two being timed alone.
     """
+    run = _on_threads if slow and workers > 1 else partial(_outcomes, isolated=isolated)
     with progress(label, len(numbers)) as advance:
-        for outcome in _outcomes(task, numbers, workers, isolated):
+        for outcome in run(task, numbers, workers):
             advance()
             yield outcome
+
+
+def _on_threads(task: Callable[[int], Outcome], numbers: range, workers: int) -> Iterator[Outcome]:
+    with pools.threads(task, workers) as submit:
+        yield from _in_order(submit, numbers, 1, partial(int, workers))
 
 
 def _outcomes(

@@ -46,6 +46,10 @@ Scheduler = Annotated[
     str | None,
     Parameter(metavar="ADDRESS", group=METHOD, help="Run the replicates on this Dask cluster."),
 ]
+Memory = Annotated[
+    str | None,
+    Parameter(metavar="SIZE", group=METHOD, help="The most memory to use, such as 8GB."),
+]
 OutputFile = Annotated[Path, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
 OutputFolder = Annotated[Path, Parameter(alias="-o", metavar="FOLDER", group=OUTPUT)]
 
@@ -126,6 +130,7 @@ class Model(Computing):
     method: Annotated[str, Parameter(metavar="NAME")] = "direct"
     set: Assignments = ()
     adjust: Adjust = None
+    memory: Memory = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the arguments of a verb."""
@@ -135,6 +140,7 @@ class Model(Computing):
             "adjust": self.adjust,
             "seed": self.seed,
             "workers": self.workers,
+            "memory": self.memory,
         }
 
 

@@ -13,6 +13,11 @@ EdgeKind = Literal["association", "dissimilarity"]
 Columns = Mapping[str, NDArray[Any]]
 
 
+def pair_number(source: Indices, target: Indices, n_nodes: int) -> Indices:
+    """Return the places of pairs with source < target in ``np.triu_indices`` order."""
+    return source * n_nodes - (source + 1) * (source + 2) // 2 + target
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Numbered nodes and their edges. An undirected edge appears once, with source < target.
@@ -35,6 +40,16 @@ class Graph:
         source, target = np.divmod(np.flatnonzero(selected), len(selected))
         upper = source < target
         source, target = source[upper], target[upper]
+        return cls(len(estimate), source, target, estimate[source, target], kind)
+
+    @classmethod
+    def from_pairs(cls, estimate: Matrix, pairs: Indices, kind: EdgeKind = "association") -> Self:
+        """Make the undirected graph of the pairs at these places in ``np.triu_indices`` order."""
+        starts = pair_number(
+            np.arange(len(estimate)), np.arange(1, len(estimate) + 1), len(estimate)
+        )
+        source = np.searchsorted(starts, pairs, side="right") - 1
+        target = pairs - starts[source] + source + 1
         return cls(len(estimate), source, target, estimate[source, target], kind)
 
     @property

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from syntrophy.core.cost import SPARE_BYTES
 from syntrophy.core.data import Data
 from syntrophy.core.settings import Settings
 
@@ -15,10 +16,11 @@ Returns = Literal["network", "factors", "clusters", "effects"]
 
 @dataclass(frozen=True)
 class Context:
-    """The randomness and the cores that one fit may use."""
+    """The randomness, the cores and the spare memory that one fit may use."""
 
     seed: int
     workers: int = 1
+    spare_bytes: float = SPARE_BYTES
 
     @classmethod
     def within(cls, rng: np.random.Generator) -> "Context":

@@ -74,6 +74,11 @@ class Table:
         return len(self.samples), len(self.features)
 
     @property
+    def n_bytes(self) -> int:
+        """The memory that the values take."""
+        return self.values.nbytes if isinstance(self.values, np.ndarray) else 12 * self.values.nnz
+
+    @property
     def holds_abundances(self) -> bool:
         """Whether the values are amounts, so that a zero means "not detected"."""
         return self.compositional or self.scale in ("counts", "proportions")

@@ -35,7 +35,8 @@ def check_bytes(size: int, verb: str = "holds") -> None:
     limit = min(MAX_BYTES, machine_memory() // 4)  # bytes, text and lines are held together
     if size > limit:
         raise InputError(
-            f"It {verb} {_size(size)} or more, and the limit here is {_size(limit)}. {_SHRINK}"
+            f"It {verb} {size_in_words(size)} or more, and the limit here is "
+            f"{size_in_words(limit)}. {_SHRINK}"
         )
 
 
@@ -52,18 +53,23 @@ def check_cells(count: int) -> None:
     """Refuse to load more numbers than fit in memory beside one working copy."""
     if (needed := 16 * count) > (memory := machine_memory()):
         raise InputError(
-            f"Reading its {count:,} cells needs about {_size(needed)} of memory, and this machine "
-            f"has {_size(memory)}. {_SHRINK}"
+            f"Reading its {count:,} cells needs about {size_in_words(needed)} of memory, and this "
+            f"machine has {size_in_words(memory)}. {_SHRINK}"
         )
 
 
-def check_memory(study: Study, n_features: int, bytes_needed: Callable[[int], float]) -> None:
+def check_memory(
+    study: Study, n_features: int, bytes_needed: Callable[[int], float], cap: int | None = None
+) -> None:
     """Refuse a job that would not fit in memory, naming the filter that would make it fit.
 
     ``n_features`` is the number that pass the present filter, over all tables. ``bytes_needed``
     estimates the job's memory from a number of features, and must not fall as that grows.
     """
     needed, memory = bytes_needed(n_features), machine_memory()
+    bound = "this machine has"
+    if cap is not None and cap < memory:
+        memory, bound = cap, "--memory allows"
     if needed <= memory:
         return
     fitting = bisect_right(range(n_features), float(memory), key=bytes_needed) - 1
@@ -75,12 +81,13 @@ def check_memory(study: Study, n_features: int, bytes_needed: Callable[[int], fl
     elif fitting >= 2:
         mend = f"At most {fitting:,} features would fit: keep the most abundant or most variable."
     else:
-        mend = "Use fewer samples, or a larger machine."
+        mend = "Use fewer samples, or more memory."
     raise InputError(
-        f"With {n_features:,} features this job needs about {_size(needed)} of memory, and this "
-        f"machine has {_size(memory)}. {mend}"
+        f"With {n_features:,} features this job needs about {size_in_words(needed)} of memory, and "
+        f"{bound} {size_in_words(memory)}. {mend}"
     )
 
 
-def _size(count: float) -> str:
+def size_in_words(count: float) -> str:
+    """Return a number of bytes in GB or MB."""
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._resample.bands import gram
 from syntrophy.core.data import Data
 from syntrophy.measures.nulls.dependence import serial_profiles, size_doubt, size_shares
 from syntrophy.measures.nulls.student import t_test
@@ -49,16 +51,18 @@ class Adjusted:
         return np.isnan(self.scores)
 
     def _seen(self, first: slice, second: slice) -> tuple[Matrix, Matrix] | None:
+        if not self.data.may_have_gaps:
+            return None
         one, other = self._missing[:, first], self._missing[:, second]
         if not (one.any() or other.any()):
             return None
         return np.asarray(~one, np.float64), np.asarray(~other, np.float64)
 
-    def correlations(self, first: slice = EVERY, second: slice = EVERY) -> Matrix:
+    def correlations(self, first: slice = EVERY, second: slice = EVERY, workers: int = 1) -> Matrix:
         """Correlate two ranges of features, each pair in the samples that have both."""
         x, y = self.unit[:, first], self.unit[:, second]
         if (seen := self._seen(first, second)) is None:
-            products = x.T @ y
+            products = gram(x.T, workers) if first == second else x.T @ y
         else:
             shared, x_sums, y_sums = seen[0].T @ seen[1], x.T @ seen[1], seen[0].T @ y
             count = np.maximum(shared, 1)
@@ -96,6 +100,11 @@ class Adjusted:
         normal = self._normality[first][large[0]] * self._normality[second][large[1]]
         stretched[large] += normal * (_beyond_third_order(corr[large]) - corr[large])
         return self._null.scores(stretched / np.sqrt(variance), dof, first, second)
+
+    def warmed(self) -> Self:
+        """Work out what all tests share, before several threads ask for it."""
+        _ = self._missing, self.robust and (self._doubt, self._normality, self._null)
+        return self
 
     @cached_property
     def _doubt(self) -> Matrix:

@@ -1,11 +1,14 @@
 """What every measure promises."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy._resample.bands import by_bands
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.graph import EdgeKind
 from syntrophy.core.method import Context
@@ -33,6 +36,10 @@ class Measure(Settings):
         """
         return None
 
+    def cost(self, job: Job) -> Cost:
+        """Estimate what ``matrix`` takes, beside the data and the matrix itself."""
+        return Cost(job.bytes_of(2, 3))
+
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""
 
@@ -47,6 +54,20 @@ def adjusted_values(data: Data) -> Matrix:
     if not is_adjusted(data):
         return data.values
     return np.where(np.isnan(data.values), np.nan, residuals(data).values)
+
+
+def upper_pairs(of_band: Callable[[slice, slice], Matrix], n_nodes: int, workers: int) -> Vector:
+    """Return all pairs in ``np.triu_indices`` order, from the values of some rows and columns."""
+    pairs = np.empty(n_nodes * (n_nodes - 1) // 2)
+
+    def fill(first: int, stop: int) -> None:
+        band = of_band(slice(first, stop), slice(first, n_nodes))
+        upper = band[~np.tri(*band.shape, dtype=bool)]
+        start = first * n_nodes - first * (first + 1) // 2
+        pairs[start : start + len(upper)] = upper
+
+    by_bands(fill, n_nodes, workers)
+    return pairs
 
 
 def above_diagonal(n_nodes: int) -> Mask:

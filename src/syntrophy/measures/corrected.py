@@ -1,24 +1,24 @@
 """Correlations that allow for undetected taxa, for closure and for missing values."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import Adjusted, bias_loadings, closed_blocks
-from syntrophy.measures.base import Measure, above_diagonal
+from syntrophy.measures.base import Measure, upper_pairs
 from syntrophy.measures.correlation import Correlation, Kendall
-from syntrophy.measures.nulls.student import t_test
-from syntrophy.measures.nulls.tails import two_sided
 
 _MIN_CLOSED_FEATURES = 5
 # Closure shifts correlations by about 1 / richness. This is the most, in those units, that is put
 # down to it for one feature. It was set on simulated independent taxa.
 _MOST_CLOSURE = 3.0
+_CACHED_ROWS = 128
 
 
 class Corrected(Measure):
@@ -49,23 +49,24 @@ class Corrected(Measure):
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
         if isinstance(self.measure, Kendall):
-            tau = self.measure.of_values(np.where(_undetected(data), -np.inf, data.values), data)
-            return without_closure(tau, data)
+            values = np.where(_undetected(data), -np.inf, data.values)
+            tau = self.measure.of_values(values, data, context.workers)
+            return without_closure(tau, data, context.workers)
         if not closed_blocks(data) and not np.isnan(data.values).any():
             return self.measure.matrix(data, context)
-        return _square(self.adjusted(data))
+        return _square(self.adjusted(data), context.workers)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        adjusted, corr = self.adjusted(data), matrix
+        adjusted, corr = self.adjusted(data).warmed(), matrix
         if isinstance(self.measure, Kendall):  # tested by its linear part, which is Spearman's rho
-            corr = _square(adjusted)
-            corr *= corr * matrix > 0
-        pairs = above_diagonal(len(matrix))
-        if adjusted.robust:
-            return two_sided(adjusted.normal_scores(corr)[pairs])
-        dof = adjusted.pair_dof()
-        return t_test(corr[pairs], dof[pairs] if isinstance(dof, np.ndarray) else dof)
+            corr = _square(adjusted, context.workers)
+            corr *= ((corr > 0) & (matrix > 0)) | ((corr < 0) & (matrix < 0))
+
+        def test(rows: slice, columns: slice) -> Matrix:
+            return adjusted.p_values(corr[rows, columns], rows, columns)
+
+        return upper_pairs(test, len(corr), context.workers)
 
     def adjusted(self, data: Data) -> Adjusted:
         """Score and adjust each feature, on the samples where it was measured."""
@@ -88,13 +89,13 @@ class Corrected(Measure):
         return np.hstack(parts)
 
 
-def _square(adjusted: Adjusted) -> Matrix:
+def _square(adjusted: Adjusted, workers: int) -> Matrix:
     """Return the correlations of all pairs, free of closure."""
-    corr = adjusted.correlations()
-    if adjusted.data.may_have_gaps:
+    corr = adjusted.correlations(workers=workers)
+    if np.isnan(adjusted.scores).any():
         corr = (corr + corr.T) / 2
     np.fill_diagonal(corr, 1.0)
-    return without_closure(corr, adjusted.data)
+    return without_closure(corr, adjusted.data, workers)
 
 
 def _undetected(data: Data) -> Mask:
@@ -113,7 +114,7 @@ def _expected_below(measure: Correlation) -> tuple[Vector, Vector]:
     return np.cumsum(mass * z) / below, np.cumsum(mass * scores) / below
 
 
-def without_closure(corr: Matrix, data: Data) -> Matrix:
+def without_closure(corr: Matrix, data: Data, workers: int = 1) -> Matrix:
     """Subtract what the error of each table's size factor adds to the correlations, in place."""
     for block in closed_blocks(data):
         assert block.sensitivity is not None
@@ -122,12 +123,14 @@ def without_closure(corr: Matrix, data: Data) -> Matrix:
         if varies.sum() > 1:
             loading = block.sensitivity / np.where(varies, spread, np.inf)
             loading /= loading[varies].mean()
-            _subtract_closure(corr[own, own], loading, block.richness, data.n_samples)
+            _subtract_closure(corr[own, own], loading, block.richness, data.n_samples, workers)
     np.fill_diagonal(corr, 1.0)
     return np.clip(corr, -1, 1, out=corr)
 
 
-def _subtract_closure(corr: Matrix, loading: Vector, richness: float, n_samples: int) -> None:
+def _subtract_closure(
+    corr: Matrix, loading: Vector, richness: float, n_samples: int, workers: int
+) -> None:
     """Fit l v' + v l' to the pairs by Huber's regression, so that true edges hardly count.
 
     An error that all of a sample's log abundances share gives correlations of that form, where l
@@ -136,16 +139,26 @@ def _subtract_closure(corr: Matrix, loading: Vector, richness: float, n_samples:
     total = loading @ loading
     curvature = np.maximum(total - 2 * loading**2, total / 4)
     scaled, fitted = loading / curvature, np.zeros(len(loading))
-    work = np.empty(corr.shape)
+
+    def pull(limit: float, first: int, stop: int) -> Vector:
+        left = corr[first:stop] - np.column_stack([loading, fitted])[first:stop] @ [fitted, loading]
+        np.fill_diagonal(np.clip(left, -limit, limit, out=left)[:, first:], 0)
+        return left @ loading
+
     for limit in [np.inf, *[2 / np.sqrt(n_samples)] * 3]:
-        np.fill_diagonal(np.clip(corr, -limit, limit, out=work), 0)
-        step = work @ loading / curvature
+        step = np.concatenate(by_bands(partial(pull, limit), len(corr), workers, _CACHED_ROWS))
+        step /= curvature
         step -= scaled * (loading @ step) / (1 + loading @ scaled)
-        step = np.clip(fitted + step, -_MOST_CLOSURE / richness, _MOST_CLOSURE / richness) - fitted
-        fitted += step
-        corr -= np.matmul(np.column_stack([loading, step]), np.vstack([step, loading]), out=work)
-    scale = 1 / np.sqrt(2 * np.maximum(np.diag(corr), 0.25))  # the error was in the variances too
-    np.multiply(np.add(corr, corr.T, out=work), np.outer(scale, scale), out=corr)
+        fitted = np.clip(fitted + step, -_MOST_CLOSURE / richness, _MOST_CLOSURE / richness)
+    # The error was in the variances too.
+    scale = 1 / np.sqrt(np.maximum(np.diag(corr) - 2 * loading * fitted, 0.25))
+
+    def subtract(first: int, stop: int) -> None:
+        rows = slice(first, stop)
+        corr[rows] -= np.outer(loading[rows], fitted) + np.outer(fitted[rows], loading)
+        corr[rows] *= np.outer(scale[rows], scale)
+
+    by_bands(subtract, len(corr), workers, _CACHED_ROWS)
 
 
 def bias_variance(data: Data, scores: Matrix) -> Matrix:

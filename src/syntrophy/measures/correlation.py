@@ -1,7 +1,6 @@
 """Correlation coefficients."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,22 +8,23 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.pairs.kendall import sign_products
+from syntrophy._resample.bands import by_bands, gram
+from syntrophy._solvers.pairs.kendall import pair_seconds, sign_products
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal, is_adjusted
 from syntrophy.measures.nulls.student import t_test
 from syntrophy.measures.nulls.tails import two_sided
-from syntrophy.prepare.adjust import Residuals, residuals, unit_columns
+from syntrophy.prepare.adjust import Residuals, centred_basis, residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
 
 _BIWEIGHT_MADS = 9
 
 
-def cosines(centred: Matrix) -> Matrix:
+def cosines(centred: Matrix, workers: int = 1) -> Matrix:
     """Return the correlations of centred columns. A constant one correlates with nothing."""
-    unit = unit_columns(centred)
-    corr = unit.T @ unit
+    corr = gram(unit_columns(centred).T, workers)
     np.fill_diagonal(corr, 1.0)
     return corr
 
@@ -49,8 +49,12 @@ class Correlation(Measure):
         return residuals(data, scores)
 
     @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(4), job.seconds_of(1, 30, 20))
+
+    @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        return cosines(self.residuals(data, self.scored(data.values)).values)
+        return cosines(self.residuals(data, self.scored(data.values)).values, context.workers)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
@@ -92,25 +96,34 @@ class Kendall(Spearman):
     citation = "Kendall (1945), Biometrika 33:239."
 
     @override
-    def matrix(self, data: Data, context: Context) -> Matrix:
-        return self.of_values(data.values, data)
+    def cost(self, job: Job) -> Cost:
+        signs = min(pair_seconds(job.samples, job.prevalence)) * job.pairs
+        return Cost(job.bytes_of(5, 1), signs + job.seconds_of(1, 100, 40))
 
-    def of_values(self, values: Matrix, data: Data) -> Matrix:
+    @override
+    def matrix(self, data: Data, context: Context) -> Matrix:
+        return self.of_values(data.values, data, context.workers)
+
+    def of_values(self, values: Matrix, data: Data, workers: int = 1) -> Matrix:
         """Return tau, after regressing each pair of samples' signs on their covariates' gaps."""
         ranks = midranks(values)
         if (missing := np.isnan(ranks)).any():  # a missing value takes the middle rank
             ranks = midranks(np.where(missing, (len(ranks) - missing.sum(axis=0) + 1) / 2, ranks))
-        sums = sign_products(ranks)
+        sums = sign_products(ranks, workers)
         # Repeated measures do not bias tau, so only its test has to allow for them.
-        left, dof = residuals(replace(data, subjects=None), ranks)
-        if dof < len(ranks) - 1:
-            # Covariates can explain only the part of the signs that is a difference of ranks.
-            explained = ranks - ranks.mean(axis=0) - left
-            sums -= 4 / len(ranks) * (explained.T @ explained)
-        spread = np.sqrt(np.where(np.diag(sums) > 1e-6, np.diag(sums), np.inf))
-        tau = sums / np.outer(spread, spread)
-        np.fill_diagonal(tau, 1.0)
-        return tau
+        basis = centred_basis(np.hstack([data.size_factors, data.covariates]))
+        # Covariates can explain only the part of the signs that is a difference of ranks.
+        explained = basis.T @ ranks * (2 / np.sqrt(len(ranks)))
+        untied = sums.diagonal() - np.einsum("ij,ij->j", explained, explained)
+        scale = 1 / np.sqrt(np.where(untied > 1e-6, untied, np.inf))
+
+        def finish(first: int, stop: int) -> None:
+            sums[first:stop] -= explained[:, first:stop].T.copy() @ explained
+            sums[first:stop] *= np.outer(scale[first:stop], scale)
+
+        by_bands(finish, len(sums), workers)
+        np.fill_diagonal(sums, 1.0)
+        return sums
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
@@ -157,7 +170,8 @@ class Bicor(Correlation):
         scores = self.scored(data.values)
         # Without covariates the scores stay centred on the median, as published.
         return cosines(
-            residuals(data, scores).values if is_adjusted(data) else np.nan_to_num(scores)
+            residuals(data, scores).values if is_adjusted(data) else np.nan_to_num(scores),
+            context.workers,
         )
 
 

@@ -8,16 +8,20 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.pairs.bridge import LARGEST, latent_correlations
-from syntrophy._solvers.pairs.kendall import sign_products
-from syntrophy._solvers.pairs.nearest import nearest_correlation
+from syntrophy._solvers.pairs.kendall import pair_seconds, sign_products
+from syntrophy._solvers.pairs.nearest import nearest_by_factor, nearest_correlation
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.measures.base import Measure
 from syntrophy.measures.correlation import cosines
-from syntrophy.prepare.adjust import residuals
+from syntrophy.prepare.adjust import residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
+
+_WIDE = 200
+_SHARE_OF_NOISE = 0.015  # how far the search for a valid matrix may stop short
 
 
 class LatentRank(Measure):
@@ -44,14 +48,23 @@ class LatentRank(Measure):
                 )
 
     @override
+    def cost(self, job: Job) -> Cost:
+        signs = min(pair_seconds(job.samples, job.prevalence)) * job.pairs
+        if _is_wide(job.samples, job.features):
+            return Cost(job.bytes_of(7, 0.5), signs + job.seconds_of(20, 150, 80))
+        square = Job(job.features, job.features)
+        return Cost(job.bytes_of(3, 3.5), signs + job.seconds_of(0, 60) + square.seconds_of(40))
+
+    @override
     def matrix(self, data: Data, context: Context) -> Matrix:
         values = _without_gaps(data)
-        tau = sign_products(values)
+        tau = sign_products(values, context.workers)
         if data.subjects is not None or data.covariates.size or data.size_factors.size:
             _adjust(tau, values, data)
         tau /= math.comb(len(values), 2)
         constant = ~(tau.diagonal() > 0)
-        corr = latent_correlations(tau, (values == values.min(axis=0)).mean(axis=0))
+        truncated = (values == values.min(axis=0)).mean(axis=0)
+        corr = latent_correlations(tau, truncated, context.workers)
         corr[constant] = corr[:, constant] = 0.0
         np.fill_diagonal(corr, 1.0)
         if n_extreme := int(np.count_nonzero(corr < 1e-9 - LARGEST)) // 2:
@@ -60,13 +73,22 @@ class LatentRank(Measure):
                 f"{counted(n_extreme, 'pair')}. Rare features that never meet do so by chance: "
                 "distrust their edges, or raise filter.min_samples."
             )
-        corr, converged = nearest_correlation(corr)
+        if _is_wide(*values.shape):
+            start = unit_columns(residuals(data, midranks(values)).values).T
+            tol = _SHARE_OF_NOISE / math.sqrt(len(values))
+            converged = nearest_by_factor(corr, start, tol, context.workers)
+        else:
+            corr, converged = nearest_correlation(corr)
         if not converged:
             note("The search for the nearest valid correlation matrix did not converge.")
         corr[constant] = corr[:, constant] = 0.0  # again, for the projection's rounding errors
         corr *= 1 - self.shrinkage
         np.fill_diagonal(corr, 1.0)
         return corr
+
+
+def _is_wide(n_samples: int, n_features: int) -> bool:
+    return n_features > max(_WIDE, 1.5 * n_samples)
 
 
 def _without_gaps(data: Data) -> Matrix:

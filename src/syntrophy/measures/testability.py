@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy.core.data import Data
 from syntrophy.core.notes import note
 from syntrophy.prepare.adjust import unit_columns
@@ -20,6 +21,8 @@ Test = Literal["abundance", "phi", "fisher"]
 """The t-test of a correlation, the chi-squared test of phi, or Fisher's exact test."""
 
 CLASSES = ("full", "positive only", "negative only", "none")
+
+_CACHED_WORDS = 2**16
 
 
 class Reach(NamedTuple):
@@ -149,11 +152,15 @@ def noted_untestable_pairs(data: Data, test: Test = "abundance", alpha: float = 
 
 def shared_samples(found: Mask, source: Indices, target: Indices) -> Indices:
     """Return, for each listed pair of columns, the number of rows in which both are set."""
-    if len(source) > found.shape[1] ** 2 / 50:  # so many pairs that a product of all is leaner
-        ones = found.astype(np.float32)
-        return (ones.T @ ones)[source, target].astype(np.int64)
-    bits = np.packbits(found.T, axis=1)
-    return np.bitwise_count(bits[source] & bits[target]).sum(axis=1, dtype=np.int64)
+    bits, shared = np.packbits(found.T, axis=1), np.empty(len(source), np.int64)
+    words = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).copy().view(np.uint64)
+
+    def count(first: int, stop: int) -> None:
+        both = words[source[first:stop]] & words[target[first:stop]]
+        np.bitwise_count(both).sum(axis=1, dtype=np.int64, out=shared[first:stop])
+
+    by_bands(count, len(source), 1, height=_CACHED_WORDS // words.shape[1] + 1)
+    return shared
 
 
 def occurrence_columns(

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from typing_extensions import override
 
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data, Pairs
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
@@ -34,6 +35,8 @@ class NetworkMethod(PreparedMethod):
 
     returns = "network"
     links: ClassVar[Literal["features", "samples"]] = "features"
+    matrix_copies: ClassVar[float] = 3
+    """How many matrices of all pairs are alive at a fit's peak."""
     keeps_to_pairs: ClassVar[bool] = False
     """Whether ``estimate`` itself leaves out the pairs not chosen, which saves a pass over all."""
 
@@ -50,6 +53,16 @@ class NetworkMethod(PreparedMethod):
     @override
     def needs_every_table(self) -> bool:
         return self.match == "shared" or self.links == "samples"
+
+    def matrix_side(self, job: Job) -> int:
+        """Return the number of nodes in the matrices of pairs that a fit holds."""
+        return job.features if self.links == "features" else job.samples
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(
+            job.bytes_of(self.table_copies) + 8 * self.matrix_copies * self.matrix_side(job) ** 2
+        )
 
     @override
     def fitted(self, data: Data, context: Context) -> NetworkEstimate:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Block, Data, Pairs
 from syntrophy.core.errors import InputError, counted, listing, unknown
 from syntrophy.core.method import Context, Method
@@ -56,6 +57,9 @@ class PreparedMethod(Method):
         Metadata columns to take part as features, in a table called "traits".
     """
 
+    table_copies: ClassVar[float] = 4
+    """How many arrays as large as the table are alive at a fit's peak."""
+
     filter: Filter = Filter()
     transform: Transform = Raw()
     continuous: Transform = Raw()
@@ -75,6 +79,10 @@ class PreparedMethod(Method):
     def fitted(self, data: Data, context: Context) -> object:
         """Return ``estimate``, held to the settings that its family shares. Verbs call this."""
         return self.estimate(data, context)
+
+    def cost(self, job: Job) -> Cost:
+        """Estimate a fit's memory, and its time where that is known."""
+        return Cost(job.bytes_of(self.table_copies))
 
     def with_networks(self, fit: Callable[[Any], Network]) -> Self:
         """Return the method with any networks that it starts from fitted to the study."""

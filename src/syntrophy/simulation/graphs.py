@@ -9,6 +9,7 @@ from syntrophy._arrays import Mask, Matrix
 GraphShape = Literal["null", "band", "cluster", "hub", "scale-free", "random"]
 
 _CLUSTER_SIZE = 10
+_MOST_DENSE = 1_000
 
 
 def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> Mask:
@@ -41,11 +42,22 @@ def partial_correlations(linked: Mask, rng: np.random.Generator) -> Matrix:
     signed = rng.uniform(0.6, 1, linked.shape) * rng.choice([-1, 1], linked.shape)
     weights = np.triu(linked * signed / np.sqrt(np.outer(degree, degree)), 1)
     weights += weights.T
-    return 0.9 * weights / np.linalg.eigvalsh(weights)[-1] if linked.any() else weights
+    return 0.9 * weights / _largest_eigenvalue(weights) if linked.any() else weights
+
+
+def _largest_eigenvalue(weights: Matrix) -> float:
+    if len(weights) <= _MOST_DENSE:
+        return float(np.linalg.eigvalsh(weights)[-1])
+    from scipy.sparse import csr_array, linalg
+
+    return float(linalg.eigsh(csr_array(weights), 1, which="LA", v0=np.ones(len(weights)))[0][0])
 
 
 def latent_normals(partial: Matrix, n_samples: int, rng: np.random.Generator) -> Matrix:
     """Draw samples of unit-variance normals that have these partial correlations."""
-    covariance = np.linalg.inv(np.eye(len(partial)) - partial)
-    draws = rng.standard_normal((n_samples, len(partial))) @ np.linalg.cholesky(covariance).T
-    return draws / np.sqrt(np.diag(covariance))
+    from scipy.linalg import cholesky, lapack
+
+    # In reverse order, the inverse of the precision's Cholesky factor is that of the covariance.
+    factor = cholesky(np.eye(len(partial)) - partial[::-1, ::-1], lower=True, overwrite_a=True)
+    root = np.ascontiguousarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0][::-1, ::-1])
+    return rng.standard_normal((n_samples, len(root))) @ root / np.linalg.norm(root, axis=0)

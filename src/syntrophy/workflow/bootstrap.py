@@ -20,9 +20,9 @@ from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.topology import CENTRALITIES, Topology
 from syntrophy.workflow.analyze import analyze
+from syntrophy.workflow.forecast import Memory, planned
 from syntrophy.workflow.groups import only_groups, split_by
 from syntrophy.workflow.labels.network import label
-from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 from syntrophy.workflow.refitting import contents, report_failures
@@ -49,6 +49,7 @@ def bootstrap(
     groups: Sequence[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    memory: Memory = None,
     scheduler: Any = None,
     checkpoint: str | PathLike[str] | None = None,
 ) -> Network:
@@ -57,7 +58,7 @@ def bootstrap(
     Edges gain ``selection_frequency``, ``estimate_low`` and ``estimate_high``. Nodes gain
     ``hub_frequency``, and ``_low`` and ``_high`` for each centrality. No sample is drawn twice,
     because tests and tuning rules take a repeated row for new evidence. ``method``, ``settings``,
-    ``adjust``, ``by``, ``groups``, ``seed`` and ``workers`` are as in ``fit``.
+    ``adjust``, ``by``, ``groups``, ``seed``, ``workers`` and ``memory`` are as in ``fit``.
 
     Parameters
     ----------
@@ -84,7 +85,7 @@ def bootstrap(
     with collecting_notes() as notes, single_threaded_blas(), scheduled(scheduler, context.workers):
         used = only_groups(study, by, groups)
         used = usable_samples(used, method, adjust=adjust, by=by)
-        workers = check_fits(used, method, context.workers, shared=2, each=2)
+        context = planned(used, method, context, memory, shared=2, each=2)
         data = prepare(used, method, context, adjust=adjust)
         parts = split_by(data, used, by, groups)
         if by is not None:
@@ -120,7 +121,7 @@ def bootstrap(
             state,
             replicates,
             seed=context.seed_for("bootstrap"),
-            workers=workers,
+            workers=context.workers,
             label="Half-samples",
             checkpoint=saved,
         )

@@ -23,9 +23,9 @@ from syntrophy.workflow.comparison.measurement import EdgeTest, Measurement, cor
 from syntrophy.workflow.comparison.permutation import Plan
 from syntrophy.workflow.comparison.presence import group_specific
 from syntrophy.workflow.comparison.tables import Tables
+from syntrophy.workflow.forecast import Memory, planned
 from syntrophy.workflow.groups import group_codes, only_groups
 from syntrophy.workflow.labels.network import label
-from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import MethodLike, choose_network
 from syntrophy.workflow.record import context_of, record
 from syntrophy.workflow.refitting import contents
@@ -60,13 +60,14 @@ def compare(
     early_stop: bool = True,
     seed: int | None = None,
     workers: int | None = None,
+    memory: Memory = None,
     scheduler: Any = None,
     checkpoint: str | PathLike[str] | None = None,
 ) -> Comparison:
     """Fit and analyse each group's network, and test how the networks differ.
 
     Labels are permuted as the study's subjects and blocks allow. ``method``, ``settings``,
-    ``adjust``, ``seed`` and ``workers`` are as in ``fit``.
+    ``adjust``, ``seed``, ``workers`` and ``memory`` are as in ``fit``.
 
     Parameters
     ----------
@@ -103,7 +104,7 @@ def compare(
         groups, codes = group_codes(used, by, groups)
         _check(used, method, by, groups, permutations, fdr, edge_test)
         held = 3 * len(groups)  # matrices: estimates, scores, and their sums over the pilot
-        workers = check_fits(used, method, context.workers, shared=4 + held, each=held)
+        context = planned(used, method, context, memory, shared=4 + held, each=held)
         matching = Matching(used, codes, method, context, adjust)
         data, level, labels = matching.prepared(depth=match_depth, abundance=match_abundance)
         contrasts = contrasts_of(level, labels, groups, by)
@@ -119,7 +120,7 @@ def compare(
         options |= {"permutations": permutations, "fdr": fdr, "edge_test": edge_test}
         options |= {"match_depth": match_depth, "match_abundance": match_abundance}
         options |= {"centre": centre, "early_stop": early_stop}
-        plan = Plan(permutations, fdr, centre, early_stop, replace(context, workers=workers))
+        plan = Plan(permutations, fdr, centre, early_stop, context)
         if checkpoint is not None:
             # The observed values tell apart two functions of a user's that share a name.
             choices = method.describe(), topology.describe(), options, context.seed

@@ -13,8 +13,8 @@ from syntrophy.core.notes import collecting_notes, note
 from syntrophy.core.study import Study
 from syntrophy.networks import NetworkMethod
 from syntrophy.prepare.pipeline import PreparedMethod, prepare, usable_samples
+from syntrophy.workflow.forecast import Memory, planned
 from syntrophy.workflow.groups import only_groups, split_by
-from syntrophy.workflow.memory import check_fits
 from syntrophy.workflow.presets import Choice, MethodLike, choose
 from syntrophy.workflow.record import context_of, record
 
@@ -30,6 +30,7 @@ def fit(
     groups: Sequence[str] | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    memory: Memory = None,
 ) -> Any:
     """Fit a method to a study, and return its Network, Factors, Clusters or Effects.
 
@@ -50,12 +51,15 @@ def fit(
         Without one, a fixed seed is used.
     workers
         Cores to use; all by default. The result does not depend on it.
+    memory
+        The most to use, such as "8GB"; the machine's by default. A job that is expected to need
+        more holds less at a time, or is refused before it starts. The result does not depend on it.
     """
     choice, context = _checked(method, settings, formula, by), context_of(seed, workers)
     with collecting_notes() as notes, single_threaded_blas():
         used = only_groups(study, by, groups)
         used = usable_samples(used, choice.method, adjust=adjust, by=by)
-        check_fits(used, choice.method)
+        context = planned(used, choice.method, context, memory)
         data = prepare(used, choice.method, context, adjust=adjust)
         parts = split_by(data, used, by, groups)
         ready = choice.method.with_networks(partial(_network, study, adjust, context))

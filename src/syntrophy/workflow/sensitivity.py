@@ -16,6 +16,7 @@ from syntrophy.core.study import Study
 from syntrophy.topology import Topology
 from syntrophy.workflow.analyze import analyze
 from syntrophy.workflow.fit import fit
+from syntrophy.workflow.forecast import Memory
 from syntrophy.workflow.presets import MethodLike
 from syntrophy.workflow.record import context_of
 from syntrophy.workflow.stability.consensus import NODE, agreement, oriented, supported
@@ -34,13 +35,14 @@ def sensitivity(
     adjust: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    memory: Memory = None,
 ) -> Network:
     """Fit every method with every combination of settings, and return their analysed consensus.
 
     Each method has one vote, which its variants share. An edge's ``support`` is the share of votes
     for it with the same sign, and its ``estimate`` the median of those variants. ``details`` holds
     ``variants``, their pairwise ``agreement``, and their own ``variant_edges`` and
-    ``variant_notes``. ``adjust``, ``seed`` and ``workers`` are as in ``fit``.
+    ``variant_notes``. ``adjust``, ``seed``, ``workers`` and ``memory`` are as in ``fit``.
 
     Parameters
     ----------
@@ -54,7 +56,7 @@ def sensitivity(
     """
     if min_support is not None and not 0 < min_support <= 1:
         raise InputError(f"min_support must be above 0 and at most 1, not {min_support}.")
-    context, topology = context_of(seed, workers), Topology(**dict(analysis or {}))
+    seed, topology = context_of(seed, workers).seed, Topology(**dict(analysis or {}))
     variants = variants_of(methods, grid or {})
     quick = dict(topology) | {"connectivity": False, "graphlets": False}
     fits: dict[str, Network] = {}
@@ -62,7 +64,15 @@ def sensitivity(
     with progress("Variants", len(variants)) as advance:
         for name, (_, method, settings) in variants.items():
             try:
-                network = fit(study, method, settings=settings, adjust=adjust, **vars(context))
+                network = fit(
+                    study,
+                    method,
+                    settings=settings,
+                    adjust=adjust,
+                    seed=seed,
+                    workers=workers,
+                    memory=memory,
+                )
                 fits[name] = replace(analyze(network, **quick), details={})
             except InputError as error:
                 errors[name] = str(error)

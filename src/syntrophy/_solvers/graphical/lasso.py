@@ -219,7 +219,18 @@ def _admit(
     n_variables = len(corr)
     for j in range(n_variables):
         unexplained[j] = corr[row, j]
-    for a in range(size):
+    # Four rows at a time keep several streams from memory going, and save loads and stores.
+    for a in range(0, size - 3, 4):
+        c0, c1, c2, c3 = (
+            corr[active[a]],
+            corr[active[a + 1]],
+            corr[active[a + 2]],
+            corr[active[a + 3]],
+        )
+        w0, w1, w2, w3 = coef[a], coef[a + 1], coef[a + 2], coef[a + 3]
+        for j in range(n_variables):
+            unexplained[j] -= w0 * c0[j] + w1 * c1[j] + w2 * c2[j] + w3 * c3[j]
+    for a in range(size - size % 4, size):
         column, weight = corr[active[a]], coef[a]
         for j in range(n_variables):
             unexplained[j] -= weight * column[j]

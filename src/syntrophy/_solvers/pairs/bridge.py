@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.kernel import kernel
 
 LARGEST = 0.99
@@ -21,7 +22,7 @@ _ZERO = 64
 _ANGLES = np.linspace(-1, 1, 2 * _ZERO + 1) * np.arcsin(LARGEST)
 
 
-def latent_correlations(tau: Matrix, truncated: Vector) -> Matrix:
+def latent_correlations(tau: Matrix, truncated: Vector, workers: int = 1) -> Matrix:
     """Overwrite tau-a with the latent correlations, given the share of each variable cut off.
 
     A tau that no correlation within ``LARGEST`` can reach gets the nearer end.
@@ -38,7 +39,8 @@ def latent_correlations(tau: Matrix, truncated: Vector) -> Matrix:
             x * (x - 1) * (x - 2) / 6,
         ]
     )
-    _invert(tau, 1 / _slope(cuts), first, cubic, _table(), np.sin(_ANGLES))
+    given = tau, 1 / _slope(cuts), first, cubic, _table(), np.sin(_ANGLES)
+    by_bands(lambda start, stop: _invert(start, stop, *given), len(tau), workers)
     return tau
 
 
@@ -84,13 +86,22 @@ def _table() -> Matrix:
 
 @kernel
 def _invert(
-    tau: Matrix, scale: Vector, first: Indices, cubic: Matrix, table: Matrix, corr: Vector
+    start: int,
+    stop: int,
+    tau: Matrix,
+    scale: Vector,
+    first: Indices,
+    cubic: Matrix,
+    table: Matrix,
+    corr: Vector,
 ) -> None:
     n_cuts, _, n_angles = table.shape
     own = np.empty((n_cuts, n_angles))
     lowest, highest = n_cuts, 0
-    for a in range(len(tau)):
+    for a in range(stop):
         lowest, highest = min(lowest, first[a]), max(highest, first[a] + 4)
+        if a < start:
+            continue
         for cut in range(lowest, highest):
             for k in range(n_angles):
                 own[cut, k] = 0.0
@@ -112,8 +123,11 @@ def _invert(
                     break
                 k, near = k + step, far
             share = (wanted - near) / (far - near) if step * far > step * wanted else 1.0
-            tau[a, b] = tau[b, a] = corr[k] + share * (corr[k + step] - corr[k])
+            tau[a, b] = corr[k] + share * (corr[k + step] - corr[k])
         tau[a, a] = 1.0
+    for b in range(stop):
+        for a in range(max(start, b + 1), stop):
+            tau[b, a] = tau[a, b]
 
 
 @kernel

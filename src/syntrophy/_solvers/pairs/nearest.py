@@ -3,12 +3,17 @@
 Newton's method on the dual (Qi and Sun 2006, SIAM J Matrix Anal Appl 28:360) needs three or four
 eigendecompositions where alternating projections need dozens. They are made in single precision,
 which is twice as fast and far finer than the sampling error of any correlation.
+
+With many more variables than samples, the answer's rank hardly exceeds the number of
+samples. It is then found through a factor about that wide (Burer and Monteiro 2003, Math Program
+95:329), with matrix products alone.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from syntrophy._arrays import Matrix
+from syntrophy._resample.bands import by_bands, gram
 from syntrophy._solvers.kernel import kernel
 
 Single = NDArray[np.float32]
@@ -16,6 +21,8 @@ Single = NDArray[np.float32]
 _MAX_STEPS = 50
 _MAX_HALVINGS = 5
 _GRADIENT_STEPS = 3
+_REMEMBERED_STEPS = 2
+_SPARE_RANK = 32
 
 
 def nearest_correlation(matrix: Matrix, tol: float = 2e-3) -> tuple[Matrix, bool]:
@@ -82,4 +89,83 @@ def _newton_step(values: Single, vectors: Single, n_negative: int, excess: Singl
         response = among_kept @ direction + np.einsum("ij,ij->i", across, cut)
         length = size / (direction @ response)
         step, excess = step + length * direction, excess - length * response
+    return step
+
+
+def nearest_by_factor(matrix: Matrix, start: Matrix, tol: float, workers: int) -> bool:
+    """Overwrite ``matrix`` with the nearest V V' of unit diagonal; return whether it converged.
+
+    ``start`` is a first guess of V, which gets a few more columns. The steps are those of
+    limited-memory BFGS, and end when one moves the entries by less than ``tol`` in the root mean
+    square.
+    """
+    target, p = matrix.astype(np.float32), len(matrix)
+
+    def product(left: Single, right: Single) -> Single:
+        out = np.empty((len(left), right.shape[1]), np.float32)
+        by_bands(lambda a, b: np.matmul(left[a:b], right, out=out[a:b]), len(left), workers, 1024)
+        return out
+
+    def judged(factor: Single) -> tuple[float, Single, Single]:
+        """Return the loss, its gradient along the unit spheres, and a guess of its curvature."""
+        inner, pull = product(factor.T, factor), product(target, factor)
+        loss = (_dot(inner, inner) - 2 * _dot(pull, factor)) / 4
+        gradient = product(factor, inner) - pull
+        outward = np.einsum("ij,ij->i", gradient, factor)[:, None]
+        gradient -= outward * factor
+        return loss, gradient, np.abs(outward) + (inner.diagonal() + 2)
+
+    # On its principal axes, the factor's curvature is nearly diagonal.
+    spare = np.random.default_rng(0).normal(0, 0.02, (p, _SPARE_RANK))
+    factor = np.hstack([start, spare], dtype=np.float32)
+    factor = _unit_rows(product(factor, _eigh(product(factor.T, factor))[1]))
+    loss, gradient, curvature = judged(factor)
+    history: list[tuple[Single, Single]] = []
+    converged = False
+    for _ in range(_MAX_STEPS):
+        step = _quasi_newton_step(gradient, curvature, history)
+        for _ in range(_MAX_HALVINGS):
+            moved = _unit_rows(factor - step)
+            new_loss, new_gradient, curvature = judged(moved)
+            if new_loss < loss:
+                break
+            step /= 3
+        else:  # rounding hides any further gain
+            converged = True
+            break
+        change, turn = moved - factor, new_gradient - gradient
+        if _dot(change, turn) > 0:
+            history = [*history, (change, turn)][-_REMEMBERED_STEPS:]
+        converged = 4 * (loss - new_loss) < (tol * p) ** 2
+        factor, loss, gradient = moved, new_loss, new_gradient
+        if converged:
+            break
+    gram(factor, workers, out=matrix)
+    np.fill_diagonal(matrix, 1.0)
+    return converged
+
+
+def _dot(one: Single, other: Single) -> float:
+    return float(np.einsum("ij,ij->i", one, other).sum(dtype=np.float64))
+
+
+def _unit_rows(factor: Single) -> Single:
+    factor /= np.maximum(np.sqrt(np.einsum("ij,ij->i", factor, factor)), 1e-20)[:, None]
+    return factor
+
+
+def _quasi_newton_step(
+    gradient: Single, curvature: Single, history: list[tuple[Single, Single]]
+) -> Single:
+    """Apply the inverse Hessian that earlier steps imply (Nocedal 1980, Math Comp 35:773)."""
+    if not history:
+        return gradient / (2 * curvature)
+    step, bends, shares = gradient.copy(), [_dot(*pair) for pair in history], []
+    for (change, turn), bend in zip(history[::-1], bends[::-1], strict=True):
+        shares.append(_dot(change, step) / bend)
+        step -= shares[-1] * turn
+    last = history[-1][1]
+    step *= bends[-1] / _dot(last, last / curvature) / curvature
+    for (change, turn), bend, share in zip(history, bends, shares[::-1], strict=True):
+        step += (share - _dot(turn, step) / bend) * change
     return step

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from syntrophy.cli.options import OUTPUT, Words
+from syntrophy.cli.options import OUTPUT, Memory, Words
 from syntrophy.cli.terminal import command_line, say
 from syntrophy.core.errors import InputError, unknown
 
@@ -26,6 +26,7 @@ def run(
         tuple[Path, ...], Parameter(metavar="FOLDER", consume_multiple=True, show_default=False)
     ] = (),
     workers: Annotated[int | None, Parameter(metavar="N")] = None,
+    memory: Memory = None,
     figures: Annotated[Words, Parameter(metavar="FORMAT", group=OUTPUT)] = (),
     report: Annotated[bool | None, Parameter(group=OUTPUT)] = None,
 ) -> list[str]:
@@ -54,7 +55,13 @@ def run(
     else:
         job = _read(file)
         job |= {key: _from(file.parent, job[key], key) for key in _PATHS if key in job}
-    given = {"output": output, "workers": workers, "figures": list(figures), "report": report}
+    given = {
+        "output": output,
+        "workers": workers,
+        "memory": memory,
+        "figures": list(figures),
+        "report": report,
+    }
     job |= {key: value for key, value in given.items() if value not in (None, [])}
     if "output" not in job:
         raise InputError(f"{file} names no output folder. Give one with -o.")

@@ -15,6 +15,7 @@ from syntrophy.cli.options import (
     Assignments,
     Computing,
     Inputs,
+    Memory,
     Methods,
     Output,
     Tables,
@@ -33,6 +34,7 @@ def sensitivity(
     adjust: Adjust = None,
     analysis: Analysis = (),
     computing: Computing = DEFAULT_COMPUTING,
+    memory: Memory = None,
     output: Output,
 ) -> None:
     """Fit several methods and settings, and keep the edges on which they agree.
@@ -46,7 +48,7 @@ def sensitivity(
     """
     varied = {"methods": list(map(method_of, methods)), "grid": assigned(grid, "--grid")}
     keywords: dict[str, Any] = varied | asdict(computing)
-    keywords |= {"min_support": min_support, "adjust": adjust}
+    keywords |= {"min_support": min_support, "adjust": adjust, "memory": memory}
     keywords["analysis"] = analysis_settings(analysis)
     run_on_study(
         lambda study: sy.sensitivity(study, **keywords), sy.Network, tables, inputs, output, varied

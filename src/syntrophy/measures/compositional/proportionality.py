@@ -4,6 +4,8 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
+from syntrophy._resample.bands import by_bands, gram
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
@@ -28,10 +30,17 @@ class Rho(Measure):
             )
 
     @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(2), job.seconds_of(1, 10, 20))
+
+    @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        centred = residuals(data).values
-        rho = centred.T @ centred
+        rho = gram(residuals(data).values.T, context.workers)
         half = np.maximum(np.diag(rho) / 2, 1e-20)
-        rho /= half + half[:, None]
+
+        def scale(first: int, stop: int) -> None:
+            rho[first:stop] /= half + half[first:stop, None]
+
+        by_bands(scale, len(rho), context.workers)
         np.fill_diagonal(rho, 1.0)
         return rho

@@ -4,18 +4,20 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy._resample.bands import gram, mirrored
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.pairs.basis import sparcc_pairs
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.base import above_diagonal
 from syntrophy.measures.compositional.composition import MIN_TAXA, Compositional
 from syntrophy.measures.demands import (
-    among_all,
     require_amounts,
     require_no_design,
     varying,
@@ -24,6 +26,9 @@ from syntrophy.measures.demands import (
 from syntrophy.measures.nulls.shuffling import shuffles
 from syntrophy.prepare.adjust import residuals
 
+# Among few taxa, each draw excludes other pairs, and one pass cannot stand for them all.
+_MANY_TAXA, _USUAL_DRAWS = 50, 50
+
 
 class SparCC(Compositional):
     """Estimate the correlations of absolute abundances by SparCC.
@@ -31,8 +36,9 @@ class SparCC(Compositional):
     Parameters
     ----------
     draws
-        The estimate is the median over this many Dirichlet draws of the proportions. With 0,
-        it is one pass on the counts plus 1.
+        The estimate is the median over this many Dirichlet draws of the proportions. With 0, it
+        is one pass on the counts plus 1. By default 50 draws for fewer than 50 taxa; for more, one
+        pass on the covariance that endless draws would average, which is closer to their median.
     exclusions, exclude_above
         Up to this many of the strongest pairs, if stronger than ``exclude_above``, are left out
         of the equations for the variances.
@@ -45,11 +51,20 @@ class SparCC(Compositional):
     tag: ClassVar[str] = "sparcc"
     citation = "Friedman and Alm (2012), PLoS Comput Biol 8:e1002687."
 
-    draws: int = Field(default=50, ge=0, le=10_000)
+    draws: int | None = Field(default=None, ge=0, le=10_000)
     exclusions: int = Field(default=10, ge=0, le=10_000)
     exclude_above: NonNegativeFloat = 0.1
     adjust_depth: bool = False
     permutations: PositiveInt = 1_000
+
+    def _n_draws(self, n_taxa: int) -> int | None:
+        return _USUAL_DRAWS if self.draws is None and n_taxa < _MANY_TAXA else self.draws
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        draws = self._n_draws(job.features) or 0
+        peak = job.bytes_of(4, 1 + draws / 4 + (job.workers if draws else 0))
+        return Cost(peak, max(draws, 1) * job.seconds_of(1, 60, 60))
 
     @override
     def check(self, data: Data) -> None:
@@ -68,9 +83,13 @@ class SparCC(Compositional):
         kept = varying(data)
         if kept.sum() < MIN_TAXA:
             return np.eye(data.n_features)
-        upper = np.zeros((kept.sum(), kept.sum()))
-        upper[above_diagonal(len(upper))] = self._pairs(data.values[:, kept], data, context)
-        return among_all(upper + upper.T + np.eye(len(upper)), kept)
+        pairs = self._pairs(data.values[:, kept], data, context)
+        matrix, places, start = np.eye(data.n_features), np.flatnonzero(kept), 0
+        for number, row in enumerate(places[:-1]):
+            later = places[number + 1 :]
+            matrix[row, later] = pairs[start : start + len(later)]
+            start += len(later)
+        return mirrored(matrix, context.workers)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
@@ -93,25 +112,35 @@ class SparCC(Compositional):
     def _pairs(self, counts: Matrix, data: Data, context: Context) -> Vector:
         design = data if self.adjust_depth else without_size(data, counts)
 
-        def one_pass(logs: Matrix) -> Vector:
+        def one_pass(logs: Matrix, workers: int = 1, noise: Vector | float = 0) -> Vector:
             centred, dof = residuals(design, logs)
-            covariance = centred.T @ centred
-            covariance /= max(dof, 1)
+            covariance = gram(centred.T / np.sqrt(max(dof, 1)), workers)
+            covariance.flat[:: len(covariance) + 1] += noise
             return sparcc_pairs(covariance, self.exclusions, self.exclude_above)
 
-        shapes = np.ascontiguousarray(counts + 1)
-        if not self.draws:
-            return one_pass(np.log(shapes))
+        shapes, draws = np.ascontiguousarray(counts + 1), self._n_draws(counts.shape[1])
+        if draws is None:
+            # The mean and variance of a gamma variable's log are the digamma and the trigamma.
+            noise = _trigamma(shapes).mean(axis=0)
+            return one_pass(special.digamma(shapes), context.workers, noise)
+        if not draws:
+            return one_pass(np.log(shapes), context.workers)
 
         def draw(_: int, rng: np.random.Generator) -> Vector:
             # Gamma variables are a Dirichlet draw but for their sum, which log-ratios ignore.
             return one_pass(np.log(rng.standard_gamma(shapes)))
 
         n_taxa, seed = counts.shape[1], context.seed_for("sparcc")
-        drawn = np.empty((self.draws, n_taxa * (n_taxa - 1) // 2), np.float32)
+        drawn = np.empty((draws, n_taxa * (n_taxa - 1) // 2), np.float32)
         for row, pairs in enumerate(
-            replicates(draw, range(self.draws), seed=seed, workers=context.workers)
+            replicates(draw, range(draws), seed=seed, workers=context.workers)
         ):
             drawn[row] = pairs
         drawn.sort(axis=0)
-        return drawn[(self.draws - 1) // 2 : self.draws // 2 + 1].mean(axis=0, dtype=np.float64)
+        return drawn[(draws - 1) // 2 : draws // 2 + 1].mean(axis=0, dtype=np.float64)
+
+
+def _trigamma(x: Matrix) -> Matrix:
+    """Return the trigamma function to 0.1% for x >= 1; SciPy's takes fifty times as long."""
+    inverse = 1 / (x + 1)
+    return 1 / (x * x) + inverse * (1 + inverse * (0.5 + inverse / 6))

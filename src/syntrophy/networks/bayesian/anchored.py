@@ -1,7 +1,6 @@
 """Graphs whose directions are anchored on genotypes, which nothing measured can change."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +8,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Mask
 from syntrophy._solvers.dags.classes import Pattern
+from syntrophy.core.cost import Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, listing
 from syntrophy.core.graph import NetworkEstimate
@@ -35,6 +35,10 @@ class Genotyped(OnVariables):
     """
 
     genotypes: str = "genotypes"
+
+    @override
+    def matrix_side(self, job: Job) -> int:
+        return min(job.features, Iamb.max_nodes)
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:
@@ -77,7 +81,6 @@ class GenotypeAnchored(Genotyped, Iamb):
     """
 
     citation = "After Peñagaricano et al. (2015), BMC Syst Biol 9:58."
-    max_square: ClassVar[int] = Iamb.max_nodes
 
     fdr: float = Field(default=0.05, gt=0, le=1)
     linkage: float = Field(default=0.5, gt=0, le=1)

@@ -56,6 +56,7 @@ class Directed(NetworkMethod):
     """
 
     max_nodes: ClassVar[int] = 8_000
+    table_copies = matrix_copies = 6
 
     filter: Filter = Filter(min_samples=5, min_prevalence=0.1)
     transform: Transform = DepthAware()

@@ -11,6 +11,7 @@ from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.graphical.lasso import Coefficients
 from syntrophy._solvers.graphical.partials import given_neighbours, signed_geometric_mean
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
@@ -84,6 +85,11 @@ class Direct(NetworkMethod):
     continuous: Transform = CensoredScores()
     fdr: float = Field(default=0.05, gt=0, le=1)
     hidden_factors: NonNegativeInt = 3
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        peak = max(job.bytes_of(6, 3.1), job.bytes_of(9, 2.1))
+        return Cost(peak + job.workers * 25_000 * job.features, job.seconds_of(1.2, 180, 200))
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:

@@ -10,12 +10,13 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat
 from typing_extensions import override
 
 from syntrophy._resample.engine import replicates
+from syntrophy.core.cost import Job
 from syntrophy.core.data import Data
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.notes import collecting_notes, note
 from syntrophy.networks.graphical.path import PathOf, PenaltyPath
-from syntrophy.networks.graphical.tuning import Grid, Tuning, path_table, solve_all
+from syntrophy.networks.graphical.tuning import Grid, Paths, Tuning, path_table, solve_all
 from syntrophy.prepare.adjust import residuals
 
 # The dense end of a path costs most, so stop once the penalty is this share of the best one.
@@ -81,10 +82,10 @@ class CrossValidation(Tuning):
 
     folds: int = Field(default=5, ge=2)
 
-    @property
     @override
-    def n_paths(self) -> int:
-        return 2 * self.folds + 1
+    def paths(self, job: Job, path_bytes: float) -> Paths:
+        count = 2 * self.folds + 1
+        return Paths(count, count, min(job.workers, count), job.samples)
 
     @override
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:

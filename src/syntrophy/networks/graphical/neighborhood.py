@@ -1,5 +1,6 @@
 """Neighbourhood selection: one lasso regression per feature."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,14 +9,18 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows, paired_coefficients
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
+from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph
 from syntrophy.core.method import Context, preset
 from syntrophy.measures.latent import LatentRank
 from syntrophy.networks.graphical.path import PenaltyPath
-from syntrophy.networks.graphical.penalised import OnCorrelations
+from syntrophy.networks.graphical.penalised import EDGE_LISTS, OnCorrelations
 from syntrophy.networks.graphical.tuning import StARS
 from syntrophy.prepare import Clr, Mclr
+
+_SATURATED = 0.6  # edges for each feature and sample, at which the regressions leave no error
 
 
 class Neighborhood(OnCorrelations):
@@ -37,20 +42,54 @@ class Neighborhood(OnCorrelations):
     combine: Literal["mean", "larger"] = "mean"
 
     @override
+    def cost(self, job: Job) -> Cost:
+        paths = self.paths(job)
+        whole, part = self.measure.cost(job), self.measure.cost(replace(job, samples=paths.samples))
+        held = job.bytes_of(self.table_copies, paths.held + EDGE_LISTS * paths.solved)
+        peak = held + max(whole.bytes, paths.at_once * part.bytes)
+        if whole.seconds is None or part.seconds is None:
+            return Cost(peak)
+        # StARS ends where a feature has about one neighbour in 80, or in 4 samples.
+        neighbours = 5 + min(job.features / 80, paths.samples / 4)
+        lasso = job.seconds_of(per_pair=4 * neighbours)
+        return Cost(peak, whole.seconds + (paths.solved - 1) * part.seconds + paths.solved * lasso)
+
+    @override
+    def check(self, data: Data) -> None:
+        super().check(data)
+        if not isinstance(self.penalty, StARS):
+            return
+        # Instability is at most four times the density, and a lasso selects fewer than n features.
+        size = self.paths(Job(*data.values.shape)).samples
+        if data.n_features > (most := round(8 * _SATURATED * size / self.penalty.threshold)):
+            raise InputError(
+                f"With {data.n_features:,} features and {data.n_samples:,} samples, the "
+                "regressions would fit pure noise before StARS found them unstable. Keep the most "
+                f"abundant with filter.top={most}, or use the method 'direct'."
+            )
+
+    @override
     def path(self, data: Data, context: Context, weights: Matrix | None) -> PenaltyPath:
-        return _LassoPath(self.correlations(data, context), weights, self)
+        return _LassoPath(self.correlations(data, context), weights, self, context.workers)
 
 
 class _LassoPath(PenaltyPath):
-    def __init__(self, corr: Matrix, weights: Matrix | None, method: Neighborhood) -> None:
+    def __init__(
+        self, corr: Matrix, weights: Matrix | None, method: Neighborhood, workers: int
+    ) -> None:
         super().__init__(corr, weights)
         self._both, self._mean = method.rule == "both", method.combine == "mean"
-        self._coef = Coefficients.zeros(len(corr))
+        self._coef, self._workers = Coefficients.zeros(len(corr)), workers
 
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
         self._coef, n_failed = lasso_rows(
-            self.matrix, penalty, self._coef, weights=self.weights, tol=1e-8 if precise else 1e-4
+            self.matrix,
+            penalty,
+            self._coef,
+            weights=self.weights,
+            tol=1e-8 if precise else 1e-4,
+            workers=self._workers,
         )
         self.converged = not n_failed
         pairs = paired_coefficients(*self._coef)

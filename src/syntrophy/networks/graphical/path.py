@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from syntrophy._arrays import Indices, Matrix
+from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.graphical.refit import refitted
 from syntrophy.core.data import Data
 from syntrophy.core.graph import Graph
@@ -28,11 +29,14 @@ class PenaltyPath(ABC):
         Whether the last solution is within its tolerance.
     information
         The share of the degrees of freedom that a regression before the fit has left.
+    n_bytes
+        About how much memory it holds while it is being solved.
     refit
         Whether the penalty only selects the edges, and least squares then estimates them.
     """
 
     information = 1.0
+    n_bytes = 0.0
     refit = False
 
     def __init__(self, matrix: Matrix, weights: Matrix | None) -> None:
@@ -58,11 +62,16 @@ class PenaltyPath(ABC):
 
     def largest_penalty(self) -> float:
         """Return the top of the default grid: the smallest penalty that leaves no edge."""
-        strength = np.abs(self.matrix)
-        np.fill_diagonal(strength, 0.0)
-        if self.weights is not None:
-            strength /= np.where(self.weights > 0, self.weights, np.inf)
-        return float(strength.max()) or 1.0
+
+        def strongest(first: int, stop: int) -> float:
+            strength = np.abs(self.matrix[first:stop])
+            np.fill_diagonal(strength[:, first:], 0.0)
+            if self.weights is not None:
+                weights = self.weights[first:stop]
+                strength /= np.where(weights > 0, weights, np.inf)
+            return float(strength.max())
+
+        return max(by_bands(strongest, len(self.matrix), 1)) or 1.0
 
     def refitted(self, graph: Graph) -> tuple[float, Graph]:
         """Return the loss and the partial correlations of the last solution, without shrinkage."""

@@ -9,12 +9,12 @@ from pydantic import Field, field_validator
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
-from syntrophy.io.limits import machine_memory
 from syntrophy.measures import Measure, Pearson
 from syntrophy.measures.testability import noted_untestable_pairs
 from syntrophy.networks.base import NetworkMethod
@@ -27,8 +27,11 @@ from syntrophy.networks.graphical.pair_penalties import (
     weights_of_tables,
 )
 from syntrophy.networks.graphical.path import PenaltyPath
-from syntrophy.networks.graphical.tuning import Penalty, StARS, Tuning
+from syntrophy.networks.graphical.tuning import Paths, Penalty, StARS, Tuning
 from syntrophy.prepare import Clr, Mclr, Transform
+
+EDGE_LISTS = 0.06
+"""The memory of the edges along one path, in matrices of pairs."""
 
 
 class Penalised(NetworkMethod):
@@ -110,10 +113,17 @@ class Penalised(NetworkMethod):
             weights[noted_untestable_pairs(data)] = np.inf
         return weights
 
-    def bytes_needed(self, n_features: int) -> int:
-        """Estimate the memory of one fit: its paths, and a few matrices to work in."""
-        n_paths = self.penalty.n_paths if isinstance(self.penalty, Tuning) else 1
-        return 8 * n_features**2 * (self.matrices_per_path * n_paths + 5)
+    @override
+    def cost(self, job: Job) -> Cost:
+        paths = self.paths(job)
+        matrices = self.matrices_per_path * paths.held + self.matrix_copies * paths.at_once
+        return Cost(job.bytes_of(self.table_copies, matrices + EDGE_LISTS * paths.solved))
+
+    def paths(self, job: Job) -> Paths:
+        """Say how many problems a fit of this size sets up."""
+        if isinstance(self.penalty, Tuning):
+            return self.penalty.paths(job, job.bytes_of(matrices=self.matrices_per_path))
+        return Paths(1, 1, 1, job.samples)
 
     @cached_property
     def _given_pairs(self) -> PairPenalties:
@@ -127,12 +137,6 @@ class Penalised(NetworkMethod):
     def check(self, data: Data) -> None:
         if data.n_features < 2:
             raise InputError("A network needs two features or more. Loosen the filter.")
-        if (needed := self.bytes_needed(data.n_features)) > 1e9 and needed > machine_memory():
-            raise InputError(
-                f"With {data.n_features:,} features this fit needs about {needed / 1e9:,.0f} GB of "
-                "memory, more than this machine has. Raise filter.min_samples, or set 'penalty' "
-                "to 'ebic' or a number."
-            )
         if self.penalty_weights or self.forced_zeros:
             self._given_pairs.check(data)
         if self.known:
@@ -153,6 +157,7 @@ class Penalised(NetworkMethod):
         def path_of(part: Data, context: Context) -> PenaltyPath:
             path = self.path(part, context, weights)
             path.refit = self.refit
+            path.n_bytes = 8 * self.matrices_per_path * data.n_features**2
             return path
 
         if isinstance(self.penalty, Tuning):

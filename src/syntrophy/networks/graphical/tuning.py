@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Vector
-from syntrophy._resample.engine import in_parallel, replicates
+from syntrophy._resample.engine import in_parallel
 from syntrophy._resample.subsets import Units
+from syntrophy.core.cost import Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
@@ -19,6 +21,7 @@ from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
 from syntrophy.networks.graphical.path import PathOf, PenaltyPath
+from syntrophy.networks.graphical.subsamples import PILOTS, EdgesAt, InTurn, together
 
 Penalty = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 
@@ -39,6 +42,15 @@ class Grid(NamedTuple):
                 f"The grid of penalties, {self.penalties[0]:.3g} to {self.end:.3g}, was extended "
                 f"to find the choice of {chosen:.3g}."
             )
+
+
+class Paths(NamedTuple):
+    """The problems that are solved, held and being set up at one time, and their usual samples."""
+
+    solved: int
+    held: int
+    at_once: int
+    samples: int
 
 
 class Tuning(Settings):
@@ -63,10 +75,9 @@ class Tuning(Settings):
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
         """Return the network at the chosen penalty, with the search in ``details["path"]``."""
 
-    @property
-    def n_paths(self) -> int:
-        """The number of problems that are held at once."""
-        return 1
+    def paths(self, job: Job, path_bytes: float) -> Paths:
+        """Say how many problems this rule sets up, if each takes so much memory."""
+        return Paths(1, 1, 1, job.samples)
 
     def grid(self, path: PenaltyPath) -> Grid:
         """Return the penalties to try, in order."""
@@ -102,9 +113,13 @@ def solve_all(paths: Sequence[PenaltyPath], penalty: float, context: Context) ->
         return paths[number].solve(penalty, precise=False)
 
     graphs = list(in_parallel(solve, range(len(paths)), workers=context.workers))
-    if n_failed := sum(not path.converged for path in paths):
-        note(f"In tuning, {counted(n_failed, 'fit')} did not converge at penalty {penalty:.3g}.")
+    _note_failures([path.converged for path in paths], penalty)
     return graphs
+
+
+def _note_failures(converged: Sequence[bool], penalty: float) -> None:
+    if n_failed := len(converged) - sum(converged):
+        note(f"In tuning, {counted(n_failed, 'fit')} did not converge at penalty {penalty:.3g}.")
 
 
 def path_table(chosen: float, **columns: Sequence[float]) -> dict[str, Columns]:
@@ -150,31 +165,44 @@ class StARS(Tuning):
     fraction: float | None = Field(default=None, gt=0, lt=1)
     refine: NonNegativeInt = Field(default=0, le=20)
 
-    @property
     @override
-    def n_paths(self) -> int:
-        return self.subsamples + 1
+    def paths(self, job: Job, path_bytes: float) -> Paths:
+        room = int(job.spare_bytes // max(path_bytes, 1))
+        held = min(max(room, PILOTS), self.subsamples)
+        if held < self.subsamples:
+            held = min(held, max(job.workers, PILOTS))
+        at_once = min(job.workers, held)
+        return Paths(self.subsamples + 1, held + 1, at_once, self._size(job.samples))
 
     @override
     def fit(self, path_of: PathOf, data: Data, context: Context) -> NetworkEstimate:
         units = self.units(data, _FEWEST_UNITS)
-        size = self._size(units.count)
+        size, seed = self._size(units.count), context.seed_for("stars")
 
-        def subsample(_: int, rng: np.random.Generator) -> PenaltyPath:
-            return path_of(data.take(units.subsample(size, rng)), Context.within(rng))
+        def subsample(number: int, workers: int = 1) -> PenaltyPath:
+            rng = np.random.default_rng((seed, number))
+            part = data.take(units.subsample(size, rng))
+            return path_of(part, replace(Context.within(rng), workers=workers))
 
-        numbers, seed = range(self.subsamples), context.seed_for("stars")
-        paths = replicates(subsample, numbers, seed=seed, workers=context.workers)
-        return self.choose(path_of(data, context), list(paths), context)
+        whole, count = path_of(data, context), self.subsamples
+        job = Job(*data.values.shape, workers=context.workers, spare_bytes=context.spare_bytes)
+        paths = self.paths(job, whole.n_bytes)
+        if paths.held > count:
+            parts = list(in_parallel(subsample, range(count), workers=context.workers))
+            return self.choose(whole, together(parts, context.workers))
+        # The instability is the mean disagreement of two subsamples, times 2 (count - 1) / count.
+        enough = self.threshold * whole.n_allowed_pairs() * count / (2 * count - 2)
+        grid = self.grid(whole).penalties
+        return self.choose(
+            whole, InTurn(subsample, count, grid, enough, context.workers, paths.at_once)
+        )
 
     def _size(self, n: int) -> int:
         if self.fraction is None:
             return int(10 * math.sqrt(n) if n > 144 else 0.8 * n)
         return max(int(self.fraction * n), _FEWEST_UNITS - 1)
 
-    def choose(
-        self, whole: PenaltyPath, parts: Sequence[PenaltyPath], context: Context
-    ) -> NetworkEstimate:
+    def choose(self, whole: PenaltyPath, edges_at: EdgesAt) -> NetworkEstimate:
         """Return the network of ``whole``, tuned on these subsamples."""
         grid, n_pairs = self.grid(whole), max(whole.n_allowed_pairs(), 1)
         steps: list[_Step] = []
@@ -183,9 +211,11 @@ class StARS(Tuning):
 
         def attempt(penalty: float) -> None:
             nonlocal unstable
-            graph, *others = solve_all([whole, *parts], penalty, context)
-            pairs, hits = np.unique(np.concatenate([g.keys for g in others]), return_counts=True)
-            share = hits / len(parts)
+            graph = whole.solve(penalty, precise=False)
+            keys, converged = zip(*edges_at(penalty), strict=True)
+            _note_failures([whole.converged, *converged], penalty)
+            pairs, hits = np.unique(np.concatenate(keys), return_counts=True)
+            share = hits / len(keys)
             instability = 4 * float(share @ (1 - share)) / n_pairs
             steps.append(_Step(penalty, instability, graph.n_edges, pairs, share))
             if instability < self.threshold:

@@ -1,6 +1,6 @@
 """Correlations between tables, without the far larger matrices within them."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import field_validator
@@ -8,6 +8,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._resample.engine import in_parallel
+from syntrophy.core.cost import Job
 from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import Graph, NetworkEstimate
@@ -39,7 +40,6 @@ class Bipartite(NetworkMethod):
     """
 
     keeps_to_pairs = True
-    max_square: ClassVar[int] = MAX_SQUARE
 
     filter: Filter = Filter(min_samples=3)
     transform: Transform = DepthAware()
@@ -58,6 +58,10 @@ class Bipartite(NetworkMethod):
                 "this setting and pairs=between."
             )
         return part
+
+    @override
+    def matrix_side(self, job: Job) -> int:
+        return min(job.features, MAX_SQUARE)
 
     @override
     def check(self, data: Data) -> None:

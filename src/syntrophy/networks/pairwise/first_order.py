@@ -1,6 +1,6 @@
 """Partial correlations given one feature at a time."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from typing_extensions import override
@@ -19,7 +19,7 @@ from syntrophy.networks.pairwise.selection import Significant
 from syntrophy.prepare import DepthAware, Filter, Transform
 from syntrophy.prepare.traits import Names
 
-MAX_NODES, MAX_TRIPLES = 8_000, 10**11
+MAX_TRIPLES = 10**11
 # Given its near-duplicate, so little is left of a feature that a few samples decide its partial.
 _DUPLICATE = {"largest": 0.9, "smallest": 0.999}
 
@@ -41,6 +41,7 @@ class FirstOrder(NetworkMethod):
         The level and the correction, which is made in each table and each two tables.
     """
 
+    max_nodes: ClassVar[int] = 8_000
     citation = "After Kayano et al. (2013), J Comput Biol 20:571."
 
     filter: Filter = Filter(min_samples=3, min_prevalence=0.2)
@@ -63,7 +64,7 @@ class FirstOrder(NetworkMethod):
             raise unknown("table", name, names, "the study")
         if not (n_pairs := sum(a.n_features * b.n_features for a, b in self._linked(data))):
             raise InputError("No pair is left to link. Name fewer tables in the setting given.")
-        if data.n_features > MAX_NODES or n_pairs * self._candidates(data).sum() > MAX_TRIPLES:
+        if data.n_features > self.max_nodes or n_pairs * self._candidates(data).sum() > MAX_TRIPLES:
             raise InputError(
                 f"{data.n_features:,} features make too many triples to try. Keep fewer with "
                 "filter.top, or set pairs=between, or name the tables to condition on in given."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
@@ -23,7 +23,6 @@ from syntrophy.networks.base import NetworkMethod
 from syntrophy.prepare import CensoredScores, DepthAware, Filter, Transform
 from syntrophy.prepare.adjust import residuals, unit_columns
 
-MAX_NODES = 6_000
 _FEWEST_STEPS = 10
 _UNEVEN = 2.0  # the ratio of long steps to short ones that is worth a note
 
@@ -45,6 +44,7 @@ class LocalSimilarity(NetworkMethod):
         The false discovery rate.
     """
 
+    max_nodes: ClassVar[int] = 6_000
     citation = "Ruan et al. (2006), Bioinformatics 22:2532. Theiler et al. (1992), Physica D 58:77."
 
     filter: Filter = Filter(min_samples=5, min_prevalence=0.3)
@@ -62,9 +62,10 @@ class LocalSimilarity(NetworkMethod):
                 "Local similarity needs each sample's time. Name a metadata column of numbers or "
                 "dates with --time, or use the method 'spearman'."
             )
-        if not 2 <= data.n_features <= MAX_NODES:
+        if not 2 <= data.n_features <= self.max_nodes:
             raise InputError(
-                f"Local similarity takes 2 to {MAX_NODES:,} features, not {data.n_features:,}. "
+                f"Local similarity takes 2 to {self.max_nodes:,} features, "
+                f"not {data.n_features:,}. "
                 "Set a number with filter.top."
             )
         series = _Series.of(data)

@@ -1,11 +1,13 @@
 """Networks of pairs judged one at a time."""
 
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import field_validator
 from typing_extensions import override
 
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
@@ -16,12 +18,10 @@ from syntrophy.measures.absence import Samples, treating_absence
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Correlation
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.pairwise.selection import Selection, Significant, Threshold
+from syntrophy.networks.pairwise.selection import Bootstrap, Selection, Significant, Threshold
 from syntrophy.prepare import Clr, DepthAware, Filter
 
 __all__ = ["Marginal", "Selection", "Significant", "Threshold"]
-
-MAX_NODES = 15_000
 
 
 class Marginal(NetworkMethod):
@@ -39,6 +39,8 @@ class Marginal(NetworkMethod):
     testable_only
         Leave out the pairs too rare for both signs of association to be significant.
     """
+
+    max_nodes: ClassVar[int] = 50_000
 
     measure: Measure = Pearson()
     select: Selection = Threshold()
@@ -68,10 +70,20 @@ class Marginal(NetworkMethod):
         return any(isinstance(t, DepthAware) for t in (self.transform, *self.per_table.values()))
 
     @override
+    def cost(self, job: Job) -> Cost:
+        if self.links == "samples":
+            job = replace(job, samples=job.features, features=job.samples)
+        measure, tests = self.measure.cost(job), self.select.tests_pairs
+        peak = job.bytes_of(2 + 3 * tests, 1.3 + 1.2 * tests) + measure.bytes
+        if measure.seconds is None or self.samples != "all" or isinstance(self.select, Bootstrap):
+            return Cost(peak + job.bytes_of(matrices=3))
+        return Cost(peak, measure.seconds + tests * job.seconds_of(0, 250, 100))
+
+    @override
     def check(self, data: Data) -> None:
-        if not 2 <= data.n_features <= MAX_NODES:
+        if not 2 <= data.n_features <= self.max_nodes:
             raise InputError(
-                f"A network of pairs takes 2 to {MAX_NODES:,} {self.links}, not "
+                f"A network of pairs takes 2 to {self.max_nodes:,} {self.links}, not "
                 f"{data.n_features:,}. Set a number with filter.top or filter.deepest, "
                 "or use 'bipartite' for the edges between tables."
             )

@@ -13,7 +13,7 @@ from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
-from syntrophy.core.graph import Graph, NetworkEstimate
+from syntrophy.core.graph import Graph, NetworkEstimate, pair_number
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.core.settings import Settings
@@ -65,8 +65,8 @@ class Threshold(Selection):
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
-        close = _reaches(matrix, measure, self.at)
-        graph = Graph.from_matrix(matrix, close & can_be_edge(matrix, measure), measure.kind)
+        graph = Graph.from_matrix(matrix, _reaches(matrix, measure, self.at), measure.kind)
+        graph = graph.take(can_be_edge(graph.estimate, measure))
         if not self.p_values:
             return NetworkEstimate(graph, association=matrix)
         p_values = _own_p_values(matrix, measure, data, context)
@@ -124,12 +124,11 @@ class Significant(Selection):
     ) -> NetworkEstimate:
         p_values = self.test(matrix, measure, data, context)
         q_values = by_tables(self.q_values, p_values, data)
-        passed = np.zeros(matrix.shape, dtype=bool)
-        passed[above_diagonal(len(matrix))] = q_values <= self.level
+        graph = Graph.from_pairs(matrix, np.flatnonzero(q_values <= self.level), measure.kind)
+        passed = can_be_edge(graph.estimate, measure)
         if self.at:
-            passed &= _reaches(matrix, measure, self.at)
-        graph = Graph.from_matrix(matrix, passed & can_be_edge(matrix, measure), measure.kind)
-        return _with_tests(graph, matrix, p_values, q_values)
+            passed &= _reaches(graph.estimate, measure, self.at)
+        return _with_tests(graph.take(passed), matrix, p_values, q_values)
 
 
 class Bootstrap(Significant):
@@ -185,7 +184,7 @@ def by_tables(correct: Callable[[Vector], Vector], p_values: Vector, data: Data)
 
 
 def _reaches(matrix: Matrix, measure: Measure, bar: Matrix | float) -> Mask:
-    return matrix <= bar if measure.kind == "dissimilarity" else np.abs(matrix) >= bar
+    return matrix <= bar if measure.kind == "dissimilarity" else (matrix >= bar) | (matrix <= -bar)
 
 
 def can_be_edge(matrix: Matrix, measure: Measure) -> Mask:
@@ -208,7 +207,6 @@ def _own_p_values(matrix: Matrix, measure: Measure, data: Data, context: Context
 def _with_tests(
     graph: Graph, matrix: Matrix, p_values: Vector, q_values: Vector
 ) -> NetworkEstimate:
-    row = graph.source
-    pair = row * graph.n_nodes - (row + 1) * (row + 2) // 2 + graph.target
+    pair = pair_number(graph.source, graph.target, graph.n_nodes)
     columns = {"p_value": p_values[pair], "q_value": q_values[pair]}
     return NetworkEstimate(graph, columns, association=matrix)

@@ -1,7 +1,7 @@
 """Modules of features that rise and fall together, and their links to traits."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -26,7 +26,6 @@ from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Correlation, Pearson, cosines
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.pairwise.marginal import MAX_NODES
 from syntrophy.prepare import CensoredScores, DepthAware, Filter, Transform
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.traits import Names
@@ -63,6 +62,7 @@ class Wgcna(NetworkMethod):
         How many edges each member of a module draws.
     """
 
+    max_nodes: ClassVar[int] = 15_000
     citation = (
         "Zhang and Horvath (2005), Stat Appl Genet Mol Biol 4:17. "
         "Langfelder, Zhang and Horvath (2008), Bioinformatics 24:719."
@@ -91,9 +91,9 @@ class Wgcna(NetworkMethod):
             raise unknown("table", name, names, "the study")
         if self.match == "pairwise":
             raise InputError("Modules need the same samples in every table. Set match=shared.")
-        if self._clustered(data).sum() < 3 or data.n_features > MAX_NODES:
+        if self._clustered(data).sum() < 3 or data.n_features > self.max_nodes:
             raise InputError(
-                f"Modules are found among 3 to {MAX_NODES:,} features, not "
+                f"Modules are found among 3 to {self.max_nodes:,} features, not "
                 f"{data.n_features:,}. Set a number with filter.top, or loosen the filter."
             )
         Corrected(measure=self.measure).check(data)
