@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 import syntrophy as sy
-from benchmarks.omics_studies import unrelated
+from benchmarks.omics_studies import of_one_depth, unrelated
 
 DESIGNS: dict[str, dict[str, Any]] = {
     "100 x 1": {},
@@ -18,6 +18,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "20 x 6, AR 0.5, no time": {"subjects": 20, "visits": 6, "memory": 0.5, "timed": False},
     "8 x 20, AR 0.8, no time": {"subjects": 8, "visits": 20, "memory": 0.8, "timed": False},
     "1 x 60, AR 0.7": {"subjects": 1, "visits": 60, "memory": 0.7},
+    "One depth": {"samples": 300, "taxa": 8},
 }
 METHODS = [
     *("direct", "pearson", "bipartite", "residual-spearman"),
@@ -31,7 +32,7 @@ def share_with_edges(method: str, design: dict[str, Any], studies: int) -> float
     for seed in range(studies):
         # Each pair of tables has surrogates of its own, so those within tables can be spared.
         settings = {"pairs": "between"} if method == "local-similarity" else {}
-        study = unrelated(seed, **design)
+        study = (of_one_depth if "samples" in design else unrelated)(seed, **design)
         edges = sy.fit(study, method, adjust="age", settings=settings, workers=1).edges
         found += (edges["source_table"] != edges["target_table"]).any()
     return found / studies

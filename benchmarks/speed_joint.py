@@ -6,6 +6,7 @@ Ours is timed through ``fit``.
 
 import time
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,8 @@ def _study(frame: pd.DataFrame) -> tuple[sy.Study, pd.DataFrame]:
     return sy.read(frame, metadata=halves), frame
 
 
-def _halves() -> tuple[sy.Study, pd.DataFrame]:
-    frame = _log_ratios()
+def _halves(n_taxa: int = 127) -> tuple[sy.Study, pd.DataFrame]:
+    frame = _log_ratios(n_taxa)
     return _study(pd.concat(map(_standardised, (frame.iloc[:144], frame.iloc[144:]))))
 
 
@@ -148,7 +149,108 @@ def _mgm(given: Any) -> Timed:
     return run_r(["mgm"], call, _PAIRS.format("fit$pairwise$wadj"), X=given[1])
 
 
+def _planted() -> tuple[sy.Study, pd.DataFrame, pd.DataFrame]:
+    simulation = sy.simulate(samples=300, features=15, seed=31)
+    return simulation.study, counts(simulation.study), simulation.edges
+
+
+def _planted_values() -> tuple[sy.Study, pd.DataFrame, pd.DataFrame]:
+    """Return 200 samples of a normal chain of 40 features."""
+    values = np.random.default_rng(0).normal(size=(200, 40))
+    for k in range(1, 40):
+        values[:, k] += 0.5 * values[:, k - 1]
+    frame = pd.DataFrame(values).rename(index="S{}".format, columns="V{}".format)
+    chain = pd.DataFrame({"source": frame.columns[:-1], "target": frame.columns[1:]})
+    return sy.read(frame), frame, chain
+
+
+def _recovered(method: str, given: Any) -> list[set[frozenset[str]]]:
+    """Return the pairs found, and those planted."""
+    tables = _fit(given, method).edges, given[2]
+    return [set(map(frozenset, edges[["source", "target"]].to_numpy())) for edges in tables]
+
+
+def _no_more_errors(ours: Any, pairs: Any) -> tuple[bool, str]:
+    (found, planted), theirs = ours, set(map(frozenset, pairs))
+    a, b = (f"{len(own & planted)} true and {len(own - planted)} false" for own in (found, theirs))
+    return len(found ^ planted) <= len(theirs ^ planted), f"of {len(planted)} planted, {a}; it {b}"
+
+
+def _bdgraph(given: Any) -> Timed:
+    call = "select(bdgraph(X, cores = 1, verbose = FALSE))"
+    return run_r(["BDgraph"], call, _PAIRS.format("unclass(fit)"), X=given[1])
+
+
+def _two_kinds() -> tuple[sy.Study, pd.DataFrame]:
+    frame = _planted_values()[1]
+    frame.iloc[:80, ::4] += 2.5
+    return _study(frame)
+
+
+def _memberships(given: Any) -> Any:
+    found = _fit(given, "mixglasso", clusters=(1, 2, 3)).details["membership"]
+    return found.set_index("sample").loc[given[1].index].to_numpy().argmax(axis=1)
+
+
+def _nethet(given: Any) -> Timed:
+    return run_r(["nethet"], "mixglasso(X, 1:3)", "fit$models[[fit$bic.opt]]$comp", X=given[1])
+
+
+def _same_clusters(ours: Any, theirs: Any) -> tuple[bool, str]:
+    from sklearn.metrics import adjusted_rand_score
+
+    index = adjusted_rand_score(ours, theirs)
+    return index >= 0.9, f"adjusted Rand index {index:.2f}"
+
+
+def _weighted_glasso(given: Any) -> Timed:
+    setup = f"W <- matrix({_PENALTY}, ncol(X), ncol(X)); W[1:40, 1:40] <- {_PENALTY / 2}"
+    call = "glasso(cor(X), W, penalize.diagonal = FALSE)"
+    return run_r(["glasso"], call, _PAIRS.format("fit$wi"), setup=setup, repeats=5, X=given[1])
+
+
+def _with_prior(given: Any) -> sy.Network:
+    known = list(combinations(given[1].columns[:40], 2))
+    return _fit(given, "prior-glasso", penalty=_PENALTY, known=known, known_weight=0.5, **_PLAIN)
+
+
+def _fused_in_cvxpy(given: Any) -> Timed:
+    """Solve every node's regression in both groups as one convex problem."""
+    import cvxpy as cp
+
+    halves, started = np.split(given[1].to_numpy(), 2), time.process_time()
+    coef = [cp.Variable((halves[0].shape[1],) * 2) for _ in halves]
+    loss = sum(cp.sum_squares(x - x @ b) / (2 * len(x)) for x, b in zip(halves, coef, strict=True))
+    size = sum(cp.sum(cp.abs(b)) for b in coef) + _SIMILARITY * cp.sum(cp.abs(coef[0] - coef[1]))
+    cp.Problem(cp.Minimize(loss + _PENALTY * size), [cp.diag(b) == 0 for b in coef]).solve()
+    pairs = given[1].columns.to_numpy()[np.argwhere(np.abs(coef[0].value) > 1e-4)]
+    return Timed(pairs, time.process_time() - started, np.nan)
+
+
 CASES = [
+    Case(
+        "prior-glasso",
+        lambda: _study(_log_ratios()),
+        _with_prior,
+        "glasso",
+        _weighted_glasso,
+        same_edges,
+    ),
+    Case(
+        "joint-mixed",
+        partial(_halves, 30),
+        partial(
+            _fit,
+            method="joint-mixed",
+            by="half",
+            penalty=_PENALTY,
+            similarity_penalty=_SIMILARITY,
+            **_PLAIN,
+        ),
+        "cvxpy",
+        _fused_in_cvxpy,
+        partial(same_edges, at_least=0.95),
+    ),
     _joint("fused", "JGL", _jgl, 0.9),  # JGL also fuses the diagonals
     _joint("fused", "gglasso", _gglasso, 0.98),
     _joint("group", "JGL", _jgl, 0.98),
@@ -188,12 +290,15 @@ CASES = [
         _mgm,
         partial(same_edges, at_least=0.3),
     ),
+    # Its own tuning cannot choose an empty graph, and ours tests each edge. So the truth judges.
+    Case("mldm tuned", _planted, partial(_recovered, "mldm"), "mLDM", _mldm, _no_more_errors),
+    Case("mixglasso", _two_kinds, _memberships, "nethet", _nethet, _same_clusters),
     Case(
-        "mldm",
-        lambda: _study(_reads(15)),
-        partial(_fit, method="mldm"),
-        "mLDM",
-        _mldm,
-        partial(same_edges, at_least=0.3),
+        "joint-bayesian",
+        _planted_values,
+        partial(_recovered, "joint-bayesian"),
+        "BDgraph",
+        _bdgraph,
+        _no_more_errors,
     ),
 ]

@@ -51,9 +51,9 @@ def _close(ours: Any, theirs: Any, at_least: float = 0.99) -> tuple[bool, str]:
     return r >= at_least, f"correlation {r:.4f}"
 
 
-def _tuned(shape: Any, rule: Any, grouped: bool, xy: tuple[Any, Any]) -> Any:
+def _tuned(shape: Any, rule: Any, grouped: bool, xy: tuple[Any, Any], **more: Any) -> Any:
     n, p = xy[0].shape
-    penalty = Penalty(shape, groups=np.arange(p) // 3 if grouped else None)
+    penalty = Penalty(shape, groups=np.arange(p) // 3 if grouped else None, **more)
     return cross_validated(
         Problem(*xy), penalty, np.arange(n) % 10, rule=rule, min_ratio=0.01
     ).fit.coef
@@ -124,18 +124,24 @@ def _links(y: Any) -> tuple[Any, Any, Any]:
     return one, other, corr[one, other] / 2
 
 
-def _log_contrast(xy: tuple[Any, Any]) -> Any:
+def _sums(x: Any, size: int) -> Any:
+    """Return a constraint on each ``size`` predictors in turn."""
+    group = np.arange(x.shape[1]) // size
+    return np.eye(group[-1] + 1)[group]
+
+
+def _log_contrast(xy: tuple[Any, Any], size: int = 10_000) -> Any:
     """Fit without the approximate inverse for intervals, which the peer is not asked for."""
-    sums = np.ones((xy[0].shape[1], 1))
+    sums = _sums(xy[0], size)
     return constrained_lasso(*xy, sums, np.eye(len(sums)), len(xy[0]) - 1, 0.1).coef
 
 
-def _in_cvxpy(fused: bool, xy: tuple[Any, Any]) -> Timed:
+def _in_cvxpy(fused: bool, xy: tuple[Any, Any], size: int = 10_000) -> Timed:
     import cvxpy as cp
 
     (x, y), started = xy, time.process_time()
     coef, (one, other, weight) = cp.Variable((x.shape[1], y.shape[1])), _links(y)
-    penalty, constraints = cp.norm1(coef), [] if fused else [cp.sum(coef, axis=0) == 0]
+    penalty, constraints = cp.norm1(coef), [] if fused else [_sums(x, size).T @ coef == 0]
     if fused:
         penalty += cp.norm1(
             coef[:, one] @ np.diag(np.abs(weight)) - coef[:, other] @ np.diag(weight)
@@ -179,6 +185,59 @@ CASES = [
         f"cv.grpreg(X, Y[, k], {_GROUPS}, fold = {_FOLDS}, lambda.min = 0.01)",
         4,
         partial(_tuned, "lasso", "min", True),
+    ),
+    _loop(
+        "elastic-net",
+        "glmnet",
+        f"cv.glmnet(X, Y[, k], alpha = 0.5, foldid = {_FOLDS}, lambda.min.ratio = 0.01)",
+        8,
+        partial(_tuned, "lasso", "1se", False, l1_ratio=0.5),
+    ),
+    _loop(
+        "block-lasso",
+        "glmnet",
+        f"cv.glmnet(X, Y[, k], foldid = {_FOLDS}, lambda.min.ratio = 0.01, "
+        "penalty.factor = 1 + (seq_len(ncol(X)) > 200))",
+        8,
+        lambda xy: _tuned(
+            "lasso", "1se", False, xy, weights=1.0 + (np.arange(len(xy[0].T)) >= 200)
+        ),
+    ),
+    _loop(
+        "scad",
+        "ncvreg",
+        f"cv.ncvreg(X, Y[, k], penalty = 'SCAD', fold = {_FOLDS}, lambda.min = 0.01)",
+        2,
+        partial(_tuned, "scad", "min", False),
+    ),
+    # With a ridge part, grpreg 3.6.0 stops short of the optimum, so it is no peer there.
+    *(
+        _loop(
+            f"group-{name}",
+            "grpreg",
+            f"cv.grpreg(X, Y[, k], {_GROUPS}, {option}, fold = {_FOLDS}, lambda.min = 0.01)",
+            2,
+            partial(_tuned, shape, "min", True),
+        )
+        for name, shape, option in [
+            ("mcp", "mcp", "penalty = 'grMCP'"),
+            ("scad", "scad", "penalty = 'grSCAD', gamma = 3.7"),
+        ]
+    ),
+    _loop(
+        "ridge",
+        "glmnet",
+        "glmnet(X, Y[, k], alpha = 0, lambda = 1)",
+        100,
+        lambda xy: Spectrum(xy[0]).ridge(xy[1], 1.0)[0].T,
+    ),
+    Case(
+        "subcomposition",
+        partial(_kim, 8),
+        partial(_log_contrast, size=10),
+        "cvxpy",
+        partial(_in_cvxpy, False, size=10),
+        _close,
     ),
     _whole(
         "remmap",

@@ -103,3 +103,10 @@ def test_few_of_the_edges_of_mixglasso_are_false():
     assert len(ours & edge_set(simulation.edges)) > max(
         0.6 * len(simulation.edges), 0.88 * len(ours)
     )
+
+
+@pytest.mark.parametrize("margins", ["rare", "dominant"])
+def test_the_samples_that_lack_some_taxa_form_no_cluster(margins):
+    study = sy.simulate(samples=300, features=40, margins=margins, seed=21).study
+
+    assert "cluster_2" not in sy.fit(study, "mixglasso").details["membership"]

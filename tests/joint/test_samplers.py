@@ -129,7 +129,7 @@ def test_depth_makes_no_edges_and_too_many_features_are_refused(name):
 
     assert sy.fit(tables(t=(independent_counts(120, 30, rng), "counts")), name).edges.empty
     with pytest.raises(sy.InputError, match=r"filter\.top"):
-        sy.fit(tables(y=rng.normal(size=(10, 301))), name)
+        sy.fit(tables(y=rng.normal(size=(10, 1001))), name)
 
 
 def test_chains_that_disagree_have_not_converged():

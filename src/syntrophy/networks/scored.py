@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
@@ -103,3 +104,20 @@ class OnScores(Scored, OnCorrelations):
 def unit_residuals(data: Data, rng: np.random.Generator | None = None) -> Matrix:
     """Return the adjusted values with variance 1, and zeros for a feature that is absent."""
     return unit_columns(open_residuals(data, rng)) * np.sqrt(data.n_samples)
+
+
+def with_zeros_drawn(data: Data, context: Context) -> Data:
+    """Give each zero of a composition a random score below its limit, in place of the mean there.
+
+    The mean follows depth, so levels or clusters would sort the zeros of all taxa alike.
+    """
+    values, rng = data.values.copy(), context.rng("zeros")
+    limits = np.linspace(-5, 5, 401)
+    shares = special.ndtr(limits)
+    means = -np.exp(-limits * limits / 2) / np.sqrt(2 * np.pi) / shares
+    for block in closed_blocks(data):
+        own = values[:, block.columns]
+        zero = ~data.present[:, block.columns] & ~data.absent[block.columns]
+        below = np.interp(own[zero], means, shares)
+        own[zero] = special.ndtri(below * rng.uniform(1e-9, 1, len(below)))
+    return replace(data, values=values)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from syntrophy._arrays import Indices, Matrix
-from syntrophy._solvers.graphical.glasso import Precision, graphical_lasso
+from syntrophy._solvers.graphical.glasso import Precision, gaussian_loss, graphical_lasso
+from syntrophy._solvers.graphical.refit import refitted
 
 _MAX_ROUNDS = 200
 
@@ -21,10 +22,16 @@ class Mixture(NamedTuple):
     log_likelihood: float
     converged: bool
 
-    def n_parameters(self) -> int:
-        """Count the weights, means, variances and edges."""
-        edges = sum(len(fit.partial_correlations()[0]) for fit in self.fits)
-        return len(self.fits) * (2 * self.corr.shape[1] + 1) - 1 + edges
+    def bic(self) -> float:
+        """Return the BIC without shrinkage, which would count against small classes."""
+        (n, n_classes), p = self.membership.shape, self.corr.shape[1]
+        total = math.log(n) * (n_classes * (2 * p + 1) - 1) - 2 * self.log_likelihood
+        for corr, fit, size in zip(self.corr, self.fits, self.membership.sum(axis=0), strict=True):
+            source, target, _ = fit.partial_correlations()
+            unshrunken = p + refitted(corr[None], np.ones(1), source, target)[0]
+            total += math.log(n) * len(source)
+            total += size * (unshrunken - gaussian_loss(fit.to_matrix(), corr))
+        return total
 
 
 def seeded_labels(x: Matrix, n_classes: int, rng: np.random.Generator) -> Indices:

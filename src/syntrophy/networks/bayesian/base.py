@@ -17,9 +17,10 @@ from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.bayesian.variables import Model, Variables, with_bends, with_zeros_drawn
+from syntrophy.networks.bayesian.variables import Model, Variables, with_bends
 from syntrophy.networks.graphical.pair_penalties import PairPenalties, plain_pairs
 from syntrophy.networks.regression.base import named
+from syntrophy.networks.scored import with_zeros_drawn
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.depth_aware import DepthAware
 from syntrophy.prepare.scores import CensoredScores

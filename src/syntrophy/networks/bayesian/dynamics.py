@@ -22,8 +22,8 @@ from syntrophy.networks.bayesian.variables import (
     Variables,
     critical_deviance,
     sparse_level,
-    with_zeros_drawn,
 )
+from syntrophy.networks.scored import with_zeros_drawn
 from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
 from syntrophy.prepare.traits import Names
 

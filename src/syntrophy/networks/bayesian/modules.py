@@ -21,10 +21,11 @@ from syntrophy.core.graph import NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.networks.bayesian.base import NOT_CAUSAL
-from syntrophy.networks.bayesian.variables import Variables, with_bends, with_zeros_drawn
+from syntrophy.networks.bayesian.variables import Variables, with_bends
 from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import associated_responses
 from syntrophy.networks.regression.sides import Sides
+from syntrophy.networks.scored import with_zeros_drawn
 from syntrophy.prepare import Filter
 
 _CUTS = 40  # the best cut of a regulator counts as so many tests (Miller and Siegmund 1982)

@@ -11,7 +11,6 @@ from scipy import sparse, special
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
-from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.measures.nulls.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.nulls.tails import NullShape, two_sided
@@ -199,20 +198,3 @@ def check_categories(data: Data, setting: str) -> None:
             f"{listing(data.features['feature'][gappy], 3)}: a missing value has no level. "
             f"Leave out those features or samples, or set {setting}=gaussian."
         )
-
-
-def with_zeros_drawn(data: Data, context: Context) -> Data:
-    """Give each zero of a composition a random score below its limit, in place of the mean there.
-
-    The mean follows depth, so cutting it into levels would sort the zeros of all taxa alike.
-    """
-    values, rng = data.values.copy(), context.rng("zeros")
-    limits = np.linspace(-5, 5, 401)
-    shares = special.ndtr(limits)
-    means = -np.exp(-limits * limits / 2) / np.sqrt(2 * np.pi) / shares
-    for block in closed_blocks(data):
-        own = values[:, block.columns]
-        zero = ~data.present[:, block.columns] & ~data.absent[block.columns]
-        below = np.interp(own[zero], means, shares)
-        own[zero] = special.ndtri(below * rng.uniform(1e-9, 1, len(below)))
-    return replace(data, values=values)

@@ -17,7 +17,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.networks.graphical.criteria import as_several
 from syntrophy.networks.graphical.significant import significant
-from syntrophy.networks.scored import Scored, unit_residuals
+from syntrophy.networks.scored import Scored, unit_residuals, with_zeros_drawn
 from syntrophy.prepare.adjust import residuals
 
 
@@ -45,6 +45,7 @@ class Mixglasso(Scored):
     """
 
     citation = "Städler et al. (2017), Bioinformatics 33:2890."
+    max_features = 2_000
 
     clusters: Annotated[
         tuple[PositiveInt, ...], BeforeValidator(as_several), Field(min_length=1)
@@ -75,16 +76,17 @@ class Mixglasso(Scored):
         fits = replicates(
             restart, numbers, seed=context.seed_for("starts"), workers=context.workers
         )
-        return min(filter(None, fits), key=_bic, default=None)
+        return min(filter(None, fits), key=Mixture.bic, default=None)
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        x, scores, best = unit_residuals(data, context.rng("closure")), {}, None
+        x = unit_residuals(with_zeros_drawn(data, context), context.rng("closure"))
+        scores, best = {}, None
         for n_clusters in sorted(set(self.clusters)):
             if (mixture := self.best_mixture(x, n_clusters, context)) is None:
                 break
-            scores[n_clusters] = _bic(mixture)
-            if best is not None and _bic(best) <= _bic(mixture):
+            scores[n_clusters] = mixture.bic()
+            if best is not None and best.bic() <= scores[n_clusters]:
                 break
             best = mixture
         if best is None:
@@ -114,10 +116,6 @@ class Mixglasso(Scored):
         }
         columns = {name: own.take(graph.keys) for name, own in zip(names, partials, strict=True)}
         return NetworkEstimate(graph, columns, details=details)
-
-
-def _bic(mixture: Mixture) -> float:
-    return math.log(len(mixture.membership)) * mixture.n_parameters() - 2 * mixture.log_likelihood
 
 
 preset(

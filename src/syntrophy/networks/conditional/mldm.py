@@ -22,15 +22,15 @@ from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.graphical.penalised import Penalised
 from syntrophy.networks.graphical.significant import significant
 from syntrophy.networks.graphical.tuning import Penalty, Tuning
-from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
-from syntrophy.prepare import Filter, Transform
+from syntrophy.networks.scored import STRICT_EBIC, Scored
+from syntrophy.prepare import Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, residuals, unit_columns
 from syntrophy.prepare.pipeline import PreparedBlock
-from syntrophy.prepare.scores import CensoredScores, normal_scores
+from syntrophy.prepare.scores import normal_scores
 from syntrophy.prepare.sizes import WithSize
 
 
-class Mldm(Penalised):
+class Mldm(Scored, Penalised):
     """Link taxa to each other and to the other tables, in a lognormal Dirichlet-multinomial model.
 
     The model proposes the graphs. Its latent values are fitted to each graph, so they cannot judge
@@ -48,10 +48,9 @@ class Mldm(Penalised):
 
     citation = "Yang, Chen and Chen (2017), Cell Syst 4:129."
     matrices_per_path = 4
+    max_features = 2_000
 
-    filter: Filter = COMMON_FEATURES
     transform: Transform = WithSize()
-    continuous: Transform = CensoredScores()
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
     effect_penalty: PositiveFloat = 1

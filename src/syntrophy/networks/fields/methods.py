@@ -20,10 +20,9 @@ from syntrophy.networks.fields.scales import PoissonScores, TwoStates
 from syntrophy.networks.graphical.path import PenaltyPath
 from syntrophy.networks.graphical.penalised import Penalised
 from syntrophy.networks.graphical.tuning import Penalty, Tuning
-from syntrophy.networks.scored import COMMON_FEATURES, STRICT_EBIC
-from syntrophy.prepare import DepthAware, Filter, Raw, Transform
+from syntrophy.networks.scored import STRICT_EBIC, Scored
+from syntrophy.prepare import Raw, Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis, unit_columns
-from syntrophy.prepare.scores import CensoredScores
 from syntrophy.prepare.sizes import WithSize
 from syntrophy.prepare.traits import TRAITS
 
@@ -31,7 +30,7 @@ FEWEST_IN_STATE = 5  # with fewer, depth alone may separate the two states of a 
 _XMRF = "Wan, Allen, Baker, Yang, Ravikumar, Anderson and Liu (2016), BMC Syst Biol 10:69."
 
 
-class NodewiseField(Penalised):
+class NodewiseField(Scored, Penalised):
     """A Markov random field, fitted by one penalised regression per node.
 
     Parameters
@@ -41,8 +40,8 @@ class NodewiseField(Penalised):
     """
 
     matrices_per_path = 8
+    max_features = 4_000
 
-    filter: Filter = COMMON_FEATURES
     penalty: Tuning | Penalty = STRICT_EBIC
     refit: bool = True
     rule: Literal["either", "both"] = "either"
@@ -111,9 +110,6 @@ class MixedGraphical(NodewiseField, KeepsCodes):
         "Lee and Hastie (2015), J Comput Graph Stat 24:230. "
         "Chen, Witten and Shojaie (2015), Biometrika 102:47."
     )
-
-    transform: Transform = DepthAware()
-    continuous: Transform = CensoredScores()
 
     @override
     def nodes(self, data: Data) -> tuple[Matrix, list[Nodes]]:

@@ -29,6 +29,7 @@ class Joint(Together, OnScores):
     """
 
     matrices_per_path = 12
+    max_features = 4_000
 
     group_weights: Literal["size", "equal"] = "size"
 

@@ -28,7 +28,7 @@ class BayesianJoint(Together, Sampled):
         "Peterson, Stingo and Vannucci (2015), J Am Stat Assoc 110:159."
     )
     max_groups = 5
-    max_features = 300
+    max_features = 1_000
 
     @override
     def estimate_together(

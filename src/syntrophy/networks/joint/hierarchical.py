@@ -53,6 +53,7 @@ class TwoWayJoint(Linked):
 
     tag = "joint-two-way"
     citation = "Zhang, Ou-Yang, Zhao and Yan (2016), Sci Rep 6:34112."
+    max_features = 2_000
     matrices_per_path = 18
 
     @override

@@ -26,6 +26,7 @@ class JointMixed(Linked, KeepsCodes):
     """
 
     citation = "After Zhang, Ouyang and Zhao (2017), Ann Appl Stat 11:161."
+    max_features = 2_000
 
     @override
     def check(self, data: Data) -> None:
