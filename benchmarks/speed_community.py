@@ -99,6 +99,7 @@ def mixture(study: sy.Study) -> float:
 
 # 30 rounds of 10 Metropolis sweeps over the log-ratios, each followed by the regression ``%s``.
 _MONTE_CARLO_EM = """{
+  set.seed(1)
   x <- model.matrix(~ Study.Group + Gender, sheet); n <- nrow(y); p <- ncol(y) - 1; N <- rowSums(y)
   z <- log((y[, -1] + 0.5) / (y[, 1] + 0.5)); B <- qr.solve(x, z); S <- cov(z); path <- 0
   for (round in 1:30) {
