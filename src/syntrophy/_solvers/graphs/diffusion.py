@@ -1,5 +1,7 @@
 """Diffusion over a weighted graph. Every kind solves (diag(d) - W) x = b with d ≥ W's row sums."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -82,7 +84,8 @@ def all_walks(weights: sparse.csr_array, restart: float, *, rough: bool = False)
     degree = degrees(weights)
     system = ((restart - 1) * weights).astype(np.float32 if rough else np.float64).toarray()
     np.fill_diagonal(system, np.where(degree > 0, degree, 1))
-    factorise, invert = (lapack.get_lapack_funcs(name, (system,)) for name in ("potrf", "potri"))
+    factorise: Any = lapack.spotrf if rough else lapack.dpotrf
+    invert: Any = lapack.spotri if rough else lapack.dpotri
     inverse: Matrix = invert(factorise(system.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     inverse += np.tril(inverse, -1).T
     inverse *= np.where(degree > 0, restart * degree, 1)
