@@ -10,8 +10,6 @@ from syntrophy._arrays import Indices, Matrix
 from syntrophy._solvers.graphical.glasso import Precision, gaussian_loss, graphical_lasso
 from syntrophy._solvers.graphical.refit import refitted
 
-_MAX_ROUNDS = 200
-
 
 class Mixture(NamedTuple):
     """Each sample's probability of each class, and each class's correlations and their fit."""
@@ -52,6 +50,7 @@ def fit_mixture(
     min_size: float,
     min_variance: float,
     tol: float = 1e-4,
+    max_rounds: int = 200,
 ) -> Mixture | None:
     """Climb from ``membership``; return None if a class falls below ``min_size`` samples.
 
@@ -60,7 +59,7 @@ def fit_mixture(
     """
     (n, p), n_classes, last = x.shape, membership.shape[1], -np.inf
     corr, fits = np.empty((n_classes, p, p)), list[Precision]()
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(max_rounds):
         sizes, density = membership.sum(axis=0), np.empty((n, n_classes))
         if n_classes > 1 and sizes.min() < min_size:
             return None

@@ -25,6 +25,8 @@ class CovariatePc(Pc):
     ----------
     given
         The tables to condition on. By default, all but the first.
+    regression
+        The lasso that removes their effects. A larger regression.gamma keeps fewer of them.
     """
 
     citation = "After Gao and Cui (2015), Bioinformatics 31:3953."

@@ -1,6 +1,7 @@
 """The mixture of graphical lassos."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -56,9 +57,24 @@ class Mixglasso(Scored):
     min_size: int = Field(default=10, ge=3)
     min_variance: float = Field(default=0.3, gt=0, lt=1)
 
+    def _level(self, x: Matrix) -> float:
+        return self.penalty * math.sqrt(math.log(x.shape[1]) / len(x))
+
+    def _networks(self, data: Data, membership: Matrix) -> Iterator[Matrix]:
+        """Yield each cluster's partial correlations, without the noise of drawn zeros."""
+        x = unit_residuals(data)
+        own = fit_mixture(
+            x, membership, self._level(x), min_size=0, min_variance=self.min_variance, max_rounds=1
+        )
+        assert own is not None
+        dofs = membership.mean(axis=0) * residuals(data, x[:, :0]).dof
+        for corr, fit, dof in zip(own.corr, own.fits, dofs, strict=True):
+            selected = Graph(data.n_features, *fit.partial_correlations())
+            yield significant(selected, corr, dof, self.fdr).to_matrix()
+
     def best_mixture(self, x: Matrix, n_clusters: int, context: Context) -> Mixture | None:
         """Return the best of the starts, unless all lost a cluster."""
-        penalty = self.penalty * math.sqrt(math.log(x.shape[1]) / len(x))
+        penalty = self._level(x)
 
         def restart(number: int, rng: np.random.Generator) -> Mixture | None:
             # Clusters that differ only in their networks are not found by their means.
@@ -98,11 +114,8 @@ class Mixglasso(Scored):
         if not best.converged:
             note("The clusters were still changing when the search ended. Raise 'starts'.")
         order = np.argsort(-best.membership.sum(axis=0), kind="stable")
-        membership, free = best.membership[:, order], residuals(data, x[:, :0]).dof / len(x)
-        partials = []
-        for k, size in zip(order, membership.sum(axis=0), strict=True):
-            selected = Graph(data.n_features, *best.fits[k].partial_correlations())
-            partials.append(significant(selected, best.corr[k], free * size, self.fdr).to_matrix())
+        membership = best.membership[:, order]
+        partials = list(self._networks(data, membership))
         mean = np.tensordot(membership.mean(axis=0), partials, 1)
         graph = Graph.from_matrix(mean, np.any(partials, axis=0))
         names, tried = [f"cluster_{k + 1}" for k in range(len(order))], np.array(list(scores))
