@@ -42,7 +42,8 @@ class _Needs:
     design: dict[str, str] = field(default_factory=dict)
     options: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
-    base: int = BASE
+    base: int = BASE  # less where a method's limit is below the large input
+    grows: bool = True
 
     def read(self) -> sy.Study:
         tables = {name: f"{name}.tsv" for name in self.tables.split()}
@@ -70,7 +71,8 @@ _FLUX = {"stoichiometry": "reactions.tsv", "source": "M0", "target": "end", "ext
 _LISTED = {
     "pairwise-mixed": _Needs(_TWO, {"subject": "person"}),
     "dynamic local-similarity": _Needs(design=_COURSE),
-    "genotype-anchored qtlnet": _Needs("genotypes genes mtb"),
+    "genotype-anchored": _Needs("genotypes genes mtb"),
+    "qtlnet": _Needs("genotypes genes mtb", base=15, grows=False),
     "covariate-pc": _Needs("genes genotypes"),
     "joint-glasso joint-glasso-group joint-mixed joint-hierarchical": _Needs(options=_BY),
     "joint-bayesian": _Needs(options=_BY, base=30),
@@ -127,7 +129,7 @@ def _fit(name: str) -> Job:
     needs = _needs(name)
     words = ("fit", *needs.words(), f"--method={name}", "--workers=1", "-o", OUT)
     call = partial(sy.fit, method=name, settings=needs.settings, workers=1, **needs.options)
-    return Job(name, words, needs.read, call, needs.base)
+    return Job(name, words, needs.read, call, needs.base, needs.grows)
 
 
 def _verbs() -> list[Job]:

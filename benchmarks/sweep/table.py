@@ -69,7 +69,7 @@ def _line(job: Job, row: Row) -> str:
 
     peer = _closest_peer(row)
     cells = [
-        f"`{job.name.removeprefix('verb ')}`" + f" (from {job.base})" * (job.base != BASE),
+        f"`{job.name.removeprefix('verb ')}`" + f" ({job.base})" * (job.base != BASE),
         time("python small"),
         time("python large"),
         _number(_growth(row), row.get("python large", {})),
