@@ -1,6 +1,6 @@
 """Time every preset and verb, through Python and through the command; print the worst gap first.
 
-Without a pattern, only what is missing from the store is measured, so a stopped sweep resumes.
+Without a pattern, only what is missing or has failed is measured, so a stopped sweep resumes.
 With patterns, those rows are measured again. Needs a system that can fork.
 """
 
@@ -25,7 +25,7 @@ from benchmarks.sweep.measure import Figure
 from benchmarks.sweep.peers import cases_of
 from benchmarks.sweep.table import Row, problems, table
 
-_STAGES = ("python", "peer", "command", "cold")
+_STAGES = ("python", "peer", "command", "cold", "command-large")
 _SLOW_FIT = 3  # seconds; the command does not repeat a slower large fit
 _COLD_SECONDS = 120
 
@@ -57,10 +57,10 @@ def _measurements(
             work = partial(measure.beside_peer, case, store, limit, options.peer_limit)
             yield f"peer {case.name}", work
     elif stage == "command" and job.words:
-        for size, folder in folders.items():
-            slow = row.get(f"python {size}", {}).get("seconds", 0) > _SLOW_FIT
-            if size == "small" or not slow:
-                yield f"command {size}", partial(measure.as_command, job, folder, limit)
+        yield "command small", partial(measure.as_command, job, folders["small"], limit)
+    elif stage == "command-large" and job.words and job.grows:
+        if row.get("python large", {}).get("seconds", 0) <= _SLOW_FIT:
+            yield "command large", partial(measure.as_command, job, folders["large"], limit)
     elif stage == "cold" and job.words and (options.cold_all or job.met_first):
         yield (
             "cold",
@@ -91,7 +91,7 @@ def main() -> None:
     for stage in options.only:
         for job in jobs:
             for column, work in _measurements(stage, job, rows[job.name], options):
-                if options.patterns or column not in rows[job.name]:
+                if options.patterns or "seconds" not in rows[job.name].get(column, {}):
                     figure = rows[job.name][column] = measure.forked(work, options.limit)
                     with log.open("a") as file:
                         print(json.dumps([job.name, column, figure]), file=file)
