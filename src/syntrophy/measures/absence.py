@@ -127,7 +127,7 @@ class WherePresent(Wrapper):
         if type(plain) in (Pearson, Spearman):
             matrix += self._correlations(data)[0]
         else:
-            for j, k, pair in self._pairs(_with_bends(data)):
+            for j, k, pair in self._pairs(with_detection_curve(data)):
                 matrix[j, k] = matrix[k, j] = plain.matrix(pair, context)[0, 1]
         if isinstance(self.measure, Corrected):
             measured = matrix != 0
@@ -180,7 +180,9 @@ class WherePresent(Wrapper):
 
     def _correlations(self, data: Data) -> tuple[Matrix, Matrix]:
         columns, found = np.ascontiguousarray(data.values.T), detections(data)
-        regressors = unit_columns(np.hstack([data.size_factors, _with_bends(data).covariates]))
+        regressors = unit_columns(
+            np.hstack([data.size_factors, with_detection_curve(data).covariates])
+        )
         corr, dof = masked_correlations(
             columns,
             np.ascontiguousarray(found.T),
@@ -212,11 +214,11 @@ class Presence(Wrapper):
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:
-        return self.plain.matrix(_binary(data), context)
+        return self.plain.matrix(as_presences(data), context)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector | None:
-        binary, plain = _binary(data), self.plain
+        binary, plain = as_presences(data), self.plain
         if not isinstance(plain, Correlation):
             return plain.p_values(binary, matrix, context)
         errors, dof = residuals(binary, plain.scored(binary.values))
@@ -224,15 +226,16 @@ class Presence(Wrapper):
         return two_sided(scores[above_diagonal(len(matrix))])
 
 
-def _binary(data: Data) -> Data:
+def as_presences(data: Data) -> Data:
+    """Return the data with 0 or 1 for each abundance, and the covariates that those need."""
     values = data.values.copy()
     for block in data.blocks:
         if block.holds_abundances:
             values[:, block.columns] = data.present[:, block.columns]
-    return _with_bends(replace(data, values=values))
+    return with_detection_curve(replace(data, values=values))
 
 
-def _with_bends(data: Data) -> Data:
+def with_detection_curve(data: Data) -> Data:
     """Add covariates for the curve along which detection rises with the size factor."""
     bends = [
         np.maximum(size[:, None] - np.quantile(size, [0.1, 0.3, 0.6]), 0)

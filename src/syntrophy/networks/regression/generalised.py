@@ -4,30 +4,28 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix
 from syntrophy._solvers.regression.likelihood import Family, Fit, Likelihood
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
-from syntrophy.core.graph import NetworkEstimate
-from syntrophy.core.method import Context, preset
+from syntrophy.core.method import preset
 from syntrophy.core.notes import note
 from syntrophy.core.table import Table
-from syntrophy.networks.regression.base import Reads, Regression, scored
+from syntrophy.networks.regression.base import Reads, scored
 from syntrophy.networks.regression.evidence import (
     beyond_closure,
     q_values,
     robust_scores,
-    tested_network,
 )
+from syntrophy.networks.regression.one_by_one import OneByOne
 from syntrophy.networks.regression.sides import Sides
 from syntrophy.prepare import Transform
 from syntrophy.prepare.adjust import Subjects, centred_basis
 
 
-class PairwiseGlm(Regression):
+class PairwiseGlm(OneByOne):
     """Fit a generalised linear model of each response on one predictor at a time.
 
     Counts follow ``family`` with the size factor as a covariate, responses with two values the
@@ -37,8 +35,6 @@ class PairwiseGlm(Regression):
 
     Parameters
     ----------
-    fdr
-        The false discovery rate, within each pair of tables.
     family
         For counts: "nb" (negative binomial), "poisson" or "beta-binomial".
     zero_inflated
@@ -52,7 +48,6 @@ class PairwiseGlm(Regression):
 
     citation = "Nelder and Wedderburn (1972), J R Stat Soc A 135:370."
 
-    fdr: float = Field(default=0.05, gt=0, le=1)
     family: Literal["nb", "poisson", "beta-binomial"] = "nb"
     zero_inflated: bool = False
     offset: str | None = None
@@ -60,7 +55,7 @@ class PairwiseGlm(Regression):
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:
-        if table.scale == "counts" and name not in self.per_table:
+        if table.scale == "counts" and self.samples == "all" and name not in self.per_table:
             return Reads()
         return super().transform_for(name, table)
 
@@ -75,7 +70,7 @@ class PairwiseGlm(Regression):
             raise InputError(f"The offset {self.offset!r} must be one column of numbers.")
 
     @override
-    def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
+    def tests(self, sides: Sides) -> Matrix:
         y, (sides, is_count) = sides.y, scored(sides)
         is_binary = sides.is_binary
         y = np.where(is_binary & ~np.isnan(y), y == np.fmax.reduce(y, axis=0), y)
@@ -96,8 +91,7 @@ class PairwiseGlm(Regression):
             scores[:, batch.columns] = robust_scores(sides, batch, r)
         wanted = sides.allowed
         if self.test == "score":
-            q = q_values(sides, beyond_closure(sides, scores), self.fdr)
-            wanted = q <= self.fdr
+            wanted = q_values(sides, beyond_closure(sides, scores), self.fdr) <= self.fdr
         slope, error, gain = np.full((3, *wanted.shape), np.nan)
         for model in models:
             model.fit_pairs(wanted, slope, error, gain, self.test == "likelihood-ratio")
@@ -105,10 +99,7 @@ class PairwiseGlm(Regression):
             scores = slope / error if self.test == "wald" else np.copysign(np.sqrt(2 * gain), corr)
             if n_failed := int(np.count_nonzero(np.isnan(scores) & wanted)):
                 note(f"The model of {counted(n_failed, 'pair')} had no finite fit, and no test.")
-            q = q_values(sides, scores := np.nan_to_num(scores), self.fdr)
-        return tested_network(
-            sides, corr, scores, q, q <= self.fdr, coefficient=slope, std_error=error
-        )
+        return np.array([corr, np.nan_to_num(scores), slope, error])
 
 
 class _Models:

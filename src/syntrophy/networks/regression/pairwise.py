@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from scipy import special
 from typing_extensions import override
 
@@ -15,19 +14,16 @@ from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.regression.mixed import Grouping, Kernel
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
-from syntrophy.core.graph import NetworkEstimate
-from syntrophy.core.method import Context, preset
+from syntrophy.core.method import preset
 from syntrophy.core.notes import note
 from syntrophy.io.side.relatives import read_kinship
 from syntrophy.io.side.tables import SideTable
-from syntrophy.networks.regression.base import Regression
 from syntrophy.networks.regression.evidence import (
     beyond_closure,
-    q_values,
     robust_scores,
     t_scores,
-    tested_network,
 )
+from syntrophy.networks.regression.one_by_one import OneByOne
 from syntrophy.networks.regression.relatives import kinship_of_samples
 from syntrophy.networks.regression.sides import Sides, constant_within, standardised
 from syntrophy.prepare.adjust import Subjects, residuals
@@ -46,7 +42,7 @@ class _Part(NamedTuple):
     weights: Vector | None = None
 
 
-class PairwiseLinear(Regression):
+class PairwiseLinear(OneByOne):
     """Regress each response on one predictor at a time, with a random effect if there is one.
 
     The estimate is the partial correlation. ``coefficient`` and ``std_error`` are in the units of
@@ -54,8 +50,6 @@ class PairwiseLinear(Regression):
 
     Parameters
     ----------
-    fdr
-        The false discovery rate, within each pair of tables.
     test
         "robust" allows for rare taxa, depth and closure; "t" is the classical test.
     random
@@ -71,7 +65,6 @@ class PairwiseLinear(Regression):
 
     citation = "Benjamini and Hochberg (1995), J R Stat Soc B 57:289."
 
-    fdr: float = Field(default=0.05, gt=0, le=1)
     test: Literal["robust", "t"] = "robust"
     random: str = "subject"
     kinship: SideTable = None
@@ -100,6 +93,11 @@ class PairwiseLinear(Regression):
             raise InputError(
                 f"The interaction {self.interaction!r} must be one column of numbers or of two "
                 "values. To compare several groups, use compare."
+            )
+        if self.samples == "present" and self._uses_similarity(data):
+            raise InputError(
+                "The samples' similarity needs all predictors in all samples. With "
+                "samples=present, use the method 'pairwise-linear'."
             )
         related = self.kinship is not None
         if related and self.random not in ("subject", "auto"):
@@ -144,7 +142,7 @@ class PairwiseLinear(Regression):
             yield _Part(part, some, kernel, weights * ~own)
 
     @override
-    def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
+    def tests(self, sides: Sides) -> Matrix:
         x, p = sides.x, len(sides.predictors)
         if self.interaction:
             other = sides.data.formulas[self.interaction].values
@@ -179,10 +177,7 @@ class PairwiseLinear(Regression):
                     scores[:, columns] = self._t_scores(statistic, batch.dof - 1)
         if self.test == "robust" and not self.interaction:
             beyond_closure(sides, scores)
-        q = q_values(sides, scores, self.fdr)
-        return tested_network(
-            sides, corr, scores, q, q <= self.fdr, coefficient=slope, std_error=error
-        )
+        return np.array([corr, scores, slope, error])
 
     def _t_scores(self, statistic: Matrix, dof: int) -> Matrix:
         """Convert exactly where the pair could be an edge, and by Wallace's formula elsewhere."""
