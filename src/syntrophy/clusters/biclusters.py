@@ -47,6 +47,7 @@ class ConvexBiclustering(ClusterMethod):
     """
 
     max_samples: ClassVar[int] = 2000
+    sample_matrices: ClassVar[float] = 5
 
     max_features: int = Field(default=60, ge=2, le=2000)
     neighbours: int = Field(default=5, ge=1, le=50)

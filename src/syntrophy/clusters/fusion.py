@@ -53,6 +53,7 @@ class SNF(ClusterMethod):
     """
 
     max_samples: ClassVar[int] = 5000
+    sample_matrices: ClassVar[float] = 10
 
     neighbours: int | None = Field(default=None, ge=2)
     width: PositiveFloat = 0.5

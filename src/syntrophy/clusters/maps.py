@@ -73,6 +73,7 @@ class AutoSOME(SOM):
 
     tag = "autosome"
     max_samples: ClassVar[int] = 5000
+    sample_matrices: ClassVar[float] = 3
 
     starts: int = Field(default=32, ge=2, le=1000)
     cut: float = Field(default=0.1, gt=0, lt=1)

@@ -50,6 +50,7 @@ class MDI(WithCategories):
     """
 
     max_samples: ClassVar[int] = 3000
+    sample_matrices: ClassVar[float] = 6
 
     components: int = Field(default=5, ge=2, le=30)
     chains: int = Field(default=24, ge=_GROUPS, le=400)

@@ -33,6 +33,7 @@ class AlternatingCCA(Linking):
     """
 
     tag = "alternating-cca"
+    table_copies = 7
 
     penalty: float | None = Field(default=None, ge=0, lt=1)
     ridge: NonNegativeFloat = 0

@@ -11,6 +11,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.low_rank.axes import lengths
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.method import Context, Returns
@@ -122,11 +123,18 @@ class StandardisedMethod(PreparedMethod):
         the figures.
     """
 
+    sample_matrices: ClassVar[float] = 0
+    """How many matrices of samples by samples a fit holds at once."""
+
     filter: Filter = Filter(min_samples=3, min_prevalence=0.1, min_relative_depth=0.02)
     transform: Transform = LogRatios()
     scale: bool = True
     log: bool | None = None
     supplementary: Names = ()
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(self.table_copies) + 8 * self.sample_matrices * job.samples**2)
 
     @override
     def transform_for(self, name: str, table: Table) -> Transform:

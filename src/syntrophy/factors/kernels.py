@@ -95,6 +95,7 @@ class KernelMethod(Validated):
     """
 
     max_samples: ClassVar[int | None] = MOST_SAMPLES
+    sample_matrices: ClassVar[float] = 6
 
     kernel: Kernel = Kernel()
 
@@ -179,6 +180,7 @@ class KernelCCA(KernelMethod, Linking):
     """
 
     max_samples: ClassVar[int | None] = MOST_DECOMPOSED
+    sample_matrices: ClassVar[float] = 40
 
     ridge: PositiveFloat | None = None
 

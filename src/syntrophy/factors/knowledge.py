@@ -9,6 +9,7 @@ from typing_extensions import override
 
 from syntrophy._solvers.low_rank.axes import side_by_side
 from syntrophy._solvers.low_rank.memberships import fit_memberships
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
@@ -52,6 +53,10 @@ class KnownSets(FactorMethod):
     @override
     def side_files(self) -> dict[str, Any]:
         return super().side_files() | {"sets": file_of(self.sets)}
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(self.table_copies, matrices=2))
 
     @override
     def check(self, data: Data) -> None:

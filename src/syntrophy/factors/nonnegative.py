@@ -39,6 +39,8 @@ class NMF(FactorMethod):
         The first is from the singular vectors, and any others are random. The best fit is kept.
     """
 
+    table_copies = 6
+
     transform: Transform = RootShares()
     weighting: Weighting = "none"
     table_penalty: PositiveFloat | None = None

@@ -90,7 +90,7 @@ class SetCCA(FactorMethod):
             if one.size and other.size:
                 links.append((a, b, np.linalg.norm(one.T @ other, 2), len(one.T), len(other.T)))
         kept = np.array(links, np.float64).reshape(-1, 5)
-        p_values = largest_root(*kept.T[2:], dof)
+        p_values = largest_root(kept[:, 2], kept[:, 3], kept[:, 4], dof)
         q_values = benjamini_hochberg(p_values)
         order = np.lexsort((-kept[:, 2], p_values))[: int(np.ceil(self.max_share * len(kept)))]
         order = order[q_values[order] <= self.fdr]

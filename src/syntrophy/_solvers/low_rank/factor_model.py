@@ -1,5 +1,7 @@
 """Maximum-likelihood factor analysis without a matrix of features by features."""
 
+from typing import Any
+
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
@@ -17,7 +19,7 @@ def factor_model(unit: Matrix, start: Matrix, most: int = 5000) -> tuple[Matrix,
     unique, rough = np.ones(unit.shape[1]), unit.astype(np.float32)
     scores, change = np.linalg.qr(unit @ start)[0], np.inf
     for _ in range(most):
-        table = rough if change > _ROUGH_UNTIL else unit
+        table: Any = rough if change > _ROUGH_UNTIL else unit
         cross = (scores.T.astype(table.dtype) @ table).astype(np.float64)
         weighted = cross / unique
         squares, turn = np.linalg.eigh(weighted @ cross.T)

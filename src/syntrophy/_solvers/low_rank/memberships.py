@@ -67,8 +67,12 @@ def _descended(
             if value <= max(recent) + 1e-4 * (slope @ move):
                 break
             move /= 4
-        bend = move @ (after - slope)
-        place, slope, step = place + move, after, move**2 @ curvature / bend if bend > 0 else step
+        bend = float(move @ (after - slope))
+        place, slope, step = (
+            place + move,
+            after,
+            float(move**2 @ curvature) / bend if bend > 0 else step,
+        )
         recent.append(value)
         if len(recent) == _MEMORY and max(recent) - min(recent) <= 1e-6 * max(abs(value), 1):
             return place, True
