@@ -83,7 +83,8 @@ class Inputs(Reading):
     taxonomy
         The taxonomy of the features; NAME=FILE for that of one table.
     subject
-        The column that says which samples come from one individual or matched set.
+        The column that says which samples come from one individual or matched set. One named
+        like "subject" or "patient_id" is found unasked; "none" takes all samples as independent.
     block
         The column of strata, such as sites, across which labels are never permuted.
     time

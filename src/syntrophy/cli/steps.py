@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from syntrophy.cli.inputs import input_files, read_options, read_study
+from syntrophy.cli.inputs import input_files, read_study
 from syntrophy.cli.options import Inputs, Output, assigned
 from syntrophy.cli.terminal import announcing_compilation, say, section
 from syntrophy.core.errors import InputError
@@ -42,7 +42,7 @@ def run_on_study(
 
     def compute() -> "Result":
         result = verb(read_study(tables, inputs) if tables or needs_table else None)
-        extra = {"reading": read_options(inputs), **(also_record or {})}
+        extra = also_record or {}
         options = {**result.run.options, **{key: value for key, value in extra.items() if value}}
         return replace(result, run=replace(result.run, options=options))
 

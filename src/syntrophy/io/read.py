@@ -22,6 +22,7 @@ from syntrophy.io.reading.matching import overlaps, spelt_as, without_tool_suffi
 from syntrophy.io.reading.profiles import each_read_once
 from syntrophy.io.reading.scale import finish
 from syntrophy.io.reading.sheets import Sheet
+from syntrophy.io.reading.subjects import NONE, repeated_subjects
 from syntrophy.io.reading.taxonomy import ranks_of
 
 
@@ -47,7 +48,9 @@ def read(
     taxonomy
         Likewise for the features; or a mapping by table name.
     subject, block, time
-        The metadata columns that name each sample's individual, stratum and time.
+        The metadata columns that name each sample's individual, stratum and time. A column such as
+        "subject" or "patient_id" whose values repeat is found unasked; ``subject="none"`` says that
+        the samples are independent.
     **options
         The fields of ``ReadOptions``, each of which overrides a guess.
     """
@@ -59,6 +62,10 @@ def read(
         reading.open(tables, metadata, taxonomy)
         reading.orient()
         sheet = reading.match_samples()
+        if subject is None:
+            subject = repeated_subjects(sheet)
+        elif subject.lower() == NONE:
+            subject, options["subject"] = None, NONE
         subject, block, time = (name and spelt_in(sheet, name) for name in (subject, block, time))
         if time in sheet.columns:
             with _about(reading.sheets["metadata"][1] if "metadata" in reading.sheets else None):

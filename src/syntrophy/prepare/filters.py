@@ -89,7 +89,8 @@ class Filter(Settings):
     def _feature_rules(self, table: Table, kept: Mask) -> _Rules:
         n_samples = table.shape[0]
         needed = max(self.min_samples, int(np.ceil(self.min_prevalence * n_samples - 1e-9)))
-        yield table.occurrences < needed, f"found in fewer than {counted(needed, 'sample')}"
+        where = "no sample" if needed == 1 else f"fewer than {counted(needed, 'sample')}"
+        yield table.occurrences < needed, f"found in {where}"
         yield _constant(table), "with the same value in every sample"
         if not table.holds_abundances and self.min_samples > 1:
             nearly = _varying(table) < min(self.min_samples, n_samples // 2)

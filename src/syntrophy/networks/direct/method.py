@@ -17,6 +17,7 @@ from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
+from syntrophy.measures.adjusted import closed_blocks
 from syntrophy.measures.nulls.dependence import (
     gap_profiles,
     serial_profiles,
@@ -40,6 +41,7 @@ _CLOSURE_DOUBT = 0.45
 _DOUBT_SAMPLES = 100  # in a small study, closure is also fitted poorly
 # No model is exact: more samples than this make a partial correlation no more certain.
 _MOST_DOF = 1_300
+_DOF_PER_SQUARE = 3  # times the squared number of taxa, since among few closure is fitted poorly
 _CANDIDATE = 0.05  # the largest p-value of an edge, however great its weight
 _LEAST_POWER = 0.01
 _USUAL_RATIO = 1.4  # of the two tests' critical values
@@ -55,6 +57,7 @@ class _Model(NamedTuple):
     curvature: Vector
     doubt: Matrix
     dof: int
+    misfit: float
     null: NullShape
     power: Vector
 
@@ -155,6 +158,7 @@ class Direct(NetworkMethod):
             curvature,
             _sequencing_doubt(closure, data, 1 - zero_share) * np.sqrt(dof + _DOUBT_SAMPLES),
             dof,
+            max(dof / _most_dof(data) - 1, 0),
             NullShape.of(scores.T, data.size_factors, data.subjects).widened(
                 serial_profiles(scores.T, data), gap_profiles(data)
             ),
@@ -164,10 +168,9 @@ class Direct(NetworkMethod):
 
 def _test(model: _Model, level: float, workers: int) -> tuple[Candidates, Matrix, Matrix]:
     """Return the pairs associated at ``level``, and every pair's estimate and evidence."""
-    corr, neighbours, variance, noise, curvature, doubt, dof, null, _ = model
+    corr, neighbours, variance, noise, curvature, doubt, dof, misfit, null, _ = model
     tested, partial = np.empty(corr.shape), np.empty(corr.shape)
     critical = -special.ndtri(level / 2)
-    misfit = max(dof / _MOST_DOF - 1, 0)
 
     def doubt_of(rows: slice) -> Matrix:
         return doubt[:, rows].T.copy() @ doubt
@@ -197,6 +200,11 @@ def _test(model: _Model, level: float, workers: int) -> tuple[Candidates, Matrix
     by_bands(average, len(corr), workers)
     found = by_bands(score, len(corr), workers)
     return Candidates.joined(found), partial, tested
+
+
+def _most_dof(data: Data) -> float:
+    sizes = (max(block.n_features, block.richness) for block in closed_blocks(data))
+    return min([_MOST_DOF, *(_DOF_PER_SQUARE * size**2 for size in sizes)])
 
 
 def _zeros(data: Data) -> Mask:
