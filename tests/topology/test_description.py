@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from syntrophy import InputError
+from syntrophy._solvers.graphs import spectrum
 from syntrophy.core.graph import Graph
 from syntrophy.core.notes import collecting_notes
 from syntrophy.topology import CENTRALITIES, Topology, survey
@@ -145,3 +146,22 @@ def test_the_default_analysis_never_imports_igraph():
         "print('igraph' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_huge_graph_gets_close_estimates_and_the_exact_spectrum(monkeypatch):
+    rng = np.random.default_rng(0)
+    pull = rng.uniform(0.1, 0.9, 600)
+    strength = np.triu(rng.uniform(0.3, 0.9, (600, 600)), 1)
+    graph = Graph.from_matrix(strength, rng.random((600, 600)) < np.outer(pull, pull))
+    topology = Topology(graphlets=False, connectivity=False)
+    exact = topology.describe(graph)
+    monkeypatch.setattr(survey, "_MAX_PATH_STEPS", 1)
+    monkeypatch.setattr(survey, "_FEWEST_ORIGINS", 300)
+    monkeypatch.setattr(spectrum, "_MANY_STEPS", 1)
+    with collecting_notes() as notes:
+        quick = topology.describe(graph, workers=2)
+    assert "paths of 300 nodes" in notes[0]
+    for name, within in [("natural_connectivity", 1e-9), ("path_length", 0.005)]:
+        assert quick.properties[name] == pytest.approx(exact.properties[name], rel=within)
+    for name in ("betweenness", "closeness"):
+        assert np.corrcoef(quick.nodes[name], exact.nodes[name])[0, 1] > 0.95

@@ -10,8 +10,14 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy._resample.engine import in_parallel
-from syntrophy._solvers.pairs.information import grid_scores, mutual_information, sorted_runs
+from syntrophy._solvers.pairs.information import (
+    grid_scores,
+    in_bins,
+    mutual_information,
+    sorted_runs,
+)
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
@@ -78,7 +84,14 @@ class MutualInformation(Dependence):
     @override
     def of(self, values: Matrix, context: Context) -> Matrix:
         bins = self.bins or max(round(len(values) ** (1 / 3)), 2)
-        return mutual_information(*_sorted(values), bins, _k_log_k(len(values)))
+        table = _k_log_k(len(values))
+        binned, shared = in_bins(*_sorted(values), bins, table), np.zeros((values.shape[1],) * 2)
+        by_bands(
+            lambda first, stop: mutual_information(first, stop, *binned, table, shared),
+            len(shared),
+            context.workers,
+        )
+        return shared
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:

@@ -133,8 +133,10 @@ class Topology(Settings):
     @overload
     def describe(self) -> dict[str, Any]: ...
     @overload
-    def describe(self, graph: Graph, seed: int = 0) -> Description: ...
-    def describe(self, graph: Graph | None = None, seed: int = 0) -> Description | dict[str, Any]:
+    def describe(self, graph: Graph, seed: int = 0, workers: int = 1) -> Description: ...
+    def describe(
+        self, graph: Graph | None = None, seed: int = 0, workers: int = 1
+    ) -> Description | dict[str, Any]:
         """Describe a graph; without one, return the settings as plain data, like all settings.
 
         Only Louvain and Leiden modules use the seed.
@@ -144,7 +146,7 @@ class Topology(Settings):
         if not graph.n_nodes:
             raise InputError("The network has no nodes, so there is nothing to analyse.")
         lengths = distances(graph, self.distance)
-        survey = Survey(lengths, Ties.of(lengths, weighted=self.distance != "unweighted"))
+        survey = Survey(lengths, Ties.of(lengths, weighted=self.distance != "unweighted"), workers)
         everywhere, inside = survey.everywhere, survey.largest
         module = self._modules(survey.ties, everywhere, seed)
         same = survey.n_linked == survey.n_largest and self.modules != "hierarchical"

@@ -19,12 +19,13 @@ from syntrophy.topology.ties import Ties
 # Past these limits, each measure alone would take minutes.
 _MAX_CLIQUE_STEPS = 2e10
 _MAX_CUT_DEGREE = 150
+_MAX_PATH_STEPS, _FEWEST_ORIGINS = 2e9, 1_000
 
 
 class Survey:
     """Components, shortest paths, triangles and spectra. Only paths follow an edge's direction."""
 
-    def __init__(self, lengths: Graph, ties: Ties) -> None:
+    def __init__(self, lengths: Graph, ties: Ties, workers: int = 1) -> None:
         self.lengths, self.ties = lengths, ties
         self.lists = lists = Adjacency.of(ties.n_nodes, ties.source, ties.target)
         self.degree = lists.start[1:] - lists.start[:-1]
@@ -36,11 +37,11 @@ class Survey:
         self.largest = self.component == 1 if ties.n_edges else component == 0
         self.n_largest = int(np.count_nonzero(self.largest))
         self.n_linked = int(np.count_nonzero(self.component))
-        if lengths.directed:
-            arcs = Adjacency.of(lengths.n_nodes, lengths.source, lengths.target, directed=True)
-            self.paths = shortest_paths(arcs, lengths.estimate)
-        else:
-            self.paths = shortest_paths(lists, ties.length)
+        arcs, length = lists, ties.length
+        if lengths.directed:  # reversed, so that the sums are over the nodes that each one reaches
+            arcs = Adjacency.of(lengths.n_nodes, lengths.target, lengths.source, directed=True)
+            length = lengths.estimate
+        self.paths = shortest_paths(arcs, length, self._origins(), workers)
         self.cycles = short_cycles(lists)
 
         # Each trace is the log of a sum of exp(eigenvalue), to which an isolated node adds 1.
@@ -52,6 +53,23 @@ class Survey:
         if self.n_linked > self.n_largest:
             traces.append(spectrum(lists, ties.weight, self.component > 1)[0])
         self.trace = max(traces) + math.log(sum(math.exp(one - max(traces)) for one in traces))
+
+    def _origins(self) -> Vector:
+        """Return how many nodes the paths from each one stand for (Brandes and Pich 2007)."""
+        weight = np.ones(self.ties.n_nodes)
+        every = min(
+            self.n_largest * self.ties.n_edges / _MAX_PATH_STEPS, self.n_largest / _FEWEST_ORIGINS
+        )
+        if every >= 2:
+            nodes = np.flatnonzero(self.largest)
+            nodes = nodes[np.argsort(self.degree[nodes], kind="stable")]
+            chosen = nodes[int(every) // 2 :: int(every)]
+            weight[nodes], weight[chosen] = 0, len(nodes) / len(chosen)
+            note(
+                f"With {self.ties.n_edges:,} edges, betweenness, closeness and path length were "
+                f"estimated from the paths of {len(chosen):,} nodes, spread evenly by degree."
+            )
+        return weight
 
     def pairs(self, n_nodes: int) -> int:
         """Return the number of edges that so many nodes could have."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from syntrophy._resample.engine import single_threaded_blas
 from syntrophy.core.errors import InputError
+from syntrophy.core.method import Context
 from syntrophy.core.network import FITTED_MODULE, Network, stack_groups
 from syntrophy.core.notes import collecting_notes, note, notes_about
 from syntrophy.core.result import Run
@@ -28,7 +29,9 @@ _RESAMPLED = (
 )
 
 
-def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) -> AnyNetwork:
+def analyze(
+    network: AnyNetwork, *, seed: int | None = None, workers: int | None = None, **settings: Any
+) -> AnyNetwork:
     """Return the network with centralities, hubs and modules in ``nodes``, and ``properties``.
 
     Each group's network is analysed on its own. Analysing again replaces the earlier analysis.
@@ -37,6 +40,8 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
     ----------
     seed
         For Louvain and Leiden modules; by default the seed of the fit.
+    workers
+        Cores to use; all by default.
     **settings
         Those of ``syntrophy.topology.Topology``, such as ``modules="leiden"``.
     """
@@ -47,13 +52,13 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
     if network.run.method == "imported" and (network.edges["estimate"] == 1).all():
         settings.setdefault("distance", "unweighted")  # else every path would have length 0
     topology = Topology(**settings)
-    seed = context_of(network.run.seed if seed is None else seed, 1).seed
+    context = context_of(network.run.seed if seed is None else seed, workers)
     settings = {name: value for name, value in topology.describe().items() if name != "type"}
     parts = {name: network.group(name) for name in network.groups} or {"": network}
     with collecting_notes() as notes, single_threaded_blas():
         for name, part in parts.items():
             with notes_about(_NOTE_SUBJECT), notes_about(name or None):
-                parts[name] = _analyzed(part, topology, seed)
+                parts[name] = _analyzed(part, topology, context)
         done = stack_groups(parts) if network.groups else parts[""]
         nodes, earlier = done.nodes, network.run.options.get("analysis", settings)
         if any(earlier.get(name) != value for name, value in settings.items()):
@@ -65,16 +70,16 @@ def analyze(network: AnyNetwork, *, seed: int | None = None, **settings: Any) ->
     }
     return replace(
         network,
-        run=_recorded(network.run, topology, modules, settings | {"seed": seed}, notes),
+        run=_recorded(network.run, topology, modules, settings | {"seed": context.seed}, notes),
         nodes=nodes,
         properties=done.properties,
         details=details | dict(done.details),
     )
 
 
-def _analyzed(network: Network, topology: Topology, seed: int) -> Network:
+def _analyzed(network: Network, topology: Topology, context: Context) -> Network:
     graph, nodes = network.graph(), network.nodes
-    found = topology.describe(graph, seed)
+    found = topology.describe(graph, context.seed, context.workers)
     linked = distances(graph, topology.distance).undirected()
     if not linked.n_edges:
         note("With no edges there are no hubs or modules, and all centralities are 0.")

@@ -138,7 +138,9 @@ def bootstrap(
         risk = (1 - level) * (_share_selected(estimate.graph, part) if correct_selection else 1)
         columns = {**estimate.edge_columns, **own.edge_columns(risk, half.n_units)}
         networks[name] = label(replace(estimate, edge_columns=columns), method, part, used, run)
-    network = analyze(networks[""] if by is None else stack_groups(networks), **dict(topology))
+    network = analyze(
+        networks[""] if by is None else stack_groups(networks), workers=workers, **dict(topology)
+    )
     centralities = np.split(network.nodes[list(CENTRALITIES)].to_numpy(np.float64), len(parts))
     each = [own.node_columns(level, seen.T) for own, seen in zip(totals, centralities, strict=True)]
     columns = {name: np.concatenate([own[name] for own in each]) for name in each[0]}

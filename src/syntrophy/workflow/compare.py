@@ -137,7 +137,7 @@ def compare(
         name: label(estimate, method, part, used, run)
         for name, estimate, part in zip(groups, estimates, parts, strict=True)
     }
-    network = analyze(stack_groups(networks), **dict(topology))
+    network = analyze(stack_groups(networks), workers=workers, **dict(topology))
     steps = ("Groups are compared by permuting their labels.", _EDGE_STEPS[edge_test])
     cited = _CITATIONS + (_DISCORDANT if edge_test == "discordant" else ())
     run = replace(

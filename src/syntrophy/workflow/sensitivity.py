@@ -73,7 +73,7 @@ def sensitivity(
                     workers=workers,
                     memory=memory,
                 )
-                fits[name] = replace(analyze(network, **quick), details={})
+                fits[name] = replace(analyze(network, workers=workers, **quick), details={})
             except InputError as error:
                 errors[name] = str(error)
             advance()
@@ -103,7 +103,7 @@ def sensitivity(
         kind=first.kind,
         directed=first.directed,
     )
-    return analyze(consensus, **dict(topology))
+    return analyze(consensus, workers=workers, **dict(topology))
 
 
 def _check_fits(fits: Mapping[str, Network], errors: Mapping[str, str]) -> None:

@@ -6,16 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.graphs.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
 _TIE = 1 + 1e-12  # paths whose lengths differ by rounding alone are equally short
 _ZERO = 1e-6  # an edge under this share of the longest joins two nodes that coincide
 _ARCS_PER_CALL = 50_000_000  # return to Python now and then, so that Ctrl-C is heard
+_MOST_CALLS = 200
 
 
 class Paths(NamedTuple):
-    """For each node: the ordered pairs whose paths cross it, and sums over the nodes it reaches."""
+    """For each node: the ordered pairs whose paths cross it, and sums over those that reach it."""
 
     crossing: Vector
     reached: Vector
@@ -23,22 +25,26 @@ class Paths(NamedTuple):
     reciprocal: Vector
 
 
-def shortest_paths(lists: Adjacency, length: Vector) -> Paths:
-    """Sum up the shortest paths from every node, given each edge's length (Brandes 2001).
+def shortest_paths(lists: Adjacency, length: Vector, weight: Vector, workers: int = 1) -> Paths:
+    """Sum up the shortest paths into every node, given each edge's length (Brandes 2001).
 
+    The paths from each node count ``weight`` times, so that a sample of nodes can stand for all.
     An edge of length 0 is a path like any other. Its reciprocal would be infinite, so there it
     counts as the shortest edge that has a length.
     """
     n_nodes, n_arcs = len(lists.start) - 1, len(lists.edge)
-    sums = np.zeros((4, n_nodes))
     arcs = _arc_lengths(lists.start, lists.edge, length)
     # Unsigned indices spare the inner loop its checks for negative ones.
     graph = lists.start.view(np.uint64), lists.neighbor.view(np.uint64), *arcs
-    scratch = np.empty((3, n_nodes)), np.empty((3, max(n_arcs, n_nodes) + 1), np.uint64)
-    step = max(_ARCS_PER_CALL // (n_arcs + 1), 1)
-    for first in range(0, n_nodes, step):
-        _from_sources(first, min(first + step, n_nodes), *graph, *scratch, sums)
-    return Paths(sums[0], sums[1], sums[2], sums[3])
+
+    def from_band(first: int, stop: int) -> Matrix:
+        sums = np.zeros((4, n_nodes))
+        scratch = np.empty((3, n_nodes)), np.empty((3, max(n_arcs, n_nodes) + 1), np.uint64)
+        _from_sources(first, stop, weight, *graph, *scratch, sums)
+        return sums
+
+    height = max(_ARCS_PER_CALL // (n_arcs + 1), n_nodes // _MOST_CALLS, 1)
+    return Paths(*sum(by_bands(from_band, n_nodes, workers, height)))
 
 
 @kernel
@@ -66,6 +72,7 @@ def _arc_lengths(
 def _from_sources(
     first: int,
     stop: int,
+    weight: Vector,
     start: NDArray[np.uint64],
     neighbor: NDArray[np.uint64],
     length: Vector,
@@ -86,7 +93,7 @@ def _from_sources(
     zero: Any = np.uint64(0)
     one = np.uint64(1)
     for origin in range(first, stop):
-        if start[origin] == start[origin + 1]:
+        if start[origin] == start[origin + 1] or not weight[origin]:
             continue
         for j in range(len(distance)):
             distance[j], n_paths[j], dependency[j] = np.inf, 0.0, 0.0
@@ -130,10 +137,9 @@ def _from_sources(
         for i in range(n_tight):
             v, u = tail[n_tight - one - i], taken[n_tight - one - i]
             dependency[v] += n_paths[v] / n_paths[u] * (1 + dependency[u])
-        total, reciprocal = 0.0, 0.0
         for i in range(one, found):
-            v = queue[i]
-            sums[0, v] += dependency[v]
-            total += distance[v]
-            reciprocal += 1 / (distance[v] if distance[v] > nearest else nearest)
-        sums[1, origin], sums[2, origin], sums[3, origin] = found - one, total, reciprocal
+            v, times = queue[i], weight[origin]
+            sums[0, v] += times * dependency[v]
+            sums[1, v] += times
+            sums[2, v] += times * distance[v]
+            sums[3, v] += times / (distance[v] if distance[v] > nearest else nearest)

@@ -14,6 +14,7 @@ from syntrophy._solvers.kernel import kernel
 _RESIDUAL = 1e-12
 _MAX_STEPS = 400
 _MAX_RESTARTS = 200
+_MANY_STEPS, _LEADING = 2e9, 8
 
 
 def spectrum(lists: Adjacency, weight: Vector, nodes: Mask) -> tuple[float, Vector]:
@@ -25,6 +26,16 @@ def spectrum(lists: Adjacency, weight: Vector, nodes: Mask) -> tuple[float, Vect
     n_nodes = len(start) - 1
     steps, vector = min(2 * n_nodes, _MAX_STEPS), np.empty(n_nodes)
     radius = _lanczos(start, neighbor, arc_weight, vector, np.empty((steps + 1, n_nodes)))
+    if n_nodes * len(neighbor) > _MANY_STEPS:
+        from scipy.sparse import csr_array, linalg
+
+        # In a dense graph a few eigenvalues outweigh all the others.
+        sparse = csr_array((arc_weight, neighbor, start))
+        top = linalg.eigsh(sparse, _LEADING, which="LA", v0=np.arange(1.0, n_nodes + 1), tol=1e-8)[
+            0
+        ]
+        if n_nodes * math.exp(top.min() - radius) < 1e-8:
+            return float(np.logaddexp.reduce(top)), vector
     if n_nodes > 100 and len(neighbor) > n_nodes**2 / 8:
         matrix = np.zeros((n_nodes, n_nodes))
         matrix[np.repeat(np.arange(n_nodes), np.diff(start)), neighbor] = arc_weight

@@ -55,27 +55,59 @@ def _bin(
 
 
 @kernel
-def mutual_information(
+def in_bins(
     order: Indices, ends: Indices, n_runs: Indices, n_bins: int, k_log_k: Vector
-) -> Matrix:
-    """Return the information, in nats, that each pair shares in bins of equal frequency."""
+) -> tuple[Indices, Indices, Vector]:
+    """Cut each column into bins of equal frequency; return the labels, and ``_bin``'s answers."""
     p, n = order.shape
     labels, used, entropy = np.empty((p, n), np.int64), np.empty(p, np.int64), np.empty(p)
     for j in range(p):
         used[j], entropy[j] = _bin(order[j], ends[j], n_runs[j], n_bins, k_log_k, labels[j])
-    shared, cells = np.zeros((p, p)), np.zeros(n_bins * n_bins, np.uint64)
+    return labels, used, entropy
+
+
+@kernel
+def mutual_information(
+    first: int,
+    stop: int,
+    labels: Indices,
+    used: Indices,
+    entropy: Vector,
+    k_log_k: Vector,
+    shared: Matrix,
+) -> None:
+    """Write the information, in nats, that these columns share with each later one.
+
+    Only the samples above one column's lowest bin are counted, as zeros make that the largest.
+    """
+    p, n = labels.shape
+    most = 1
     for j in range(p):
-        for k in range(j, p):
-            width = used[k]
-            for i in range(n):
-                cells[np.uint64(labels[j, i] * width + labels[k, i])] += np.uint64(1)
+        most = max(most, used[j])
+    sizes, cells = np.zeros((p, most), np.int64), np.zeros(most * most, np.int64)
+    for k in range(first, p):
+        for i in range(n):
+            sizes[k, labels[k, i]] += 1
+    rows, places = np.empty(n, np.uint64), np.empty(n, np.int64)
+    for j in range(first, stop):
+        n_above = 0
+        for i in range(n):
+            rows[n_above], places[n_above] = i, labels[j, i] * most
+            n_above += labels[j, i] > 0
+        for k in range(j, p if used[j] > 1 else 0):
+            other = labels[k]
+            for i in range(n_above):
+                cells[np.uint64(places[i] + other[rows[i]])] += 1
             joint = k_log_k[n]
-            for cell in range(used[j] * width):
-                joint -= k_log_k[cells[cell]]
-                cells[cell] = 0
-            if used[j] > 1 and width > 1:
+            for column in range(used[k]):
+                lowest = sizes[k, column]
+                for cell in range(most + column, used[j] * most, most):
+                    lowest -= cells[cell]
+                    joint -= k_log_k[cells[cell]]
+                    cells[cell] = 0
+                joint -= k_log_k[lowest]
+            if used[k] > 1:
                 shared[j, k] = shared[k, j] = max(entropy[j] + entropy[k] - joint, 0.0) / n
-    return shared
 
 
 @kernel

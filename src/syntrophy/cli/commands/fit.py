@@ -53,6 +53,8 @@ def fit(
 
     def verb(study: "sy.Study") -> "Result":
         result = sy.fit(study, formula=formula, by=by, groups=groups or None, **keywords)
-        return sy.analyze(result, **topology) if kind is sy.Network else result
+        return (
+            sy.analyze(result, workers=model.workers, **topology) if kind is sy.Network else result
+        )
 
     run_on_study(verb, kind, tables, inputs, output)
