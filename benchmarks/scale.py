@@ -21,7 +21,7 @@ from benchmarks.harness import MAXRSS_PER_MB, ONE_THREAD, counts
 from syntrophy.core.cost import Job
 
 METHODS = ("direct", "pearson", "spearman", "kendall", "bicor", "clr-pearson", "rho", "sparcc")
-METHODS += ("spiec-easi-mb", "spring")
+TUNED = ("spiec-easi-mb", "spring")
 
 
 def simulate(path: Path, features: int, samples: int, seed: int) -> None:
@@ -43,18 +43,19 @@ def product_seconds(path: Path) -> float:
     return timed(lambda: values.T @ values)[2]
 
 
-def measure(path: Path, name: str, workers: int, deliver: bool) -> str:
+def measure(path: Path, name: str, workers: int, deliver: bool, subsamples: int) -> str:
     """Return one row of the table."""
     for shape in ((60, 20), (400, 20), (30, 300)):  # between them, these load every kernel
         small = sy.simulate(samples=shape[0], features=shape[1], depth=(100, 200)).study
-        sy.fit(small, name, settings={"penalty": 0.5} if name in METHODS[-2:] else {})
+        sy.fit(small, name, settings={"penalty": 0.5} if name in TUNED else {})
     with path.open("rb") as file:
         study, planted = pickle.load(file)
-    network, clock, cpu = timed(lambda: sy.fit(study, name, workers=workers))
+    settings = {"penalty.subsamples": subsamples} if name in TUNED else {}
+    network, clock, cpu = timed(lambda: sy.fit(study, name, settings=settings, workers=workers))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB * 2**20 / 1e9
     table = study.tables["taxa"]
     job = Job(*table.shape, table.occurrences.mean() / table.shape[0], workers)
-    expected = sy.presets()[name].method.cost(job)
+    expected = sy.presets()[name].method.changed(settings).cost(job)
     found, true = (
         set(map(frozenset, zip(edges["source"], edges["target"], strict=True)))
         for edges in (network.edges, planted)
@@ -66,7 +67,7 @@ def measure(path: Path, name: str, workers: int, deliver: bool) -> str:
     )
     del found
     if deliver:
-        network, _, analysing = timed(lambda: sy.analyze(network))
+        network, _, analysing = timed(lambda: sy.analyze(network, workers=workers))
         with tempfile.TemporaryDirectory() as folder:
             row += f" {analysing:.1f} | {timed(lambda: network.save(Path(folder, 'r')))[2]:.1f} |"
     return row
@@ -75,10 +76,11 @@ def measure(path: Path, name: str, workers: int, deliver: bool) -> str:
 def main() -> None:
     """Print the table."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("methods", nargs="*", default=METHODS)
+    parser.add_argument("methods", nargs="*", default=METHODS + TUNED)
     parser.add_argument("--shape", default="10000x2000", help="features x samples")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--subsamples", type=int, default=20, help="of StARS")
     parser.add_argument("--deliver", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder of yours for the simulated studies")
     options = parser.parse_args()
@@ -97,7 +99,8 @@ def main() -> None:
         print(header + " Analysis | Saving |" * options.deliver, flush=True)
         for name in options.methods:
             for workers in options.workers:
-                print(fresh(measure, path, name, workers, options.deliver), flush=True)
+                row = fresh(measure, path, name, workers, options.deliver, options.subsamples)
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Survey:
             arcs = Adjacency.of(lengths.n_nodes, lengths.target, lengths.source, directed=True)
             length = lengths.estimate
         self.paths = shortest_paths(arcs, length, self._origins(), workers)
-        self.cycles = short_cycles(lists)
+        self.cycles = short_cycles(lists, workers)
 
         # Each trace is the log of a sum of exp(eigenvalue), to which an isolated node adds 1.
         self.largest_trace, self._leading = 0.0, np.zeros(1)

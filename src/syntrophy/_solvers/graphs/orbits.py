@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
+from syntrophy._resample.bands import by_bands
 from syntrophy._solvers.graphs.adjacency import Adjacency
 from syntrophy._solvers.kernel import kernel
 
@@ -38,11 +39,15 @@ class Cycles(NamedTuple):
     squares: Vector
 
 
-def short_cycles(lists: Adjacency) -> Cycles:
+def short_cycles(lists: Adjacency, workers: int = 1) -> Cycles:
     """Count the cycles of an undirected graph that have three and four nodes."""
     n_nodes = len(lists.start) - 1
     cycles = Cycles(np.zeros(len(lists.edge) // 2), np.zeros(n_nodes))
-    _count_cycles(*lists, np.empty(n_nodes, np.int64), *cycles)
+
+    def count(first: int, stop: int) -> None:
+        _count_cycles(first, stop, *lists, np.empty(n_nodes, np.int64), *cycles)
+
+    by_bands(count, n_nodes, workers)
     return cycles
 
 
@@ -63,6 +68,8 @@ def orbit_counts(lists: Adjacency, cycles: Cycles) -> Matrix:
 
 @kernel
 def _count_cycles(
+    first: int,
+    stop: int,
     start: Indices,
     neighbor: Indices,
     edge: Indices,
@@ -70,7 +77,7 @@ def _count_cycles(
     triangles: Vector,
     squares: Vector,
 ) -> None:
-    for v in range(len(shared)):
+    for v in range(first, stop):
         if start[v] == start[v + 1]:
             continue
         for u in range(len(shared)):

@@ -17,6 +17,7 @@ _ENTITIES = str.maketrans(
 )
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENDS = ["source", "target"]
+_ROWS_AT_ONCE = 20_000
 
 
 def write_graphml(flat: FlatNetwork, path: Path) -> None:
@@ -91,10 +92,16 @@ def write_gexf(flat: FlatNetwork, path: Path) -> None:
 
 def _rows(table: pd.DataFrame, opening: str, closing: str) -> Iterator[str]:
     """Yield each row's values, each after an ``opening`` that holds its column's number."""
+    types = [_type(column) for _, column in table.items()]
+    for first in range(0, len(table), _ROWS_AT_ONCE):
+        yield from _some_rows(table.iloc[first : first + _ROWS_AT_ONCE], types, opening, closing)
+
+
+def _some_rows(table: pd.DataFrame, types: list[str], opening: str, closing: str) -> Iterator[str]:
     columns = []
     for number, (_, column) in enumerate(table.items()):
         before = opening.format(number)
-        as_text: Any = {"string": _text, "boolean": json.dumps}.get(_type(column), str)
+        as_text: Any = {"string": _text, "boolean": json.dumps}.get(types[number], str)
         values = cells(column)
         known = {value: f"{before}{as_text(value)}{closing}" for value in set(values) - {None}}
         columns.append([known.get(value, "") for value in values])

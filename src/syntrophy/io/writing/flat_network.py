@@ -76,6 +76,8 @@ def attributes(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 def cells(column: pd.Series) -> list[Any]:
     """Return a column as Python values, with None for those that JSON and Excel cannot hold."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.where(np.isfinite(column), column.to_numpy(object), np.array(None)).tolist()
     values = column.to_numpy(object, copy=True)
     values[column.isna().to_numpy() | column.isin([np.inf, -np.inf]).to_numpy()] = None
     return [value.item() if isinstance(value, np.generic) else value for value in values]

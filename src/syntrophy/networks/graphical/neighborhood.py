@@ -49,8 +49,9 @@ class Neighborhood(OnCorrelations):
         peak = held + max(whole.bytes, paths.at_once * part.bytes)
         if whole.seconds is None or part.seconds is None:
             return Cost(peak)
-        # StARS ends where a feature has about one neighbour in 80, or in 4 samples.
-        neighbours = 5 + min(job.features / 80, paths.samples / 4)
+        # StARS ends at about a quarter of its threshold in density, unless samples run out first.
+        density = self.penalty.threshold / 4 if isinstance(self.penalty, StARS) else 0
+        neighbours = 5 + min(job.features * density, paths.samples / 3)
         lasso = job.seconds_of(per_pair=4 * neighbours)
         return Cost(peak, whole.seconds + (paths.solved - 1) * part.seconds + paths.solved * lasso)
 
