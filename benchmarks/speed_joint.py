@@ -188,7 +188,8 @@ def _two_kinds() -> tuple[sy.Study, pd.DataFrame]:
 
 
 def _memberships(given: Any) -> Any:
-    found = _fit(given, "mixglasso", clusters=(1, 2, 3)).details["membership"]
+    """Start once from k-means, as the peer does."""
+    found = _fit(given, "mixglasso", clusters=(1, 2, 3), starts=1).details["membership"]
     return found.set_index("sample").loc[given[1].index].to_numpy().argmax(axis=1)
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
-_WEIGHTS = 0.8 ** np.arange(10)  # of the scores, from the chain that is kept to the hottest
+# Of the scores, from the chain that is kept to the hottest.
+_WEIGHTS = np.array([0.8**rung for rung in range(10)])
 _NEGLIGIBLE = 14.0  # a log weight this far below the best
 
 
@@ -30,7 +31,7 @@ def sample_graphs(
     their ``scores``. A sweep takes two steps for each node. Half as many sweeps again come first.
     """
     order = np.argsort(-scores, axis=1, kind="stable")
-    sets, scores = (np.take_along_axis(table, order, 1) for table in (sets, scores))
+    sets, scores = np.take_along_axis(sets, order, 1), np.take_along_axis(scores, order, 1)
     n_nodes, n_rungs = len(sets), len(_WEIGHTS)
     # Any pair would be a valid choice. Those that may well be linked make the useful steps.
     has = sets[:, :, None] >> np.arange(n_nodes) & 1

@@ -80,7 +80,7 @@ class Mixglasso(Scored):
             # Clusters that differ only in their networks are not found by their means.
             labels = (
                 seeded_labels(x, n_clusters, rng)
-                if number % 2
+                if number % 2 == 0
                 else rng.integers(n_clusters, size=len(x))
             )
             start = 0.9 * np.eye(n_clusters)[labels] + 0.1 / n_clusters

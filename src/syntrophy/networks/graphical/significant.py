@@ -39,4 +39,4 @@ def edge_scores(graph: Graph, dof: Vector | float) -> Vector:
 def pooled_p_values(scores: Vector, estimate: Vector, pair: Indices) -> Vector:
     """Test each ``pair`` on its edges in all groups. A value that they share counts once."""
     n_values = np.bincount(np.unique([pair, estimate], axis=1)[0].astype(np.int64))
-    return special.chdtrc(n_values, np.bincount(pair, scores * scores))
+    return np.asarray(special.chdtrc(n_values, np.bincount(pair, scores * scores)), np.float64)

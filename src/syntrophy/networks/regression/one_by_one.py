@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from syntrophy._arrays import Matrix
+from syntrophy._arrays import Indices, Matrix
 from syntrophy.core.data import Block, Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import NetworkEstimate
@@ -64,7 +65,7 @@ class OneByOne(Regression):
 
     @override
     def regress(self, sides: Sides, context: Context) -> NetworkEstimate:
-        more = {}
+        more: dict[str, Any] = {}
         if self.samples == "present":
             (corr, scores, slope, error), more["n"] = self._where_present(sides)
         else:
@@ -75,7 +76,7 @@ class OneByOne(Regression):
             sides, corr, scores, q, kept, coefficient=slope, std_error=error, **more
         )
 
-    def _where_present(self, sides: Sides) -> tuple[Matrix, Matrix]:
+    def _where_present(self, sides: Sides) -> tuple[Matrix, Indices]:
         """Return the ``tests`` of the pairs that share enough samples, and how many each does."""
         data = sides.data
         found = detections(data) & ~np.isnan(data.values)
