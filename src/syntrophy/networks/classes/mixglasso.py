@@ -77,12 +77,13 @@ class Mixglasso(Scored):
         penalty = self._level(x)
 
         def restart(number: int, rng: np.random.Generator) -> Mixture | None:
-            # Clusters that differ only in their networks are not found by their means.
-            labels = (
-                seeded_labels(x, n_clusters, rng)
-                if number % 2 == 0
-                else rng.integers(n_clusters, size=len(x))
-            )
+            if number % 2:  # clusters that differ only in their networks have the same means
+                labels = rng.integers(n_clusters, size=len(x))
+            elif number or n_clusters == 1:
+                labels = seeded_labels(x, n_clusters, rng)
+            else:  # the means span a few leading components, where k-means meets less noise
+                leading = np.linalg.svd(x, full_matrices=False)[2][: n_clusters - 1]
+                labels = seeded_labels(x @ leading.T, n_clusters, rng)
             start = 0.9 * np.eye(n_clusters)[labels] + 0.1 / n_clusters
             return fit_mixture(
                 x, start, penalty, min_size=self.min_size, min_variance=self.min_variance
