@@ -16,8 +16,8 @@ from syntrophy.core.graph import Graph
 from syntrophy.core.notes import note
 from syntrophy.topology.ties import Ties
 
-# Past these limits, each measure alone would take minutes.
-_MAX_CLIQUE_STEPS = 2e10
+# Past these limits, each measure alone would take more than about ten seconds.
+_MAX_CLIQUE_STEPS = 4e9
 _MAX_CUT_DEGREE = 150
 _MAX_PATH_STEPS, _FEWEST_ORIGINS = 2e9, 1_000
 

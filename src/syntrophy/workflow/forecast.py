@@ -87,6 +87,7 @@ def _tell(cost: Cost, workers: int, each_fit: bool) -> None:
 def _bytes(memory: Memory) -> int | None:
     if memory is None:
         return None
+    size: int
     try:  # schedulers write 8G for 8GB
         size = TypeAdapter(ByteSize).validate_python(re.sub(r"(?i)(?<=[kmgt])$", "B", str(memory)))
     except ValidationError:

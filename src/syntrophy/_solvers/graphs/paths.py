@@ -44,7 +44,7 @@ def shortest_paths(lists: Adjacency, length: Vector, weight: Vector, workers: in
         return sums
 
     height = max(_ARCS_PER_CALL // (n_arcs + 1), n_nodes // _MOST_CALLS, 1)
-    return Paths(*sum(by_bands(from_band, n_nodes, workers, height)))
+    return Paths(*np.sum(by_bands(from_band, n_nodes, workers, height), axis=0))
 
 
 @kernel

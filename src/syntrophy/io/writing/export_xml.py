@@ -103,6 +103,9 @@ def _some_rows(table: pd.DataFrame, types: list[str], opening: str, closing: str
         before = opening.format(number)
         as_text: Any = {"string": _text, "boolean": json.dumps}.get(types[number], str)
         values = cells(column)
+        if types[number] == "double":  # few repeat, so each is spelt where it stands
+            columns.append(["" if v is None else f"{before}{v}{closing}" for v in values])
+            continue
         known = {value: f"{before}{as_text(value)}{closing}" for value in set(values) - {None}}
         columns.append([known.get(value, "") for value in values])
     return map("".join, zip(*columns, strict=True))

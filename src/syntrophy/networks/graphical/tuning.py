@@ -185,7 +185,7 @@ class StARS(Tuning):
             return path_of(part, replace(Context.within(rng), workers=workers))
 
         whole, count = path_of(data, context), self.subsamples
-        job = Job(*data.values.shape, workers=context.workers, spare_bytes=context.spare_bytes)
+        job = Job(data.n_samples, data.n_features, 1, context.workers, context.spare_bytes)
         paths = self.paths(job, whole.n_bytes)
         if paths.held > count:
             parts = list(in_parallel(subsample, range(count), workers=context.workers))
