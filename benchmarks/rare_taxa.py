@@ -60,7 +60,7 @@ def edge_scores(counts: np.ndarray, name: str, forbidden: np.ndarray) -> np.ndar
         return sum(np.sign(path.solve(x, precise=False).to_matrix()) for x in penalties)
     scores = method.measure.matrix(data, CONTEXT)
     if name == "conet":
-        z = method.measure.changed({"rounds": 20}).z_scores(data, CONTEXT)[1]
+        z = method.measure.changed({"resamples": 20}).z_scores(data, CONTEXT)[1]
         scores = np.zeros(scores.shape)
         scores[np.triu_indices(len(scores), 1)] = z[: method.measure.n_signed].mean(axis=0)
     return scores * ~forbidden

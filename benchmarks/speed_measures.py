@@ -59,7 +59,11 @@ def close(tolerance: float, network: sy.Network, matrix: object) -> tuple[bool, 
 
 
 def cases(
-    shape: str, load: Callable[[], sy.Study], permutations: int, rounds: int, penalty: float | None
+    shape: str,
+    load: Callable[[], sy.Study],
+    permutations: int,
+    resamples: int,
+    penalty: float | None,
 ) -> list[Case]:
     """Return the jobs on one table, with repeats few enough for the peers to finish."""
     grid = f"lams = {penalty}, " if penalty else ""
@@ -79,10 +83,12 @@ def cases(
             0.02,
             2,
         ),
-        f"ccrepe {rounds} rounds": (
-            {"measure.rounds": rounds, "select.correction": "none"},
+        f"ccrepe {resamples} resamples": (
+            {"measure.resamples": resamples, "select.correction": "none"},
             "ccrepe",
-            partial(in_r, "ccrepe", f"ccrepe(X / rowSums(X), iterations = {rounds})$obs.sim.score"),
+            partial(
+                in_r, "ccrepe", f"ccrepe(X / rowSums(X), iterations = {resamples})$obs.sim.score"
+            ),
             1e-4,
             2,
         ),

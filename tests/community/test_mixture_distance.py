@@ -25,10 +25,10 @@ def test_weights_solve_the_problem_on_the_simplex():
     np.testing.assert_allclose(_on_simplex(design, target), w.value, atol=1e-4)
 
 
-@pytest.mark.parametrize("bootstraps", [0, 20])
-def test_structural_zeros_and_rates_are_recovered(bootstraps):
+@pytest.mark.parametrize("resamples", [0, 20])
+def test_structural_zeros_and_rates_are_recovered(resamples):
     counts, depth, rates = planted(1000)
-    mixtures = PoissonGamma(bootstraps=bootstraps, cut=1).fit(counts, depth)
+    mixtures = PoissonGamma(resamples=resamples, cut=1).fit(counts, depth)
 
     np.testing.assert_allclose(mixtures.structural_zeros, (rates == 0).mean(axis=0), atol=0.03)
     for j, (weights, top) in enumerate(zip(mixtures.weights, mixtures.tops, strict=True)):
@@ -53,7 +53,7 @@ def test_a_profile_is_the_posterior_predictive_mass():
 @pytest.mark.parametrize("profile", ["mass", "cumulative", "rate"])
 def test_new_samples_are_placed_each_on_its_own(profile):
     counts, depth, _ = planted(60)
-    measure = PoissonGamma(profile=profile, bootstraps=3)
+    measure = PoissonGamma(profile=profile, resamples=3)
     mixtures = measure.fit(counts[:40], depth[:40])
     counts[-1] = 1e7
 

@@ -13,7 +13,7 @@ STUDY = sy.simulate(samples=120, features=25, seed=2).study
 
 def test_ccrepe_gives_q_values_up_to_one_in_the_order_of_its_p_values():
     settings = {"select": "threshold", "select.at": 0, "select.p_values": True}
-    edges = sy.fit(STUDY, "ccrepe", settings=settings | {"measure.rounds": 30}).edges
+    edges = sy.fit(STUDY, "ccrepe", settings=settings | {"measure.resamples": 30}).edges
     q_values = edges.dropna(subset="p_value").sort_values("p_value")["q_value"]
     assert q_values.between(0, 1).all()
     assert q_values.is_monotonic_increasing

@@ -34,7 +34,9 @@ def test_top_keeps_the_strongest(select, count):
 @pytest.mark.parametrize(("mutual", "join"), [(False, np.logical_or), (True, np.logical_and)])
 def test_nearest_links_each_node_to_its_neighbours(mutual, join):
     near = stats.rankdata(-np.abs(CORR), axis=1) <= 2
-    assert np.array_equal(square(chosen(Nearest(k=2, mutual=mutual))) != 0, join(near, near.T))
+    assert np.array_equal(
+        square(chosen(Nearest(neighbours=2, mutual=mutual))) != 0, join(near, near.T)
+    )
 
 
 def test_significant_applies_its_level_and_its_least_size():
@@ -55,12 +57,12 @@ def test_an_exact_zero_costs_no_other_pair_its_edge():
 def test_bootstrap_p_values_hold_their_level_and_are_never_zero():
     values = np.random.default_rng(0).poisson(50, (50, 40))
     values[:, 1] += 5 * values[:, 0]
-    select = Bootstrap(replicates=199, correction="none", alpha=1)
+    select = Bootstrap(resamples=199, correction="none", alpha=1)
     edges = chosen(select, values, workers=1).edges
     assert edges["p_value"][0] == edges["p_value"].min() == 1 / 200
     assert 0.03 < (edges["p_value"] <= 0.05).mean() < 0.07
     assert edges.equals(chosen(select, values, workers=2).edges)
-    assert any("too few" in text for text in chosen(Bootstrap(replicates=99), values).notes)
+    assert any("too few" in text for text in chosen(Bootstrap(resamples=99), values).notes)
 
 
 def test_soft_threshold_keeps_signs_and_hands_its_weights_to_the_analysis():

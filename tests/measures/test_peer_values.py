@@ -60,7 +60,7 @@ def test_a_measure_gives_its_peers_values(key, measure, transform, tolerance):
 
 
 def test_ccrepe_gives_its_peers_z_scores():
-    z = Ccrepe(rounds=2_000).z_scores(data_of(COUNTS, "proportions"), CONTEXT)
+    z = Ccrepe(resamples=2_000).z_scores(data_of(COUNTS, "proportions"), CONTEXT)
     assert_allclose(z, PEERS["ccrepe_z"], atol=0.3)
 
 

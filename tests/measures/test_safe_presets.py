@@ -12,7 +12,7 @@ from syntrophy.core.method import Context
 from syntrophy.prepare.pipeline import prepare, usable_samples
 from syntrophy.workflow.presets import choose
 
-QUICK = {"ccrepe": {"measure.rounds": 100}, "conet": {"measure.rounds": 40}}
+QUICK = {"ccrepe": {"measure.resamples": 100}, "conet": {"measure.resamples": 40}}
 ADJUSTING = ["sparcc", "cclasso", "rebacca"]
 TESTING = ["ccrepe", "conet", "phi", "fisher", "mutual-information", "mic", "taxon-bray-curtis"]
 CONTEXT = Context(0)

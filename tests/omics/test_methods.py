@@ -173,7 +173,7 @@ def test_local_similarity_finds_a_delayed_follower_and_little_else():
         study = unrelated(seed, 4, 25, 0.7, width=10)
         x, y = (table.values for table in study.tables.values())
         y[1:, 0] = -x[:-1, 0] + 0.3 * y[1:, 0]
-        settings = {"pairs": "between", "surrogates": 40}
+        settings = {"pairs": "between", "permutations": 40}
         edges = sy.fit(study, "local-similarity", settings=settings, workers=1).edges
         assert edges.iloc[0][["target", "delay"]].tolist() == ["y0", 1]
         assert edges["estimate"].iloc[0] < 0

@@ -12,6 +12,12 @@ Outcome = TypeVar("Outcome")
 
 # The same for any number of workers, so that sums are always formed in the same order.
 _BAND_ROWS = 256
+_CACHED_CELLS = 2**16
+
+
+def cached_height(length: int) -> int:
+    """Return how many rows of this length fit the processor's cache with their temporaries."""
+    return max(_CACHED_CELLS // max(length, 1), 8)
 
 
 def by_bands(

@@ -71,6 +71,7 @@ class Study:
     def samples(self) -> pd.Index:
         """The samples of any table, in order of first appearance."""
         first, *others = (table.samples for table in self.tables.values())
+        others = [samples for samples in others if not samples.equals(first)]
         return first.append(others).unique() if others else first
 
     def column(self, name: str) -> pd.Series:

@@ -44,7 +44,9 @@ class Adjusted:
     @cached_property
     def unit(self) -> Matrix:
         """The errors scaled to length 1; zero for a constant feature or an absent taxon."""
-        return unit_columns(self.errors) * ~self.data.absent
+        unit = unit_columns(self.errors)
+        unit[:, self.data.absent] = 0
+        return unit
 
     @cached_property
     def _missing(self) -> Mask:
@@ -112,7 +114,8 @@ class Adjusted:
 
     @cached_property
     def _normality(self) -> Vector:
-        kurtosis = len(self.unit) * np.square(self.unit**2).sum(axis=0)
+        squares = self.unit * self.unit
+        kurtosis = len(squares) * np.einsum("ij,ij->j", squares, squares)
         return np.clip(4 - kurtosis, 0, 1) * (self.data.occurrences / self.data.n_samples) ** 2
 
     @cached_property

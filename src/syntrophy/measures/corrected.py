@@ -3,16 +3,17 @@
 from functools import cache, partial
 
 import numpy as np
+from pydantic import PrivateAttr
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
-from syntrophy._resample.bands import by_bands
+from syntrophy._resample.bands import by_bands, cached_height
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.adjusted import Adjusted, bias_loadings, closed_blocks
 from syntrophy.measures.base import Measure, upper_pairs
-from syntrophy.measures.correlation import Correlation, Kendall
+from syntrophy.measures.correlation import Correlation, Kendall, Pearson
 
 _MIN_CLOSED_FEATURES = 5
 # Closure shifts correlations by about 1 / richness. This is the most, in those units, that is put
@@ -35,6 +36,8 @@ class Corrected(Measure):
 
     measure: Correlation
     robust_test: bool = True
+    # A fit asks for the matrix and then for its tests, and both rest on the same adjustment.
+    _latest: Adjusted | None = PrivateAttr(default=None)
 
     @override
     def check(self, data: Data) -> None:
@@ -54,11 +57,12 @@ class Corrected(Measure):
             return without_closure(tau, data, context.workers)
         if not closed_blocks(data) and not np.isnan(data.values).any():
             return self.measure.matrix(data, context)
-        return _square(self.adjusted(data), context.workers)
+        return _square(self.adjusted(data, context.workers), context.workers)
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        adjusted, corr = self.adjusted(data).warmed(), matrix
+        adjusted, corr = self.adjusted(data, context.workers).warmed(), matrix
+        self._latest = None
         if isinstance(self.measure, Kendall):  # tested by its linear part, which is Spearman's rho
             corr = _square(adjusted, context.workers)
             corr *= ((corr > 0) & (matrix > 0)) | ((corr < 0) & (matrix < 0))
@@ -68,25 +72,37 @@ class Corrected(Measure):
 
         return upper_pairs(test, len(corr), context.workers)
 
-    def adjusted(self, data: Data) -> Adjusted:
+    def adjusted(self, data: Data, workers: int = 1) -> Adjusted:
         """Score and adjust each feature, on the samples where it was measured."""
-        scores, shrunk = self._scores(data), self.measure.shrinks_subjects
-        errors, dof = self.measure.residuals(data, scores)
-        return Adjusted(data, scores, errors, dof, self.robust_test or shrunk, shrunk)
+        if (adjusted := self._latest) is None or adjusted.data is not data:
+            scores, shrunk = self._scores(data, workers), self.measure.shrinks_subjects
+            errors, dof = self.measure.residuals(data, scores)
+            adjusted = Adjusted(data, scores, errors, dof, self.robust_test or shrunk, shrunk)
+            self._latest = adjusted
+        return adjusted
 
-    def _scores(self, data: Data) -> Matrix:
-        """Give each zero the score that is expected below its limit, whatever the depth."""
-        closed, parts = closed_blocks(data), []
+    def _scores(self, data: Data, workers: int) -> Matrix:
+        if isinstance(self.measure, Pearson):
+            return data.values
+        closed, scores = closed_blocks(data), np.empty(data.values.shape)
         for block in data.blocks:
-            values = data.values[:, block.columns]
+            own = block.columns
             if any(block is other for other in closed):
-                scores, zero = self.measure.of_normal(values), ~data.present[:, block.columns]
-                if scores is not values:
-                    scores[zero] = np.interp(values[zero], *_expected_below(self.measure))
-                parts.append(scores)
+                fill = partial(
+                    self._censored, *(x[:, own] for x in (data.values, data.present, scores))
+                )
+                by_bands(fill, len(scores), workers, cached_height(block.n_features))
             else:
-                parts.append(self.measure.scored(values))
-        return np.hstack(parts)
+                scores[:, own] = self.measure.scored(data.values[:, own])
+        return scores
+
+    def _censored(self, values: Matrix, present: Mask, out: Matrix, first: int, stop: int) -> None:
+        """Give each zero the score that is expected below its limit, whatever the depth."""
+        band, found = values[first:stop].ravel(), present[first:stop].ravel()
+        scores, seen, zero = np.empty(len(band)), np.flatnonzero(found), np.flatnonzero(~found)
+        scores[seen] = self.measure.of_normal(band[seen])
+        scores[zero] = np.interp(band[zero], *_expected_below(self.measure))
+        out[first:stop] = scores.reshape(stop - first, -1)
 
 
 def _square(adjusted: Adjusted, workers: int) -> Matrix:

@@ -16,7 +16,7 @@ from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal, is_adjusted
 from syntrophy.measures.nulls.student import t_test
 from syntrophy.measures.nulls.tails import two_sided
-from syntrophy.prepare.adjust import Residuals, centred_basis, residuals, unit_columns
+from syntrophy.prepare.adjust import Residuals, centred_basis, residual_dof, residuals, unit_columns
 from syntrophy.prepare.ranks import midranks
 
 _BIWEIGHT_MADS = 9
@@ -58,7 +58,7 @@ class Correlation(Measure):
 
     @override
     def p_values(self, data: Data, matrix: Matrix, context: Context) -> Vector:
-        return t_test(matrix[above_diagonal(len(matrix))], residuals(data).dof)
+        return t_test(matrix[above_diagonal(len(matrix))], residual_dof(data))
 
 
 class Pearson(Correlation):
@@ -106,7 +106,7 @@ class Kendall(Spearman):
 
     def of_values(self, values: Matrix, data: Data, workers: int = 1) -> Matrix:
         """Return tau, after regressing each pair of samples' signs on their covariates' gaps."""
-        ranks = midranks(values)
+        ranks = midranks(values, workers)
         if (missing := np.isnan(ranks)).any():  # a missing value takes the middle rank
             ranks = midranks(np.where(missing, (len(ranks) - missing.sum(axis=0) + 1) / 2, ranks))
         sums = sign_products(ranks, workers)
@@ -169,20 +169,26 @@ class Bicor(Correlation):
     def matrix(self, data: Data, context: Context) -> Matrix:
         scores = self.scored(data.values)
         # Without covariates the scores stay centred on the median, as published.
-        return cosines(
-            residuals(data, scores).values if is_adjusted(data) else np.nan_to_num(scores),
-            context.workers,
-        )
+        if is_adjusted(data):
+            scores = residuals(data, scores).values
+        elif data.may_have_gaps:
+            scores = np.nan_to_num(scores)
+        return cosines(scores, context.workers)
 
 
 def _biweight(gaps: Matrix, spread: Vector | float) -> Matrix:
-    weights = np.maximum(1 - (gaps / (_BIWEIGHT_MADS * spread)) ** 2, 0)
-    return gaps * weights * weights
+    weights = np.square(gaps * (1 / (_BIWEIGHT_MADS * spread)))
+    np.minimum(weights, 1, out=weights)
+    weights -= 1
+    weights *= weights
+    return np.multiply(weights, gaps, out=weights)
 
 
 def _medians(values: Matrix) -> Vector:
     """Return each column's median, ignoring NaN; a sort is much faster than ``np.nanmedian``."""
     ordered = np.array(values.T, order="C")
     ordered.sort(axis=1)
-    rows, seen = np.arange(len(ordered)), np.count_nonzero(~np.isnan(ordered), axis=1)
+    rows, seen = np.arange(len(ordered)), np.full(len(ordered), len(values))
+    if np.isnan(ordered[:, -1]).any():
+        seen -= np.count_nonzero(np.isnan(ordered), axis=1)
     return (ordered[rows, (seen - 1) // 2] + ordered[rows, seen // 2]) / 2

@@ -22,7 +22,7 @@ class PoissonGamma(Dissimilarity):
         "cumulative" sums, or the distribution function of the "rate".
     cut
         A taxon's counts above this quantile of its non-zero ones are only "high".
-    bootstraps
+    resamples
         Resamples over which five nested mixtures are averaged; 0 fits the largest alone.
     """
 
@@ -31,12 +31,12 @@ class PoissonGamma(Dissimilarity):
 
     profile: Profile = "mass"
     cut: float = Field(default=0.85, gt=0, le=1)
-    bootstraps: int = Field(default=20, ge=0, le=10_000)
+    resamples: int = Field(default=20, ge=0, le=10_000)
 
     def fit(self, counts: Matrix, depth: Vector) -> RateMixtures:
         """Learn each taxon's mixture from these samples, which are in rows."""
         # A distance is a function of the data alone, so the resamples are always the same.
-        return RateMixtures.fit(counts, depth, np.random.default_rng(0), self.cut, self.bootstraps)
+        return RateMixtures.fit(counts, depth, np.random.default_rng(0), self.cut, self.resamples)
 
     def apply(self, mixtures: RateMixtures, counts: Matrix, depth: Vector) -> Matrix:
         """Return coordinates of any samples, between which the distance is Euclidean."""

@@ -64,6 +64,11 @@ def residuals(data: Data, values: Matrix | None = None) -> Residuals:
     return Residuals(values, dof)
 
 
+def residual_dof(data: Data) -> int:
+    """Return the degrees of freedom that ``residuals`` leaves."""
+    return residuals(data, data.values[:, :0]).dof
+
+
 def _filled(values: Matrix, seen: Mask, regressors: Matrix, subjects: Subjects | None) -> Matrix:
     """Fill each gap with what the regressors and the subject's other samples predict of it."""
     level = np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1)

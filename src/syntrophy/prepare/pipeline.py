@@ -224,14 +224,14 @@ def prepare(
     values, present, features = [], [], []
     size_factors: list[Vector] = []
     samples = study.samples
-    rows = [samples.get_indexer(table.samples) for table in study.tables.values()]
+    tables = list(study.tables.values())
 
     def spread(array: NDArray[Any], fill: float) -> NDArray[Any]:
         """Give the next table's array a row for every sample of the study."""
-        if np.array_equal(own := rows[len(blocks)], np.arange(len(samples))):
+        if samples.equals(own := tables[len(blocks)].samples):
             return array
         whole = np.full((len(samples), *array.shape[1:]), fill, array.dtype)
-        whole[own] = array
+        whole[samples.get_indexer(own)] = array
         return whole
 
     depth: list[Vector] = []

@@ -3,13 +3,20 @@
 import numpy as np
 
 from syntrophy._arrays import Indices, Matrix
+from syntrophy._resample.bands import by_bands, cached_height
 from syntrophy._solvers.kernel import kernel
 
 
-def midranks(values: Matrix) -> Matrix:
+def midranks(values: Matrix, workers: int = 1) -> Matrix:
     """Rank each column from 1. Tied values share their mean rank, and NaN stays NaN."""
-    columns = np.array(values.T, np.float64, order="C")
-    _rank_rows(columns, np.argsort(columns, axis=1).astype(np.int64, copy=False))
+    columns = np.empty(values.shape[::-1])
+
+    def rank(first: int, stop: int) -> None:
+        rows = columns[first:stop]
+        rows[:] = values[:, first:stop].T
+        _rank_rows(rows, np.argsort(rows, axis=1).astype(np.int64, copy=False))
+
+    by_bands(rank, len(columns), workers, cached_height(len(values)))
     return columns.T
 
 

@@ -1,16 +1,17 @@
 """Normal scores that treat a zero as a value below its own sample's detection limit."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
-from syntrophy._resample.bands import by_bands
+from syntrophy._resample.bands import by_bands, cached_height
+from syntrophy._solvers.kernel import kernel
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
+from syntrophy.prepare.sizes import SampleSizes
 from syntrophy.prepare.transforms import Transform, Transformed
 
-_SIZE_FACTOR_ROUNDS = 10
 _PRIOR_SAMPLES = 5
 _LEAST_KEPT = 0.3
 
@@ -29,46 +30,50 @@ class CensoredScores(Transform):
 
 def censored_scores(table: Table, columns: Indices, context: Context) -> Transformed:
     """Return the scores and, for a compositional table, the size factors and sensitivities."""
-    scores = np.empty((table.shape[0], len(columns)))
+    scores, width = np.empty((table.shape[0], len(columns))), cached_height(table.shape[0])
+    by_feature = None if isinstance(table.values, np.ndarray) else table.values[:, columns].tocsc()
+
+    def band_of(first: int, stop: int) -> Matrix:
+        if by_feature is None:
+            return np.asfortranarray(table.dense(columns[first:stop]))
+        return by_feature[:, first:stop].toarray()
 
     def rank(first: int, stop: int) -> None:
-        values = table.dense(columns[first:stop])
-        scores[:, first:stop] = normal_scores(values, np.zeros(values.shape, dtype=bool))
+        values = band_of(first, stop)
+        scores[:, first:stop] = normal_scores(values, np.zeros_like(values, dtype=bool))
 
     if not table.compositional:
-        by_bands(rank, len(columns), context.workers)
+        by_bands(rank, len(columns), context.workers, width)
         return Transformed(scores)
-    detected = sparse.csr_array(table.values)
-    detected.eliminate_zeros()
-    smallest = np.ones(len(scores)) if table.scale == "counts" else _row_minima(detected)
-    size = _log_size_factors(detected)
-    # Proportions hide the depth, but the smallest one in a sample tells of it.
-    reach = size - np.log(smallest)
+    sizes = SampleSizes.of(table)
+    size, smallest = sizes.log_size[:, None], sizes.smallest[:, None]
 
     def censor(first: int, stop: int) -> Matrix:
-        values = table.dense(columns[first:stop])
-        logs = np.log(np.where(values == 0, 0.999 * smallest[:, None], values)) - size[:, None]
+        values = band_of(first, stop)
+        logs = np.log(values + (values == 0) * (0.999 * smallest)) - size
         scores[:, first:stop] = band = normal_scores(logs, values == 0)
-        return _moments(band, logs, values / smallest[:, None])
+        return _moments(band, logs, values / smallest)
 
-    moments = np.hstack(by_bands(censor, len(columns), context.workers))
+    moments = np.hstack(by_bands(censor, len(columns), context.workers, width))
     shrinkage, sensitivity = _shrinkage_and_sensitivity(*moments)
     scores *= shrinkage
-    return Transformed(scores, reach - reach.mean(), sensitivity)
+    return Transformed(scores, sizes.reach, sensitivity)
 
 
 def _moments(scores: Matrix, logs: Matrix, reads: Matrix) -> Matrix:
     """Return the arguments of ``_shrinkage_and_sensitivity``, one in each row."""
-    found = reads > 0
+    found = (reads > 0).astype(np.float64)
+
+    def dot(one: Matrix, other: Matrix) -> Vector:
+        return np.vecdot(one.T, other.T)
+
     n_found = found.sum(axis=0)
     gaps, log_gaps = (
-        (part - (part * found).sum(axis=0) / np.maximum(n_found, 1)) * found
-        for part in (scores, logs)
+        (part - dot(part, found) / np.maximum(n_found, 1)) * found for part in (scores, logs)
     )
-    products = ((gaps, gaps), (gaps, log_gaps), (log_gaps, log_gaps))
     # The log of a count x has a variance near 1/x, less where the count could not have been zero.
     log_noise = (found / (reads + 0.5)).mean(axis=0) * 0.75
-    sums = [np.einsum("ij,ij->j", *pair) for pair in products]
+    sums = dot(gaps, gaps), dot(gaps, log_gaps), dot(log_gaps, log_gaps)
     return np.array([n_found, scores.var(axis=0), log_noise, *sums])
 
 
@@ -96,56 +101,42 @@ def _shrinkage_and_sensitivity(
     return np.sqrt(kept), slope * np.minimum(variance * kept, 1)
 
 
-def _row_minima(detected: sparse.csr_array) -> Vector:
-    return np.minimum.reduceat(detected.data, detected.indptr[:-1])
-
-
-def _log_size_factors(detected: sparse.csr_array) -> Vector:
-    """Fit log value = sample + feature to the non-zero cells; common features count most."""
-    logs, seen = detected.copy(), detected.copy()
-    logs.data, seen.data = np.log(detected.data), np.ones(detected.nnz)
-    occurrences = seen.sum(axis=0)
-    log_sums, weighted_logs, weights = logs.sum(axis=0), logs @ occurrences, seen @ occurrences
-    size = np.log(detected.sum(axis=1))
-    for _ in range(_SIZE_FACTOR_ROUNDS):
-        size = (weighted_logs - seen @ (log_sums - (size - size.mean()) @ seen)) / weights
-    return size - size.mean()
-
-
 def normal_scores(values: Matrix, censored: Mask) -> Matrix:
     """Return each value's expected standard normal, given its place in its column.
 
     A censored value is only known to lie below what is written. Places come from the reverse
     Kaplan-Meier curve, tied values share their interval, and NaN stays NaN.
     """
-    order = np.argsort(values.T, axis=1)
-    ordered = np.take_along_axis(values.T, order, axis=1)
-    hidden = np.take_along_axis(censored.T, order, axis=1)
-    missing = np.isnan(ordered)
-    rank = np.arange(1, len(values) + 1)
-    steps = np.where(hidden | missing, 1.0, 1 - 1 / rank)
-    # curve[:, r] is the share of the column at or below its r-th smallest value.
-    curve = np.ones((len(ordered), len(values) + 1))
-    curve[:, :-1] = np.cumprod(steps[:, ::-1], axis=1)[:, ::-1]
-    first, last = _tie_bounds(ordered)
+    rows, hidden = np.ascontiguousarray(values.T, np.float64), np.ascontiguousarray(censored.T)
+    places, curve = np.empty(rows.shape, np.int64), np.empty(rows.size + 2 * len(rows))
+    curve = curve[: _descend(rows, hidden, np.argsort(rows, axis=1), places, curve)]
     density = np.exp(-(special.ndtri(curve) ** 2) / 2) / np.sqrt(2 * np.pi)
-
-    def at(table: Matrix, places: Indices) -> Matrix:
-        return np.take_along_axis(table, places, axis=1)
-
-    low, low_density = (np.where(hidden, 0.0, at(table, first)) for table in (curve, density))
-    width = np.where(missing, np.nan, at(curve, last) - low)
-    scores = np.empty_like(ordered)
-    np.put_along_axis(scores, order, (low_density - at(density, last)) / width, axis=1)
-    return scores.T
+    means = np.full((len(curve), 2), np.nan)  # below each level, and from there to the next
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means[:, 0], means[:-1, 1] = -density / curve, -np.diff(density) / np.diff(curve)
+    return means.take(places).T
 
 
-def _tie_bounds(ordered: Matrix) -> tuple[Indices, Indices]:
-    """Return where each value's run of equal values starts and stops in its sorted row."""
-    n_values = ordered.shape[1]
-    starts = np.ones((len(ordered), n_values + 1), dtype=bool)
-    starts[:, 1:-1] = ordered[:, 1:] != ordered[:, :-1]
-    places = np.arange(n_values + 1)
-    first = np.maximum.accumulate(np.where(starts, places, 0), axis=1)[:, :-1]
-    last = np.minimum.accumulate(np.where(starts, places, n_values)[:, ::-1], axis=1)[:, -2::-1]
-    return first, last
+@kernel
+def _descend(rows: Matrix, hidden: Mask, order: Indices, places: Indices, curve: Vector) -> int:
+    """List the falling levels of each row's curve, and return how many there are in all.
+
+    A value's place is twice the number of the level above it, plus 1 unless it is hidden. That of
+    NaN is -1.
+    """
+    count = 0
+    for j in range(len(rows)):
+        level, previous = 1.0, np.nan
+        curve[count] = curve[count + 1] = level
+        for rank in range(rows.shape[1], 0, -1):
+            i = order[j, rank - 1]
+            value, seen = rows[j, i], not hidden[j, i]
+            if np.isnan(value):
+                places[j, i] = -1
+                continue
+            count += value != previous and level < curve[count]
+            places[j, i], previous = 2 * count + seen, value
+            level *= 1 - seen / rank
+            curve[count + 1] = level
+        count += 2
+    return count

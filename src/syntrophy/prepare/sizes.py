@@ -1,18 +1,48 @@
 """Transforms that tell a method how far each sample's reads reach."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Vector
 from syntrophy.core.method import Context
 from syntrophy.core.table import Table
-from syntrophy.prepare.scores import CensoredScores
 from syntrophy.prepare.transforms import Raw, Transform, Transformed
 from syntrophy.prepare.zeros import detected
 
+_ROUNDS = 10
 
-def _size_factor(table: Table, context: Context) -> Vector | None:
-    return CensoredScores().apply(table, np.zeros(1, np.int64), context).size_factor
+
+class SampleSizes(NamedTuple):
+    """Each sample's centred log size factor, and the value of one of its reads."""
+
+    log_size: Vector
+    smallest: Vector
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Fit log value = sample + feature to the non-zero cells; common features count most."""
+        cells = detected(table)
+        smallest, size = np.ones(table.shape[0]), np.log(cells @ np.ones(table.shape[1]))
+        if table.scale != "counts":  # proportions hide the depth, but the smallest one tells of it
+            smallest = np.minimum.reduceat(cells.data, cells.indptr[:-1])
+        occurrences = table.occurrences.astype(np.float64)
+        cells.data = np.log(cells.data)
+        log_sums, weighted_logs = np.ones(len(size)) @ cells, cells @ occurrences
+        cells.data[:] = 1
+        by_feature, weights = cells.T, cells @ occurrences
+        for _ in range(_ROUNDS):
+            size = (
+                weighted_logs - cells @ (log_sums - by_feature @ (size - size.mean()))
+            ) / weights
+        return cls(size - size.mean(), smallest)
+
+    @property
+    def reach(self) -> Vector:
+        """The centred log size factors, counted in reads."""
+        reach = self.log_size - np.log(self.smallest)
+        return reach - reach.mean()
 
 
 class WithSize(Transform):
@@ -29,7 +59,7 @@ class WithSize(Transform):
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
         values = self.transform.apply(table, columns, context).values
-        return Transformed(values, _size_factor(table, context))
+        return Transformed(values, SampleSizes.of(table).reach if table.compositional else None)
 
 
 class SizeScaled(Transform):
@@ -40,10 +70,8 @@ class SizeScaled(Transform):
 
     @override
     def apply(self, table: Table, columns: Indices, context: Context) -> Transformed:
-        values, size = table.dense(columns), _size_factor(table, context)
-        if size is None:
-            return Transformed(values)
-        scale = np.exp(size)
-        if table.scale != "counts":  # the size factor then counts in smallest proportions
-            scale *= detected(table).min(axis=1, explicit=True).toarray()
-        return Transformed(values / scale[:, None], size)
+        if not table.compositional:
+            return Transformed(table.dense(columns))
+        sizes = SampleSizes.of(table)
+        scale = np.exp(sizes.reach) * sizes.smallest
+        return Transformed(table.dense(columns) / scale[:, None], sizes.reach)

@@ -68,6 +68,10 @@ class Filled(NamedTuple):
 
 def detected(table: Table) -> sparse.csr_array:
     """Return a copy of the table's values that stores no zero."""
+    if isinstance(table.values, np.ndarray):  # several times faster than SciPy's conversion
+        cells, (n_samples, n_features) = np.flatnonzero(table.values != 0), table.shape
+        starts = np.searchsorted(cells, np.arange(n_samples + 1) * n_features)
+        return sparse.csr_array((table.values.take(cells), cells % n_features, starts), table.shape)
     values = sparse.csr_array(table.values, copy=True)
     values.eliminate_zeros()
     return values

@@ -93,27 +93,27 @@ class RateMixtures:
 
     @classmethod
     def fit(
-        cls, counts: Matrix, depth: Vector, rng: np.random.Generator, cut: float, bootstraps: int
+        cls, counts: Matrix, depth: Vector, rng: np.random.Generator, cut: float, resamples: int
     ) -> Self:
         """Fit the histogram of each column, up to the quantile ``cut`` of its non-zero counts."""
         n, usual = len(counts), float(depth.mean())
         cuts = [np.quantile(y[y > 0], cut) if y.any() else 0 for y in counts.T]
         ends = _ladder(max(cuts))
         tops = np.searchsorted(ends, cuts).clip(_SINGLE_COUNTS)
-        shares = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), bootstraps)]) / n
+        shares = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), resamples)]) / n
         expected, weights = np.tensordot(shares, _cumulative(ends, depth / usual), 1), []
         for y, top in zip(counts.T, tops, strict=True):
             cumulative = _up_to(expected, top)
             seen = shares @ np.eye(top + 2)[np.searchsorted(ends[: top + 1], y)]
             designs = _masses(cumulative)
-            if not bootstraps:
+            if not resamples:
                 weights.append(_on_simplex(designs[0], seen[0]))
                 continue
             draws = zip(designs[1:], seen[1:], strict=True)
             fits = np.array([_nested(design, target, _NESTED_MODELS) for design, target in draws])
             gaps = ((fits @ cumulative[0].T - seen[0].cumsum()[:-1]) ** 2).sum(axis=2)
             wins = np.bincount(gaps.argmin(axis=1), minlength=_NESTED_MODELS)
-            weights.append(wins / bootstraps @ fits.mean(axis=0))
+            weights.append(wins / resamples @ fits.mean(axis=0))
         return cls(usual, ends, tops, tuple(weights))
 
     @property

@@ -24,10 +24,10 @@ class Rebacca(SparseBasis):
     false_edges
         A bound, far from tight, on the expected number of false edges; at 0.05 it bounds the
         chance of any. It sets how many pairs the lasso selects in each half of the samples.
-    stability
+    min_stability
         An edge must be selected in at least this share of the halves.
-    splits
-        The number of random splits into two halves.
+    subsamples
+        The number of random halves. They come in complementary pairs.
     """
 
     tag: ClassVar[str] = "rebacca"
@@ -37,8 +37,8 @@ class Rebacca(SparseBasis):
     )
 
     false_edges: float = Field(default=1, gt=0)
-    stability: float = Field(default=0.9, gt=0.75, le=1)
-    splits: int = Field(default=50, ge=5, le=10_000)
+    min_stability: float = Field(default=0.9, gt=0.75, le=1)
+    subsamples: int = Field(default=100, ge=10, le=20_000, multiple_of=2)
 
     @override
     def basis_covariance(self, ratios: Matrix, context: Context) -> Matrix:
@@ -47,7 +47,7 @@ class Rebacca(SparseBasis):
         source, target = np.nonzero(upper)
         spread = np.maximum(ratios.std(axis=0), 1e-6)
         scale = spread[source] * spread[target]
-        bound = 4 * (1 - self.stability + 0.5 / self.splits) / (1 + 1 / self.splits)
+        bound = 4 * (1 - self.min_stability + 1 / self.subsamples) / (1 + 2 / self.subsamples)
         n_chosen = int(min(np.sqrt(self.false_edges * len(source) / bound), len(source) / 3))
 
         def split(_: int, rng: np.random.Generator) -> Indices:
@@ -58,9 +58,9 @@ class Rebacca(SparseBasis):
             )
 
         seed = context.seed_for("rebacca")
-        chosen = replicates(split, range(self.splits), seed=seed, workers=context.workers)
+        chosen = replicates(split, range(self.subsamples // 2), seed=seed, workers=context.workers)
         pairs, times = np.unique(np.concatenate(list(chosen)), return_counts=True)
-        stable = pairs[times >= self.stability * 2 * self.splits - 1e-9]
+        stable = pairs[times >= self.min_stability * self.subsamples - 1e-9]
         return refit(sample_covariance(ratios), source[stable], target[stable])
 
 

@@ -51,14 +51,14 @@ class Ccrepe(Renormalised):
     ----------
     score
         The association of two taxa's proportions.
-    rounds
-        The number of shuffles, and of bootstrap samples.
+    resamples
+        The number of bootstrap samples, and of shuffles.
     """
 
     citation = "Faust et al. (2012), PLoS Comput Biol 8:e1002606."
 
     score: Measure = Pearson()
-    rounds: int = Field(default=1_000, ge=10)
+    resamples: int = Field(default=1_000, ge=10)
 
     def _score(self, values: Matrix, data: Data, context: Context) -> Matrix:
         return self.score.matrix(without_size(data, closed(values)), context)
@@ -73,7 +73,7 @@ class Ccrepe(Renormalised):
         boot, null, spread = reboot(
             lambda values, inner: self._score(values, data, inner)[upper],
             data,
-            self.rounds,
+            self.resamples,
             context,
         )
         return np.where(_testable(data), (boot - null) / spread, np.nan)
@@ -94,14 +94,14 @@ class Conet(Renormalised):
     ----------
     candidates
         A pair must be among this many highest or lowest of some measure.
-    rounds
-        The number of shuffles, and of bootstrap samples.
+    resamples
+        The number of bootstrap samples, and of shuffles.
     """
 
     citation = "After Faust and Raes (2016), F1000Research 5:1519."
 
     candidates: int = Field(default=1_000, ge=1)
-    rounds: int = Field(default=100, ge=10)
+    resamples: int = Field(default=100, ge=10)
 
     n_signed: ClassVar[int] = 4
 
@@ -125,7 +125,7 @@ class Conet(Renormalised):
                 ]
             )
 
-        _, null, spread = reboot(ensemble, data, self.rounds, context)
+        _, null, spread = reboot(ensemble, data, self.resamples, context)
         # Repeated samples inflate mutual information, so the bootstrap gives only the spread.
         observed = ensemble(data.values, context)
         return observed, (observed - null) / spread

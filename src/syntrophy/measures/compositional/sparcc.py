@@ -8,7 +8,7 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._resample.bands import gram, mirrored
+from syntrophy._resample.bands import by_bands, cached_height, gram, mirrored
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.pairs.basis import sparcc_pairs
 from syntrophy.core.cost import Cost, Job
@@ -83,7 +83,7 @@ class SparCC(Compositional):
         kept = varying(data)
         if kept.sum() < MIN_TAXA:
             return np.eye(data.n_features)
-        pairs = self._pairs(data.values[:, kept], data, context)
+        pairs = self._pairs(data.values.compress(kept, axis=1), data, context)
         matrix, places, start = np.eye(data.n_features), np.flatnonzero(kept), 0
         for number, row in enumerate(places[:-1]):
             later = places[number + 1 :]
@@ -100,7 +100,7 @@ class SparCC(Compositional):
             tested = np.outer(kept, kept) & above_diagonal(len(kept))
             observed = np.abs(matrix[tested])
             nulls = shuffles(
-                lambda counts, inner: self._pairs(counts[:, kept], data, inner),
+                lambda counts, inner: self._pairs(counts.compress(kept, axis=1), data, inner),
                 data,
                 range(self.permutations),
                 context,
@@ -120,9 +120,8 @@ class SparCC(Compositional):
 
         shapes, draws = np.ascontiguousarray(counts + 1), self._n_draws(counts.shape[1])
         if draws is None:
-            # The mean and variance of a gamma variable's log are the digamma and the trigamma.
-            noise = _trigamma(shapes).mean(axis=0)
-            return one_pass(special.digamma(shapes), context.workers, noise)
+            logs, noise = _log_moments(shapes, context.workers)
+            return one_pass(logs, context.workers, noise)
         if not draws:
             return one_pass(np.log(shapes), context.workers)
 
@@ -138,6 +137,18 @@ class SparCC(Compositional):
             drawn[row] = pairs
         drawn.sort(axis=0)
         return drawn[(draws - 1) // 2 : draws // 2 + 1].mean(axis=0, dtype=np.float64)
+
+
+def _log_moments(shapes: Matrix, workers: int) -> tuple[Matrix, Vector]:
+    """Return the mean of the log of each cell's gamma variable, and each column's mean variance."""
+    means = np.empty(shapes.shape)
+
+    def fill(first: int, stop: int) -> Vector:
+        special.digamma(shapes[first:stop], out=means[first:stop])
+        return _trigamma(shapes[first:stop]).sum(axis=0)
+
+    variances = by_bands(fill, len(shapes), workers, cached_height(shapes.shape[1]))
+    return means, np.sum(variances, axis=0) / len(shapes)
 
 
 def _trigamma(x: Matrix) -> Matrix:

@@ -14,8 +14,13 @@ _LONE_SIZE_DOUBT = 0.5
 
 def size_shares(data: Data, values: Matrix) -> Vector:
     """Return the share of each column's variance that the size factors explain."""
-    centred = np.nan_to_num(values - np.nansum(values, axis=0) / _n_seen(values))
-    return np.square(centred_basis(data.size_factors).T @ unit_columns(centred)).sum(axis=0)
+    if np.isnan(means := values.mean(axis=0)).any():
+        centred = np.nan_to_num(values - np.nansum(values, axis=0) / _n_seen(values))
+    else:
+        centred = values - means
+    squares = np.einsum("ij,ij->j", centred, centred)
+    explained = np.square(centred_basis(data.size_factors).T @ centred).sum(axis=0)
+    return explained / np.where(squares > 1e-22, squares, np.inf)
 
 
 def _n_seen(values: Matrix) -> Vector:

@@ -119,7 +119,7 @@ def standardised_p_values(
 
 
 def reboot(
-    statistic: Statistic, data: Data, rounds: int, context: Context
+    statistic: Statistic, data: Data, resamples: int, context: Context
 ) -> tuple[Matrix, Matrix, Matrix]:
     """Return a statistic's mean over bootstraps, its mean over shuffles, and their pooled spread.
 
@@ -132,8 +132,8 @@ def reboot(
 
     seed, workers = context.seed_for("reboot"), context.workers
     boot, boot_variance = moments(
-        replicates(resampled, range(rounds), seed=seed, workers=workers, label="Resampling")
+        replicates(resampled, range(resamples), seed=seed, workers=workers, label="Resampling")
     )
-    null, null_variance = moments(shuffles(statistic, data, range(rounds), context))
+    null, null_variance = moments(shuffles(statistic, data, range(resamples), context))
     spread = np.sqrt((boot_variance + null_variance) / 2)
     return boot, null, np.where(spread > 1e-9, spread, np.inf)

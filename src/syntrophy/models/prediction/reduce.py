@@ -125,7 +125,7 @@ class Mixture(Reduction):
         How each taxon's mixture is fitted, and what of a sample's posterior is compared.
     """
 
-    distance: PoissonGamma = PoissonGamma(bootstraps=0)
+    distance: PoissonGamma = PoissonGamma(resamples=0)
 
     @override
     def blind(self, fold: Fold) -> Fold:

@@ -80,7 +80,9 @@ class Bipartite(NetworkMethod):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        adjusted = Corrected(measure=self.measure, robust_test=self.robust_test).adjusted(data)
+        adjusted = Corrected(measure=self.measure, robust_test=self.robust_test).adjusted(
+            data, context.workers
+        )
         n_nodes, found = data.n_features, []
         association = np.eye(n_nodes) if n_nodes <= MAX_SQUARE else None
         for first, second in data.table_pairs:

@@ -74,7 +74,7 @@ class FirstOrder(NetworkMethod):
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         measure, largest = Corrected(measure=Spearman()), self.score == "largest"
-        adjusted, corr = measure.adjusted(data), measure.matrix(data, context)
+        adjusted, corr = measure.adjusted(data, context.workers), measure.matrix(data, context)
         corr[data.absent] = corr[:, data.absent] = 0
         candidates = np.flatnonzero(self._candidates(data) & adjusted.unit.any(axis=0))
         ties = np.where(np.abs(corr[candidates]) < _DUPLICATE[self.score], corr[candidates], np.nan)

@@ -38,8 +38,8 @@ class LocalSimilarity(NetworkMethod):
     ----------
     max_delay
         In steps from one sample of a series to the next.
-    surrogates
-        How many to draw. All pairs pool their null, so a few dozen can single out one pair.
+    permutations
+        How many surrogates to draw. All pairs pool their null, so a few dozen can single out one.
     fdr
         The false discovery rate.
     """
@@ -52,7 +52,7 @@ class LocalSimilarity(NetworkMethod):
     continuous: Transform = CensoredScores()
     match: Literal["shared", "pairwise"] = "pairwise"
     max_delay: NonNegativeInt = 1
-    surrogates: int = Field(default=100, ge=20)
+    permutations: int = Field(default=100, ge=20)
     fdr: float = Field(default=0.05, gt=0, le=1)
 
     @override
@@ -135,7 +135,7 @@ class LocalSimilarity(NetworkMethod):
             scores = self._scores([series.surrogate(side, rng) for side in sides], series.bounds)[0]
             return np.abs(_standardised(scores[tested], spread[tested]))
 
-        seed, numbers = context.seed_for("surrogates"), range(self.surrogates)
+        seed, numbers = context.seed_for("surrogates"), range(self.permutations)
         nulls = replicates(null, numbers, seed=seed, workers=context.workers, label="Surrogates")
         return pooled_p_values(observed[tested], nulls)
 

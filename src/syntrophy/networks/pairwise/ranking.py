@@ -72,20 +72,20 @@ class Nearest(Selection):
 
     Parameters
     ----------
-    k
-        How many neighbours. Those that tie with the last are kept too.
+    neighbours
+        How many. Those that tie with the last are kept too.
     mutual
         Keep an edge only if each end is among the other's neighbours.
     """
 
-    k: PositiveInt = 3
+    neighbours: PositiveInt = 3
     mutual: bool = False
 
     @override
     def select(
         self, matrix: Matrix, measure: Measure, data: Data, context: Context
     ) -> NetworkEstimate:
-        remote, last = _remoteness(matrix, measure, data), min(self.k, len(matrix)) - 1
+        remote, last = _remoteness(matrix, measure, data), min(self.neighbours, len(matrix)) - 1
         near = (remote <= np.partition(remote, last, axis=1)[:, [last]]) & np.isfinite(remote)
         linked = near & near.T if self.mutual else near | near.T
         return NetworkEstimate(Graph.from_matrix(matrix, linked, measure.kind), association=matrix)

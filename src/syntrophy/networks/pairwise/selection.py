@@ -136,11 +136,11 @@ class Bootstrap(Significant):
 
     Parameters
     ----------
-    replicates
-        No p-value can be smaller than 1 / (replicates + 1).
+    resamples
+        No p-value can be smaller than 1 / (resamples + 1).
     """
 
-    replicates: int = Field(default=1000, ge=19)
+    resamples: int = Field(default=1000, ge=19)
 
     @override
     def test(self, matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:
@@ -156,16 +156,16 @@ class Bootstrap(Significant):
 
         hits, seed = np.ones(matrix.shape, np.int32), context.seed_for("bootstrap null")
         for reached in replicates(
-            as_close, range(self.replicates), seed=seed, workers=context.workers, label="Resampling"
+            as_close, range(self.resamples), seed=seed, workers=context.workers, label="Resampling"
         ):
             hits += reached
-        p_values = hits[pairs] / (self.replicates + 1)
+        p_values = hits[pairs] / (self.resamples + 1)
         lost = (hits[pairs] == 1) & (corrected(p_values, self.correction) > self.level)
         if lost.any():
             note(
-                f"No resample matched {counted(int(lost.sum()), 'pair')}, yet {self.replicates:,} "
+                f"No resample matched {counted(int(lost.sum()), 'pair')}, yet {self.resamples:,} "
                 f"resamples are too few to make them significant among {len(p_values):,}. "
-                "Raise select.replicates."
+                "Raise select.resamples."
             )
         return p_values
 

@@ -101,7 +101,7 @@ class Wgcna(NetworkMethod):
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
         measure = Corrected(measure=self.measure)
-        adjusted, corr = measure.adjusted(data), measure.matrix(data, context)
+        adjusted, corr = measure.adjusted(data, context.workers), measure.matrix(data, context)
         unit, clustered = adjusted.unit, self._clustered(data)
         used = np.flatnonzero(clustered & unit.any(axis=0))
         module = np.zeros(data.n_features, np.int64)
