@@ -10,7 +10,6 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._solvers.low_rank.axes import lengths
 from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted, unknown
@@ -84,9 +83,10 @@ def orientation(loadings: Matrix) -> Vector:
     return np.where(loadings[largest, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
-def correlations_with(table: Matrix, scores: Matrix) -> Matrix:
-    """Return the correlations of a centred table's features with centred scores."""
-    return (unit_columns(scores).T @ table / np.maximum(lengths(table), 1e-100)).T
+def correlations_with(tables: Tables, scores: Iterable[Matrix]) -> Matrix:
+    """Return the correlation of every feature with centred scores, one matrix for each table."""
+    triples = zip(tables.values, tables.lengths, scores, strict=True)
+    return np.hstack([unit_columns(own).T @ table / size for table, size, own in triples]).T
 
 
 def factor_names(count: int) -> list[str]:
@@ -210,13 +210,12 @@ class FactorMethod(StandardisedMethod):
         basis, triangle = np.linalg.qr(unit)
         adds = np.abs(np.diag(triangle)) > 1e-8
         correlations, variance = [], []
-        for table in tables.values:
-            along, squares = basis.T @ table, np.einsum("ij,ij->j", table, table)
-            correlations.append((triangle.T @ along / np.sqrt(np.maximum(squares, 1e-300))).T)
-            variance.append(adds * (along**2).sum(axis=1) / squares.sum())
+        for table, lengths in zip(tables.values, tables.lengths, strict=True):
+            along = basis.T @ table
+            correlations.append((triangle.T @ along / lengths).T)
+            variance.append(adds * (along**2).sum(axis=1) / (lengths @ lengths))
         if self.links_tables and list(found.by_table) == tables.names:
-            pairs = zip(tables.values, found.by_table.values(), strict=True)
-            own = np.vstack([correlations_with(table, own) for table, own in pairs])
+            own = correlations_with(tables, found.by_table.values())
             found = replace(found, by_feature={**found.by_feature, "own_correlations": own})
         return FactorEstimate(found, scaling, np.vstack(correlations), np.array(variance))
 

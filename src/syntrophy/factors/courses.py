@@ -107,7 +107,7 @@ class Tucker(TimeCourses):
         ]
         weights = np.repeat(each, [table.shape[1] for table in tables.values])
         values = side_by_side(tables.values) * weights
-        supported, right = supported_axes(values, tables, self.most)
+        supported, (_, _, right) = supported_axes(values, tables, self.most)
         count = self.count(supported)
         held = grid.tensor(values @ right[:, :count])
         ranks = [self.subject_patterns or _enough(held, 0), self.time_patterns or _enough(held, 1)]

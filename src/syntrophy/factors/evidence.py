@@ -145,9 +145,10 @@ class Judge:
             if self._tables.strata is not None:
                 given = np.hstack([given, _indicators(self._tables.strata[held])])
             # Ranks, since one outlying sample can make a Pearson correlation on its own.
-            ranks = held_out[held].argsort(axis=0).argsort(axis=0).astype(np.float64)
+            scores = held_out[held]
+            ranks = scores.argsort(axis=0).argsort(axis=0).astype(np.float64)
             dof = held.sum() - 2 - centred_basis(given).shape[1]
-            if dof < 3 or any(len(np.unique(column)) < held.sum() for column in held_out[held].T):
+            if dof < 3 or not np.diff(np.sort(scores, axis=0), axis=0).all():
                 return 1.0
             r = np.clip(agreement(adjusted(ranks, given)).sum(), -0.999, 0.999)
             logs.append(np.log(max(special.stdtr(dof, -r * np.sqrt(dof / (1 - r * r))), 1e-300)))

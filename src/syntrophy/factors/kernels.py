@@ -56,7 +56,8 @@ class Kernel(Settings):
         products = samples @ training.T * (2 / width)
         if self.shape != "gaussian":
             return products if self.shape == "linear" else (1 + products) ** 2
-        products -= (np.einsum("ij,ij->i", samples, samples)[:, None] + squares) / width
+        own = squares if samples is training else np.einsum("ij,ij->i", samples, samples)
+        products -= (own / width)[:, None] + squares / width
         return np.exp(products, out=products)
 
     def among_noise(self, table: Matrix) -> tuple[float, float]:
@@ -101,7 +102,7 @@ class KernelMethod(Validated):
 
     def with_duals(self, found: Found, duals: Matrix, kernels: Kernels, tables: Tables) -> Found:
         """Add what places new samples: for each table, a weight for each training sample."""
-        loadings = np.vstack([correlations_with(t, found.scores) for t in tables.values])
+        loadings = correlations_with(tables, [found.scores] * len(tables.values))
         turned = replace(found, loadings=loadings, projection=None).oriented()
         duals = duals * np.sign((turned.scores * found.scores).sum(axis=0))
         duals = duals * kernels.scales[:, None, None]

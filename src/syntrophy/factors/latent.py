@@ -19,7 +19,7 @@ from syntrophy.core.notes import note
 from syntrophy.factors.base import FactorMethod, Found
 from syntrophy.factors.noise import supported_axes
 from syntrophy.factors.preparation import Tables
-from syntrophy.prepare.adjust import Subjects, unit_columns
+from syntrophy.prepare.adjust import Subjects
 
 _LEAST_IN_A_STUDY = 5
 
@@ -40,11 +40,14 @@ class FactorAnalysis(FactorMethod):
         values = side_by_side(tables.values)
         if values.shape[1] < 3:
             raise InputError("Factor analysis needs at least 3 features. Use 'pca'.")
-        unit = unit_columns(values)
-        supported, start = supported_axes(unit, tables, self.most)
+        spread = np.ones(values.shape[1])
+        if not self.scale:
+            spread = np.maximum(lengths(values) / np.sqrt(len(values) - 1), 1e-100)
+            values = values / spread
+        supported, axes = supported_axes(values, tables, self.most)
         # A factor that only fits noise would be mixed into the others by the rotation.
         count = min(self.components or max(supported, 1), values.shape[1] - 2)
-        loadings, unique, converged = factor_model(unit, start[:, :count])
+        loadings, unique, converged = factor_model(values, axes, count)
         if not converged:
             note("The factor analysis did not converge. Try fewer components.")
         if self.rotation == "varimax":
@@ -52,12 +55,11 @@ class FactorAnalysis(FactorMethod):
             loadings = loadings[:, np.argsort(-(loadings**2).sum(axis=0), kind="stable")]
         count, weighted = loadings.shape[1], loadings / unique[:, None]
         projection = weighted @ np.linalg.inv(np.eye(count) + loadings.T @ weighted)
-        projection /= np.maximum(lengths(values) / np.sqrt(len(values) - 1), 1e-100)[:, None]
         labels = {name: data.features[name].array for name in ("feature", "table")}
         return Found(
             values @ projection,
             loadings,
-            projection,
+            projection / spread[:, None],
             {"supported": np.arange(count) < supported},
             details={"uniqueness": labels | {"uniqueness": unique}},
         )

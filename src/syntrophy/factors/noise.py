@@ -3,7 +3,7 @@
 import numpy as np
 
 from syntrophy._arrays import Mask, Matrix
-from syntrophy._solvers.low_rank.axes import leading_axes
+from syntrophy._solvers.low_rank.axes import Axes, leading_axes
 from syntrophy.factors.preparation import Tables, adjusted
 
 # The 95% point of the Tracy-Widom law.
@@ -26,10 +26,10 @@ def reach(supported: Mask) -> int:
     return int(np.flatnonzero(supported).max(initial=-1)) + 1
 
 
-def supported_axes(values: Matrix, tables: Tables, most: int) -> tuple[int, Matrix]:
+def supported_axes(values: Matrix, tables: Tables, most: int) -> tuple[int, Axes]:
     """Return how many principal components stand out from noise, and the first ``most`` axes."""
-    left, sizes, right = leading_axes(values, most)
-    return reach(beyond_noise(left * sizes, noise_edge(values, tables), tables)), right
+    axes = leading_axes(values, most)
+    return reach(beyond_noise(axes.left * axes.sizes, noise_edge(values, tables), tables)), axes
 
 
 def noise_edge(values: Matrix, tables: Tables) -> float:
@@ -47,6 +47,8 @@ def noise_edge(values: Matrix, tables: Tables) -> float:
 
 def _unevenness(values: Matrix, tables: Tables) -> float:
     """Return the variance of the samples that depth or covariates make noisiest, over the mean."""
+    if not tables.regressors.size:
+        return 1.0
     squares = np.einsum("ij,ij->i", values, values)[:, None]
     expected = squares - adjusted(squares, tables.regressors)
     return max(float(np.quantile(expected, 0.95) / squares.mean()), 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
+from syntrophy._solvers.low_rank.axes import lengths
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.method import Context
@@ -118,6 +119,11 @@ class Tables:
         return self.n_samples - 1 - centred_basis(self.regressors).shape[1]
 
     @cached_property
+    def lengths(self) -> list[Vector]:
+        """The length of each table's columns, never quite zero."""
+        return [np.maximum(lengths(table), 1e-100) for table in self.values]
+
+    @cached_property
     def repeats(self) -> Subjects | None:
         """The subjects, if there are several and any was sampled twice."""
         return None if self.subjects is None else Subjects.of(self.subjects)
@@ -142,10 +148,11 @@ def standardised(
                 floor[block.columns] = _floors(data.values[:, block.columns], block, log)
     values = _logged(data.values, floor)
     regressors = np.hstack([data.size_factors, data.covariates])
-    missing = np.isnan(values) if data.may_have_gaps else np.zeros((1, 1), dtype=bool)
+    centre = values.mean(axis=0)
+    missing = np.isnan(values) if np.isnan(centre).any() else np.zeros((1, 1), dtype=bool)
     if n_missing := int(missing.sum()):
         note(f"Replaced {counted(n_missing, 'missing value')} by the feature's expected value.")
-    centre = np.nanmean(values, axis=0) if n_missing else values.mean(axis=0)
+        centre = np.nanmean(values, axis=0)
     left = values - centre
     if n_missing:
         left[missing] = 0
@@ -159,10 +166,10 @@ def standardised(
             left[missing] = 0
     if n_missing:
         centre += _recentred(left, missing)
-    squares = np.einsum("ij,ij->j", left, left)
+    squares = np.einsum("ij,ij->j", left, left) if regressors.size or n_missing else before
     spread = np.sqrt(squares / (data.n_samples - 1)) if scale else np.ones(len(squares))
     spread[squares <= 1e-16 * before] = np.inf  # only rounding error is left
-    left /= spread
+    left *= 1 / spread
     for block in data.blocks:
         if np.isinf(spread[block.columns]).all():
             raise InputError(
@@ -229,8 +236,10 @@ def _recentred(left: Matrix, missing: np.ndarray) -> Vector:
 
 def _floors(values: Matrix, block: PreparedBlock, log: bool | None) -> Vector | float:
     """Return half of each feature's smallest positive value, or NaN if logs are not to be taken."""
-    if log is False or block.scale == "binary" or np.nanmin(values) < 0:
-        if log and block.scale != "binary":
+    if log is False or block.scale == "binary":
+        return np.nan
+    if any((row < 0).any() for row in values):
+        if log:
             note("The table has negative values, so its logs were not taken.")
         return np.nan
     if log is None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import in_parallel
@@ -70,8 +71,8 @@ class Remainder:
                 loading = along[b] / max(float(along[b] @ own), 1e-30)
             else:
                 loading = fitted @ self.train[b] / max(float(fitted @ fitted), 1e-30)
-            self.train[b] -= np.outer(fitted, loading)
-            self.test[b] -= np.outer(held_out, loading)
+            self.train[b] = _less_outer(self.train[b], fitted, loading)
+            self.test[b] = _less_outer(self.test[b], held_out, loading)
             self.weights[b].append(own)
             self.loadings[b].append(loading)
 
@@ -79,6 +80,13 @@ class Remainder:
         """Return what turns a table, as it was before any deflation, into its scores."""
         weights, loadings = np.array(self.weights[b]).T, np.array(self.loadings[b])
         return weights @ np.linalg.inv(np.triu(loadings @ weights, 1) + np.eye(len(loadings)))
+
+
+def _less_outer(table: Matrix, scores: Vector, loading: Vector) -> Matrix:
+    """Overwrite the table with what one factor leaves of it, in a single pass."""
+    if not table.size:
+        return table
+    return get_blas_funcs("ger", [table])(-1, loading, scores, a=table.T, overwrite_a=True).T
 
 
 def _themselves(remainder: Remainder, weights: list[Vector], level: Vector) -> list[Vector]:
@@ -266,6 +274,8 @@ class Stepper:
 
 def simplest(merit: Matrix) -> int:
     """Return the first level within half a standard error of the best, sample against sample."""
+    if len(merit) == 1:
+        return 0
     gaps = merit[merit.sum(axis=1).argmax()] - merit
     return int(np.argmax(gaps.sum(axis=1) <= gaps.std(axis=1) * np.sqrt(merit.shape[1]) / 2))
 

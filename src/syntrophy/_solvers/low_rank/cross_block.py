@@ -80,12 +80,9 @@ def cross_weights(
     first, rest = leading_pair(
         tables[0], side_by_side(tables[1:]), tolerance * 1e-2 if levels is None else 1e-3
     )
-    start = [
-        first,
-        *np.split(rest, np.cumsum([table.shape[1] for table in tables[1:-1]], dtype=int)),
-    ]
     if levels is None and len(tables) == 2:
-        return Weights([own[None] for own in start])
+        return Weights([first[None], rest[None]])
+    start = [first, *np.split(rest, np.cumsum([t.shape[1] for t in tables[1:-1]], dtype=int))]
     levels = np.full((1, len(tables)), np.nan) if levels is None else levels
     links = 1 - np.eye(len(tables)) if links is None else links
     rows = [np.tile(unit_rows(own[None]), (len(levels), 1)) for own in start]
