@@ -83,7 +83,7 @@ def _same_slopes(result: sy.Effects, answer: Any) -> tuple[bool, str]:
 _KIM = partial(_load, "kim_adenomas", ["Study.Group"])
 _KOSTIC = partial(_load, "kostic_infants", ["Study.Group", "Age"])
 _PSCL = {"zinb": "zeroinfl", "hurdle-nb": "hurdle"}
-_TMB = {"zinb": "nbinom2, ziformula = ~X", "hurdle-nb": "truncated_nbinom2, ziformula = ~X + (1|s)"}
+_TMB = {"zinb": "nbinom2", "hurdle-nb": "truncated_nbinom2"}
 _ALL_LOGS = "transform(d, y = log(pmax(y / exp(o), min((y / exp(o))[y > 0]) / 2)))"
 
 CASES = [
@@ -114,7 +114,7 @@ CASES = [
             partial(
                 _peer,
                 package="glmmTMB",
-                call=f"glmmTMB(y ~ X + offset(o) + (1|s), d, family = {family})",
+                call=f"glmmTMB(y ~ X + offset(o) + (1|s), d, {family}, ~X + (1|s))",
                 answer="-f$fit$objective, fixef(f)$cond[2], !f$fit$convergence && f$sdr$pdHess",
             ),
             _as_likely,

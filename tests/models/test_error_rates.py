@@ -47,6 +47,24 @@ def test_terms_between_and_within_subjects(name):
     assert_null(sy.fit(study, name, formula="x + time"))
 
 
+def test_subjects_that_differ_in_their_structural_zeros():
+    rng, subjects = np.random.default_rng(7), np.arange(180) // 6
+    means, logits = 30 * rng.lognormal(0, 0.7, (30, 100)), rng.normal(-0.5, 2.5, (30, 100))
+    counts = rng.negative_binomial(2, 2 / (2 + means[subjects]))
+    counts *= rng.logistic(size=counts.shape) > logits[subjects]
+    study = study_of(counts, metadata={"s": subjects, "x": subjects % 2}, subject="s")
+    usual, wald, fixed = (
+        sy.fit(study, "zinb", formula="x", settings=settings)
+        for settings in ({}, {"test": "wald"}, {"test": "wald", "random_zeros": False})
+    )
+    assert_null(usual)
+    assert usual.features["zero_subject_sd"].median() == pytest.approx(2.5, rel=0.15)
+    zeros = usual.features[["observed_zeros", "expected_zeros"]].dropna().sum()
+    assert zeros["expected_zeros"] == pytest.approx(zeros["observed_zeros"], rel=0.03)
+    rates = [(r.effects.query("part == 'zero'")["p_value"] <= 0.05).mean() for r in (wald, fixed)]
+    assert rates[0] <= 0.1 < 0.2 < rates[1]
+
+
 def test_a_trait_that_runs_in_families():
     rng, families = np.random.default_rng(3), np.arange(90) // 3
     metadata = {"family": families, "trait": rng.normal(size=30)[families] + rng.normal(size=90)}

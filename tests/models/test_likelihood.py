@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from syntrophy._solvers.regression.likelihood import Likelihood
+from syntrophy._solvers.regression import likelihood_kernels as kernels
+from syntrophy._solvers.regression.likelihood import Likelihood, _Problem
 
 N = 120
 RNG = np.random.default_rng(1)
@@ -37,16 +38,16 @@ def distribution(family, eta, size):
     }[family]()
 
 
-def simulated(family, zeros, sd=0.0):
+def simulated(family, zeros, sd=0.0, structural=0.3):
     rng = np.random.default_rng(2)
     eta = X @ [-2.5 if "binomial" in family else 1, 0.6, 0.02] + OFFSET
     y = distribution(family, eta + rng.normal(0, sd, 20)[GROUPS], 6).rvs(random_state=rng)
-    y = y * (rng.uniform(size=N) > 0.3 * (zeros != "plain"))
+    y = y * (rng.uniform(size=N) > structural * (zeros != "plain"))
     model = Likelihood(family, X, zeros, X[:, :2], offset=OFFSET, trials=TRIALS, weights=WEIGHTS)
     return model, y.astype(float)
 
 
-def log_densities(model, y, at, shift=0.0):
+def log_densities(model, y, at, shift=0.0, lift=0.0):
     size = np.exp(at[model.parts == 2].sum())
     law = distribution(model.family, X @ at[:3] + OFFSET + shift, size)
     if model.family == "gaussian":
@@ -55,7 +56,7 @@ def log_densities(model, y, at, shift=0.0):
     if model.zeros == "truncated":
         return WEIGHTS * (y > 0) * (logs - np.log(-np.expm1(law.logpmf(0))))
     if model.zeros == "inflated":
-        zeta = X[:, :2] @ at[3:5]
+        zeta = X[:, :2] @ at[3:5] + lift
         logs = np.where(y == 0, np.logaddexp(zeta, logs), logs) - np.logaddexp(0, zeta)
     return WEIGHTS * logs
 
@@ -90,6 +91,37 @@ def test_a_random_intercept_is_integrated_out(family, zeros):
         return special.logsumexp(joint + stats.norm.logpdf(grid), axis=0, b=12 / 160).sum()
 
     assert_at_the_maximum(model.fit(y[:, None]), integral, 1e-3)
+
+
+def test_an_intercept_in_each_part_is_integrated_out():
+    model, y = simulated("nb", "inflated", sd=0.6, structural=np.linspace(0, 0.9, 20)[GROUPS])
+    model = replace(model, groups=GROUPS, nodes=21, random_zeros=True)
+    u, v = np.linspace(-6, 6, 161)[:, None], np.linspace(-6, 6, 41)[:, None, None]
+    prior = stats.norm.logpdf(u) + stats.norm.logpdf(v) + np.log(12 / 160 * 12 / 40)
+
+    def integral(at):
+        joint = log_densities(model, y, at, at[-2] * u, at[-1] * v) @ np.eye(20)[GROUPS]
+        return special.logsumexp(joint + prior, axis=(0, 1)).sum()
+
+    fit = model.fit(y[:, None])
+    assert abs(fit.estimates[0, -1]) > 1
+    assert_at_the_maximum(fit, integral, 1e-3)
+
+
+@pytest.mark.parametrize("nodes", [1, 3])
+def test_the_gradient_with_two_intercepts_is_the_slope_of_the_likelihood(nodes):
+    model, y = simulated("nb", "inflated", sd=0.6, structural=np.linspace(0, 0.9, 20)[GROUPS])
+    model = replace(model, groups=GROUPS, nodes=nodes, random_zeros=True)
+    problem = _Problem(model, y[:, None] // 4)  # small counts, so that zeros are in doubt
+
+    def evaluated(at):
+        room, gradient = (np.zeros((k, N)) for k in (kernels.VALUE, 2, kernels.ROWS)), np.zeros(8)
+        feature = (*(own[0] for own in problem.given), *room)
+        return kernels._evaluate(problem.compiled, feature, at, gradient), gradient
+
+    at = np.array([0.3, 0.2, 0.1, -0.3, 0.2, 1, 0.7, 1.2])
+    slopes = [(evaluated(at + h)[0] - evaluated(at - h)[0]) / 2e-4 for h in 1e-4 * np.eye(8)]
+    np.testing.assert_allclose(evaluated(at)[1], slopes, atol=1e-4)
 
 
 @pytest.mark.parametrize(("family", "zeros"), CASES[1:])

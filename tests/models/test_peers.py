@@ -34,9 +34,13 @@ def assert_agrees(result, peer, rows=slice(None)):
         )
 
 
-@pytest.mark.parametrize("case", [name for name in PEERS if name not in ("trait", "poisson gee")])
+@pytest.mark.parametrize("case", sorted(PEERS.keys() - {"trait", "poisson gee", "fixed zeros"}))
 def test_estimates_errors_and_likelihoods(case):
     assert_agrees(fit(case.split()[-1], "mixed" in case), PEERS[case])
+
+
+def test_a_random_intercept_in_the_counts_alone():
+    assert_agrees(fit("zinb", True, random_zeros=False), PEERS["fixed zeros"])
 
 
 def test_estimating_equations_of_counts():

@@ -16,7 +16,7 @@ from syntrophy._solvers.regression import likelihood_kernels as kernels
 
 Family = Literal["gaussian", "binomial", "poisson", "nb", "beta-binomial"]
 ZeroHandling = Literal["plain", "inflated", "truncated"]
-MEAN, ZERO, DISPERSION, SUBJECT = range(4)
+MEAN, ZERO, DISPERSION, SUBJECT, ZERO_SUBJECT = range(5)
 
 # A predictor that is uncertain by this much runs off to infinity, or is not determined at all.
 _WIDEST_ERROR = 50.0
@@ -42,6 +42,8 @@ class Likelihood:
     groups, nodes
         Codes of the samples that share a normal intercept in the mean, and the odd number of
         adaptive Gauss-Hermite nodes that integrate it out. One node is Laplace's approximation.
+    random_zeros
+        Whether the groups have a second, independent intercept, in the structural zeros.
     """
 
     family: Family
@@ -54,14 +56,16 @@ class Likelihood:
     trials: Matrix | float = 1.0
     groups: Indices | None = None
     nodes: int = 1
+    random_zeros: bool = False
 
     @cached_property
     def designs(self) -> list[Matrix]:
-        """The columns of the mean, the zeros, the dispersion and the subjects' deviation."""
+        """The columns of the mean, the zeros, the dispersion and the subjects' two deviations."""
         ones = np.ones((len(self.design), 1))
-        given = self.design, self.zero_design, self.dispersion_design, None
+        given = self.design, self.zero_design, self.dispersion_design, None, None
         dispersed = self.family not in ("binomial", "poisson")
-        used = True, self.zeros == "inflated", dispersed, self.groups is not None
+        inflated, grouped = self.zeros == "inflated", self.groups is not None
+        used = True, inflated, dispersed, grouped, inflated and grouped and self.random_zeros
         return [
             (ones if design is None else design) if use else ones[:, :0]
             for design, use in zip(given, used, strict=True)
@@ -69,8 +73,8 @@ class Likelihood:
 
     @cached_property
     def parts(self) -> Indices:
-        """For each parameter: MEAN, ZERO, DISPERSION or SUBJECT."""
-        return np.repeat(np.arange(4), [design.shape[1] for design in self.designs])
+        """For each parameter: MEAN, ZERO, DISPERSION, SUBJECT or ZERO_SUBJECT."""
+        return np.repeat(np.arange(5), [design.shape[1] for design in self.designs])
 
     def fit(
         self,
@@ -141,6 +145,15 @@ class Fit:
     pointwise: Matrix
 
 
+def _product_rule(along_u: int, along_v: int) -> Matrix:
+    """Return the Gauss-Hermite nodes of both intercepts and their log weights, the middle last."""
+    (u, of_u), (v, of_v) = map(np.polynomial.hermite_e.hermegauss, (along_u, along_v))
+    nodes, masses = np.array([u.repeat(len(v)), np.tile(v, len(u))]), np.outer(of_u, of_v).ravel()
+    squares = (nodes**2).sum(axis=0)
+    rule = np.vstack([nodes, np.log(masses / masses.sum()) + squares / 2])
+    return np.ascontiguousarray(rule[:, np.argsort(-squares)])
+
+
 class _Problem:
     """A model and its values as the kernel wants them: standardised, and sorted by group."""
 
@@ -176,15 +189,13 @@ class _Problem:
         bounds = np.empty(0, np.int64)
         if groups is not None:
             bounds = np.append(0, np.unique(groups, return_counts=True)[1].cumsum())
-        nodes, masses = np.polynomial.hermite_e.hermegauss(model.nodes)
-        rule = np.array([nodes, np.log(masses / masses.sum()) + nodes**2 / 2])
         self.compiled = (
             get_args(Family).index(model.family),
             get_args(ZeroHandling).index(model.zeros),
             np.ascontiguousarray((design @ self.back).T),
             model.parts,
             bounds,
-            np.ascontiguousarray(rule[:, np.argsort(-np.abs(nodes))]),
+            _product_rule(model.nodes, model.nodes if ZERO_SUBJECT in model.parts else 1),
         )
 
     def _standardised(self, y: Matrix, weights: Matrix) -> Matrix:
@@ -218,7 +229,8 @@ class _Problem:
             fixed = _Problem(replace(model, groups=None), self.values)
             fit = fixed.solve(flat := fixed.start(), exact=True)
             sound = fit.finite.all(axis=1, keepdims=True)
-            return np.hstack([np.where(sound, fit.estimates, flat), 0.7 * self.unit])
+            deviations = 0.7 * self.units[:, model.parts >= SUBJECT]
+            return np.hstack([np.where(sound, fit.estimates, flat), deviations])
         start = self.shifts.copy()
         if model.family == "gaussian":
             return start
@@ -239,14 +251,15 @@ class _Problem:
     def search(self, usual: Matrix) -> _Peaks:
         """Climb from starts that share the zeros, or the spread, differently between sources."""
         model, best = self.model, self.climb(usual)
-        zero, subject = model.parts == ZERO, model.parts == SUBJECT
+        zero, subject = model.parts == ZERO, model.parts >= SUBJECT
         if model.zeros == "inflated":
             simpler = _Problem(replace(model, zeros="plain"), self.values)
             plain = simpler.climb(simpler.start())
             doubtful = ~best.converged | (best.heights < plain.heights + _CLEAR_GAIN)
             for logit in (-1.5, -3, 0)[: 2 + subject.any()]:
                 start = np.zeros_like(usual)
-                start[:, ~zero], start[:, zero.argmax()] = plain.estimates, logit
+                start[:, ~zero & (model.parts != ZERO_SUBJECT)] = plain.estimates
+                start[:, zero.argmax()] = logit
                 start[:, subject] = np.abs(start[:, subject]).clip(0.3)
                 best = best.or_better(self.climb(np.where(doubtful[:, None], start, np.nan)))
         if subject.any():

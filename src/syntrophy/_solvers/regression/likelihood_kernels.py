@@ -2,7 +2,8 @@
 
 A density has three predictors: e for the mean, z for the logit of a structural zero, and s for
 the log of its dispersion parameter. Derivatives are named by them: ``ees`` is twice by e and once
-by s. The third derivatives serve the exact gradient of the integral over a random intercept.
+by s. The third derivatives serve the exact gradient of the integral over random intercepts: u in
+the mean, with deviation ``sd``, and v in the zeros, with ``zd``. Both are standard normal.
 """
 
 import math
@@ -15,21 +16,22 @@ from syntrophy._solvers.kernel import kernel
 
 GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, BETA_BINOMIAL = range(5)
 PLAIN, INFLATED, TRUNCATED = range(3)
-# Rows of the table of derivatives. SD holds the score of the random intercept's deviation.
-E, Z, S, SD, VALUE, EE, EZ, ES, ZZ, ZS, SS, EEE, EEZ, EES, ROWS = range(15)
+# Rows of the table of derivatives. SD and ZD hold the scores of the two deviations.
+E, Z, S, SD, ZD, VALUE, EE, EZ, ES, ZZ, ZS, SS, EEE, EEZ, EES, EZZ, EZS, ZZZ, ZZS, ROWS = range(20)
 
 _TOLERANCE = 1e-8  # on twice the gain that Newton's step promises
 _ROUNDING = 1e-4  # a gain that may be lost in the rounding of a sum over large counts
+_SETTLED = 1e-7  # a step of a group's mode that is not worth taking
 _LONGEST_STEP = 5.0
 _MOST_STEPS = 200
 _FLATTEST = 0.05  # where an inflated model's mode flattens, Laplace's value soars without meaning
 
 Eight = tuple[float, float, float, float, float, float, float, float]
 # Family, zero handling, design (parameters by samples), each parameter's predictor, the bounds
-# of the groups, and the quadrature's nodes and log weights.
+# of the groups, and the quadrature's nodes in u and v and its log weights.
 Model = tuple[int, int, Matrix, Indices, Indices, Matrix]
 # Values, trials, offsets and weights of one feature, then room for predictors, modes, derivatives.
-Feature = tuple[Vector, Vector, Vector, Vector, Matrix, Vector, Matrix]
+Feature = tuple[Vector, Vector, Vector, Vector, Matrix, Matrix, Matrix]
 
 
 @kernel
@@ -110,8 +112,10 @@ def _density(family: int, y: float, trials: float, eta: float, s: float, size: f
 
 
 @kernel
-def _observe(model: Model, feature: Feature, first: int, last: int, shift: float) -> None:
-    """Fill in the weighted derivatives of these samples, with the mean's predictor shifted."""
+def _observe(
+    model: Model, feature: Feature, first: int, last: int, shift: float, lift: float
+) -> None:
+    """Fill in the weighted derivatives of these samples, with e shifted and z lifted."""
     family, zeros = model[0], model[1]
     values, trials, _, weights, predictors, _, d = feature
     s = zeta = math.nan
@@ -125,12 +129,12 @@ def _observe(model: Model, feature: Feature, first: int, last: int, shift: float
             s = predictors[S, i]
             size = math.exp(s)
         f, e, ds, ee, es, ss, eee, ees = _density(family, y, trials[i], eta, s, size)
-        z = ez = zz = zs = eez = 0.0
+        z = ez = zz = zs = eez = ezz = ezs = zzz = zzs = 0.0
         if zeros == INFLATED:
-            if predictors[Z, i] != zeta:
-                zeta = predictors[Z, i]
+            if predictors[Z, i] + lift != zeta:
+                zeta = predictors[Z, i] + lift
                 log, phi, rest = _logistic(zeta)
-            f, z, zz = f - log, -phi, -phi * rest
+            f, z, zz, zzz = f - log, -phi, -phi * rest, phi * rest * (phi - rest)
         if zeros == TRUNCATED or (zeros == INFLATED and y == 0):
             # Both add a function g of the log density of a zero, whose derivatives chain.
             if zeros == TRUNCATED:
@@ -148,7 +152,8 @@ def _observe(model: Model, feature: Feature, first: int, last: int, shift: float
                 g3 = g2 * (structural - g1)
                 f, e, ds, ee, es, ss, eee, ees = zeta - log, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
                 z, zz, ez, zs = z + structural, zz + g2, -g2 * e0, -g2 * s0
-                eez = -g3 * e0 * e0 - g2 * ee0
+                eez, ezs = -g3 * e0 * e0 - g2 * ee0, -g3 * e0 * s0 - g2 * es0
+                ezz, zzz, zzs = g3 * e0, zzz - g3, g3 * s0
             f, e, ds = f + g0, e + g1 * e0, ds + g1 * s0
             ee, es = ee + g2 * e0 * e0 + g1 * ee0, es + g2 * e0 * s0 + g1 * es0
             ss += g2 * s0 * s0 + g1 * ss0
@@ -158,70 +163,113 @@ def _observe(model: Model, feature: Feature, first: int, last: int, shift: float
         d[EE, i], d[EZ, i], d[ES, i] = w * ee, w * ez, w * es
         d[ZZ, i], d[ZS, i], d[SS, i] = w * zz, w * zs, w * ss
         d[EEE, i], d[EEZ, i], d[EES, i] = w * eee, w * eez, w * ees
+        if zeros == INFLATED:
+            d[EZZ, i], d[EZS, i], d[ZZZ, i], d[ZZS, i] = w * ezz, w * ezs, w * zzz, w * zzs
 
 
 @kernel
-def _at(model: Model, feature: Feature, first: int, last: int, sd: float, u: float) -> Any:
-    """Return a group's joint log density at the standardised intercept u, and its sums by e."""
-    _observe(model, feature, first, last, sd * u)
-    d = feature[6]
-    value, e, ee, eee = -u * u / 2, 0.0, 0.0, 0.0
+def _at(model: Model, feature: Feature, first: int, last: int, u: float, v: float) -> Any:
+    """Return a group's joint log density at these intercepts, and its sums e, z, ee, ez and zz."""
+    predictors, d = feature[4], feature[6]
+    _observe(model, feature, first, last, predictors[SD, 0] * u, predictors[ZD, 0] * v)
+    value, e, z, ee, ez, zz = -(u * u + v * v) / 2, 0.0, 0.0, 0.0, 0.0, 0.0
     for i in range(first, last):
-        value, e, ee, eee = value + d[VALUE, i], e + d[E, i], ee + d[EE, i], eee + d[EEE, i]
-    return value, e, ee, eee
+        value, e, z = value + d[VALUE, i], e + d[E, i], z + d[Z, i]
+        ee, ez, zz = ee + d[EE, i], ez + d[EZ, i], zz + d[ZZ, i]
+    return value, e, z, ee, ez, zz
 
 
 @kernel
-def _integrate(model: Model, feature: Feature, sd: float) -> float:
-    """Integrate each group's intercept out, and leave the marginal scores in the derivatives."""
+def _first_lift(model: Model, feature: Feature, first: int, last: int, u: float) -> float:
+    """Return the v to climb from. One that makes a zero structural can be a mode of its own."""
+    values, predictors = feature[0], feature[4]
+    best, peak = 0.0, _at(model, feature, first, last, u, 0.0)[0]
+    for i in range(first, last):
+        v = -predictors[Z, i] / predictors[ZD, 0]
+        if values[i] == 0 and predictors[Z, i] < 0 and abs(v) < 5:
+            value = _at(model, feature, first, last, u, v)[0]
+            if value > peak:
+                best, peak = v, value
+    return best
+
+
+@kernel
+def _solved(a: float, b: float, c: float, by_u: float, by_v: float) -> tuple[float, float]:
+    """Divide a gradient by the curvature whose Cholesky root is [[a, b], [0, c]]."""
+    v = (by_v - b * by_u / a) / (c * c)
+    return (by_u / a - b * v) / a, v
+
+
+@kernel
+def _integrate(model: Model, feature: Feature) -> float:
+    """Integrate each group's intercepts out, and leave the marginal scores in the derivatives."""
     bounds, rule, modes, d = model[4], model[5], feature[5], feature[6]
-    kept, total = np.zeros((9, d.shape[1])), 0.0
+    sd, zd = feature[4][SD, 0], feature[4][ZD, 0]
+    kept, total = np.zeros((3, d.shape[1])), 0.0
     for group in range(len(bounds) - 1):
-        first, last, u = bounds[group], bounds[group + 1], modes[group]
-        peak, step, e, ee, eee = -math.inf, u, 0.0, 0.0, 0.0
-        for _ in range(25):
-            value, e, ee, eee = _at(model, feature, first, last, sd, u)
+        first, last, u, v = bounds[group], bounds[group + 1], modes[0, group], modes[1, group]
+        if v == 0 and zd != 0:
+            v = _first_lift(model, feature, first, last, u)
+        peak, du, dv = -math.inf, u, v
+        a = b = c = e = z = ee = ez = zz = 0.0
+        for _ in range(60):
+            value, e, z, ee, ez, zz = _at(model, feature, first, last, u, v)
             if not value >= peak - 1e-9 * (1 + abs(peak)):
-                step /= 2
-                u -= step
+                du, dv = du / 2, dv / 2
+                u, v = u - du, v - dv
                 continue
-            peak, step = value, (sd * e - u) / max(1 - sd * sd * ee, _FLATTEST)
-            if abs(step) * (1 + abs(sd)) < 1e-10:
+            peak, a = value, math.sqrt(max(1 - sd * sd * ee, _FLATTEST))
+            b = -sd * zd * ez / a
+            c = math.sqrt(max(1 - zd * zd * zz - b * b, _FLATTEST))
+            du, dv = _solved(a, b, c, sd * e - u, zd * z - v)
+            if abs(du) * (1 + abs(sd)) + abs(dv) * (1 + abs(zd)) < _SETTLED:
                 break
-            step /= max(1.0, abs(step * sd) / 3)
-            u += step
-        curvature = 1 - sd * sd * ee
-        if not (curvature > _FLATTEST and math.isfinite(peak)):
-            modes[group] = 0.0
+            far = max(1.0, abs(du * sd) / 3, abs(dv * zd) / (3 + abs(v * zd)))
+            du, dv = du / far, dv / far
+            u, v = u + du, v + dv
+        if not (min(a, c) > math.sqrt(_FLATTEST) and math.isfinite(peak)):
+            modes[0, group] = modes[1, group] = 0.0
             return -math.inf
-        modes[group], width = u, 1 / math.sqrt(curvature)
-        for k in range(3):
-            for i in range(first, last):
-                kept[k, i], kept[3 + k, i], kept[6 + k, i] = 0.0, d[EE + k, i], d[EEE + k, i]
-        mass = slope = stretch = by_sd = 0.0
-        for node in range(rule.shape[1]):  # the middle one last, to keep its curvatures
-            place, value, here = u + width * rule[0, node], peak, e
+        modes[0, group], modes[1, group] = u, v
+        for i in range(first, last):
+            kept[E, i] = kept[Z, i] = kept[S, i] = 0.0
+        mass = by_u = by_v = by_a = by_b = by_c = by_sd = by_zd = 0.0
+        for node in range(rule.shape[1]):  # the middle one last, to keep its derivatives
+            dv = rule[1, node] / c
+            du, value, e_here, z_here = (rule[0, node] - b * dv) / a, peak, e, z
             if rule.shape[1] > 1:
-                value, here, _, _ = _at(model, feature, first, last, sd, place)
-            share = math.exp(rule[1, node] + value - peak)
+                value, e_here, z_here, _, _, _ = _at(model, feature, first, last, u + du, v + dv)
+            share = math.exp(rule[2, node] + value - peak)
             if share > 0:
-                mass, by_sd = mass + share, by_sd + share * place * here
-                slope += share * (sd * here - place)
-                stretch += share * (sd * here - place) * rule[0, node]
+                up, across = share * (sd * e_here - u - du), share * (zd * z_here - v - dv)
+                mass, by_u, by_v = mass + share, by_u + up, by_v + across
+                by_a, by_b = by_a - up * du / a, by_b - up * dv / a
+                by_c -= (across - b * up / a) * dv / c
+                by_sd, by_zd = by_sd + share * (u + du) * e_here, by_zd + share * (v + dv) * z_here
                 for k in range(3):
                     for i in range(first, last):
                         kept[k, i] += share * d[k, i]
         # The nodes move with the mode and the curvature, which move with every parameter.
-        by_curvature = -(1 + width * stretch / mass) / (2 * curvature)
-        by_mode = (slope / mass - by_curvature * sd**3 * eee) / curvature
-        for k in range(3):
-            for i in range(first, last):
-                moved = by_mode * kept[3 + k, i] - by_curvature * sd * kept[6 + k, i]
-                d[k, i] = kept[k, i] / mass + sd * moved
-        by_sd = by_sd / mass + by_mode * (e + sd * u * ee)
-        d[SD, first] = by_sd - by_curvature * sd * (2 * ee + sd * u * eee)
+        by_vv = (by_c / mass - 1 / c) / (2 * c)
+        by_uv = (by_b / mass - 2 * by_vv * b) / a
+        by_uu = (by_a / mass - 1 / a - by_uv * b) / (2 * a)
+        by_ee, by_ez, by_zz = -sd * sd * by_uu, -sd * zd * by_uv, -zd * zd * by_vv
+        by_e = by_z = 0.0
         for i in range(first, last):
-            d[VALUE, i] = (i == first) * (peak + math.log(mass * width))
+            d[E, i] = by_ee * d[EEE, i] + by_ez * d[EEZ, i] + by_zz * d[EZZ, i]
+            d[Z, i] = by_ee * d[EEZ, i] + by_ez * d[EZZ, i] + by_zz * d[ZZZ, i]
+            d[S, i] = by_ee * d[EES, i] + by_ez * d[EZS, i] + by_zz * d[ZZS, i]
+            by_e, by_z = by_e + d[E, i], by_z + d[Z, i]
+        by_u, by_v = _solved(a, b, c, by_u / mass + sd * by_e, by_v / mass + zd * by_z)
+        for i in range(first, last):
+            d[E, i] += kept[E, i] / mass + sd * by_u * d[EE, i] + zd * by_v * d[EZ, i]
+            d[Z, i] += kept[Z, i] / mass + sd * by_u * d[EZ, i] + zd * by_v * d[ZZ, i]
+            d[S, i] += kept[S, i] / mass + sd * by_u * d[ES, i] + zd * by_v * d[ZS, i]
+            d[VALUE, i] = 0.0
+        by_e, by_z = by_e + sd * by_u * ee + zd * by_v * ez, by_z + sd * by_u * ez + zd * by_v * zz
+        d[SD, first] = by_sd / mass + u * by_e + by_u * e - 2 * sd * by_uu * ee - zd * by_uv * ez
+        d[ZD, first] = by_zd / mass + v * by_z + by_v * z - 2 * zd * by_vv * zz - sd * by_uv * ez
+        d[VALUE, first] = peak + math.log(mass / (a * c))
         total += d[VALUE, first]
     return total
 
@@ -233,12 +281,13 @@ def _evaluate(model: Model, feature: Feature, at: Vector, gradient: Vector) -> f
     n = design.shape[1]
     for i in range(n):
         predictors[E, i], predictors[Z, i], predictors[S, i] = offsets[i], 0.0, 0.0
+    predictors[SD, 0] = predictors[ZD, 0] = 0.0
     for a in range(len(at)):
         row, value = predictors[part[a]], at[a]
         for i in range(n):
             row[i] += value * design[a, i]
     if len(model[4]):
-        total = _integrate(model, feature, at[-1])
+        total = _integrate(model, feature)
     else:
         total = _at(model, feature, n - n, n, 0.0, 0.0)[0]  # a literal 0 would compile twice
     for a in range(len(at)):
@@ -382,12 +431,12 @@ def maximise(
     values, trials, offsets, weights = given
     count, n = values.shape
     reached, converged = np.full(count, -math.inf), np.zeros(count, np.bool_)
-    predictors = np.zeros((4, n))
+    predictors = np.zeros((VALUE, n))
     for j in range(count):
         if math.isnan(estimates[j, 0]):
             continue
         d = np.zeros((ROWS, n))
-        feature = (values[j], trials[j], offsets[j], weights[j], predictors, np.zeros(n), d)
+        feature = (values[j], trials[j], offsets[j], weights[j], predictors, np.zeros((2, n)), d)
         reached[j], converged[j] = _climb(model, feature, estimates[j], information[j], exact)
         for k in range(derivatives.shape[1]):
             for i in range(n):

@@ -10,10 +10,19 @@ from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._solvers.regression.exchangeable import Marginal, fit_gee, fit_gls, group_sums
-from syntrophy._solvers.regression.likelihood import DISPERSION, SUBJECT, ZERO, Fit, Likelihood
+from syntrophy._solvers.regression.likelihood import (
+    DISPERSION,
+    SUBJECT,
+    ZERO,
+    ZERO_SUBJECT,
+    Fit,
+    Likelihood,
+)
 from syntrophy._solvers.regression.mixed import Grouping, fit_mixed
 from syntrophy.models.design import Design
 from syntrophy.models.features.randomisation import Residuals
+
+_DEVIATIONS = {"subject_sd": SUBJECT, "zero_subject_sd": ZERO_SUBJECT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +91,15 @@ class Counts(Component):
     def fit(self, columns: list[Matrix], start: Matrix | None = None, *, thorough: bool) -> Fitted:
         model = replace(self.model, design=columns[0], zero_design=columns[-1])
         fit = model.fit(self.values, start, thorough=thorough, rough=not thorough)
-        facts, shared = {}, np.zeros(len(fit.estimates))
+        facts, deviations = {}, _deviations(model, fit.estimates)
         boundary = (~fit.finite & np.isin(model.parts, [ZERO, DISPERSION])).sum(axis=1) > 0
         if model.family == "nb":
             facts["theta"] = np.exp(fit.estimates[:, model.parts == DISPERSION][:, 0].clip(-99, 99))
-        if model.groups is not None:
-            facts["subject_sd"] = np.abs(fit.estimates[:, -1])
-            shared, boundary = facts["subject_sd"] ** 2, boundary | (facts["subject_sd"] < 1e-3)
+        for name, part, deviation in zip(
+            _DEVIATIONS, _DEVIATIONS.values(), deviations, strict=True
+        ):
+            if part in model.parts:
+                facts[name], boundary = deviation[:, 0], boundary | (deviation[:, 0] < 1e-3)
         used = ~np.isnan(self.values.T) & ((self.values.T > 0) | (model.zeros != "truncated"))
         residuals = []
         for k, weights in enumerate(_score_variances(model, fit)):
@@ -98,7 +109,7 @@ class Counts(Component):
             scores = fit.scores[:, k]
             if k == ZERO:  # less than one structural zero's worth of information is a boundary
                 scores = scores * (weights.sum(axis=1, keepdims=True) > 1)
-            residuals.append(Residuals(scores, weights, spreads, used, shared * (k != ZERO)))
+            residuals.append(Residuals(scores, weights, spreads, used, deviations[k][:, 0] ** 2))
         return Fitted(
             fit.estimates,
             fit.covariance,
@@ -122,13 +133,14 @@ class Counts(Component):
         if model.groups is not None:
             shifts, masses = np.polynomial.hermite_e.hermegauss(31)
         eta, zeta, s = _predictors(model, fitted.estimates)
-        sd = fitted.estimates[:, model.parts == SUBJECT].sum(axis=1, keepdims=True)
+        sd, zero_sd = _deviations(model, fitted.estimates)
         chance = sum(
             mass / masses.sum() * np.exp(_moments(model, eta + sd * shift, s)[0])
             for shift, mass in zip(shifts, masses, strict=True)
         )
         if model.zeros == "inflated":
-            chance = chance + special.expit(zeta) * (1 - chance)
+            lifted = zeta[..., None] + zero_sd[..., None] * shifts
+            chance = chance + special.expit(lifted) @ masses / masses.sum() * (1 - chance)
         if "zero" in self.designs and model.family == "binomial":  # the response is absence
             chance = 1 - chance
         return (chance * ~np.isnan(self.values.T)).sum(axis=1)
@@ -137,6 +149,12 @@ class Counts(Component):
 def _predictors(model: Likelihood, estimates: Matrix) -> list[Matrix]:
     eta, zeta, s = (estimates[:, model.parts == k] @ model.designs[k].T for k in range(3))
     return [(eta + model.offset).clip(-60, 60), zeta, s.clip(-60, 60)]
+
+
+def _deviations(model: Likelihood, estimates: Matrix) -> list[Matrix]:
+    """Return a column of the subjects' deviations for each part: 0 without a random intercept."""
+    own = (estimates[:, model.parts == part] for part in _DEVIATIONS.values())
+    return [np.abs(one).sum(axis=1, keepdims=True) for one in own]
 
 
 def _moments(model: Likelihood, eta: Matrix, s: Matrix) -> tuple[Matrix, Matrix, Matrix]:
@@ -160,7 +178,9 @@ def _score_variances(model: Likelihood, fit: Fit) -> list[Matrix]:
     zero, positive = np.exp(log_zero), -np.expm1(log_zero)
     if model.zeros == "truncated":
         return [((information - zero * score**2 / positive) / positive).clip(1e-12)]
-    structural = special.expit(zeta)
+    # The chance averaged over subjects (Zeger, Liang and Albert 1988).
+    zero_sd = _deviations(model, np.nan_to_num(fit.estimates))[ZERO]
+    structural = special.expit(zeta / np.sqrt(1 + 0.346 * zero_sd**2))
     doubt = structural / (structural + (1 - structural) * zero + 1e-300)
     return [
         ((1 - structural) * (information - doubt * zero * score**2)).clip(1e-12),

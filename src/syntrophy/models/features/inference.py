@@ -9,6 +9,7 @@ from scipy import special
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.regression.exchangeable import group_sums, inverse
+from syntrophy._solvers.regression.likelihood import SUBJECT
 from syntrophy.models.features.components import Component, Counts, Fitted, Linear
 from syntrophy.models.features.randomisation import score_test, varies_within
 
@@ -144,8 +145,8 @@ class Inference:
         distance = (pull[..., 0] * full.estimates[:, places]).sum(axis=1)
         sound = full.finite.all(axis=1) & (distance < _NEAR)
         start = np.where(sound[:, None], np.delete(start, places, axis=1), np.nan)
-        if self.component.groups is not None:  # a deviation of zero is always stationary
-            start[:, -1] = np.abs(start[:, -1]).clip(0.2)
+        deviations = np.delete(self.component.model.parts, places) >= SUBJECT
+        start[:, deviations] = np.abs(start[:, deviations]).clip(0.2)  # zero is always stationary
         return self.component.fit(columns, start, thorough=False)
 
     def _score(self, null: Fitted, dropped: Dropped) -> Vector:

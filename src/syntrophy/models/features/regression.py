@@ -1,9 +1,11 @@
 """Regressions of each feature on the metadata: family x zero handling x dependence."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, model_validator
 from typing_extensions import override
 
@@ -44,6 +46,8 @@ class Regression(FeatureModel):
     dependence
         For samples of one subject: a "random-intercept", or a common correlation by "gee" or by
         "gls". "none" treats them as independent.
+    random_zeros
+        Whether an inflated model's subjects have an intercept in the zero part too.
     nodes
         Of the adaptive quadrature over a random intercept, an odd number; 1 is Laplace's method.
     test
@@ -56,6 +60,7 @@ class Regression(FeatureModel):
     zero_formula: str | None = None
     depth_term: bool = True
     dependence: Literal["random-intercept", "gee", "gls", "none"] = "random-intercept"
+    random_zeros: bool = True
     nodes: int = Field(default=1, ge=1, le=51)
     test: Test = "score"
 
@@ -162,13 +167,33 @@ class Regression(FeatureModel):
         first, *_, last = [design.values for design in designs.values()] * 2
         codes = None if groups is None else groups.codes
         model = Likelihood(
-            family, first, zeros, last, offset=offset, groups=codes, nodes=self.nodes
+            family,
+            first,
+            zeros,
+            last,
+            offset=offset,
+            groups=codes,
+            nodes=self.nodes,
+            random_zeros=self.random_zeros,
         )
         return Counts(values, designs, groups, model)
 
     @override
     def fit_some(self, some: Abundances, data: Data) -> EffectsEstimate:
-        return self.tables(some, [Inference(one, self.test) for one in self.components(some, data)])
+        fits = [Inference(one, self.test) for one in self.components(some, data)]
+        found, failed = self.tables(some, fits), np.flatnonzero(~fits[0].full.converged)
+        if not (len(failed) and "zero_subject_sd" in fits[0].full.facts and self.test == "score"):
+            return found
+        # Laplace's approximation fails less often with one intercept, and this test needs none.
+        simpler = self.model_copy(update={"random_zeros": False}).fit_some(some.take(failed), data)
+        mended = {
+            name: pd.concat(
+                [own[~own["feature"].isin(some.columns[failed])], getattr(simpler, name)]
+            )
+            for name in ("effects", "tests", "features")
+            if len(own := getattr(found, name))
+        }
+        return replace(found, **mended)
 
     def scales(self, some: Abundances) -> dict[str, str]:
         """Return what an estimate means in each part."""
