@@ -7,7 +7,9 @@ import numpy as np
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._solvers.kernel import kernel
 
-LOSSES = GRAM, GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, TABULATED = range(6)
+# The first two are least squares on groups that are orthonormal under every response's weights:
+# on their Gram matrix, or on rows and residuals that each carry the root of the weights.
+LOSSES = GRAM, ORTHONORMAL, GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL, TABULATED = range(7)
 SHAPES = LASSO, SCAD, MCP, L0, L_HALF = range(5)
 RUNNING, FULL, FAILED = range(3)
 
@@ -53,7 +55,7 @@ def _add(target: Vector, factor: float, source: Vector) -> None:
 @kernel
 def _descend(
     rows: Matrix,
-    on_gram: bool,
+    loss: int,
     working: Mask,
     starts: Indices,
     factor: Vector,
@@ -72,6 +74,7 @@ def _descend(
 
     ``residual`` is weighted, or is the gradient if ``rows`` is a Gram matrix; it is kept current.
     """
+    on_gram, as_given = loss == GRAM, loss == ORTHONORMAL
     n_groups = size = 0
     for g in range(len(working)):
         if working[g]:
@@ -81,7 +84,7 @@ def _descend(
     scale, curvature = np.empty(n_groups), np.empty(n_groups)
     value, target = np.empty(size), np.empty(size)
     width = size if on_gram else len(residual)
-    block = np.empty((size, width))
+    block = rows if as_given else np.empty((size, width))
     n_groups = size = 0
     for g in range(len(working)):
         if working[g]:
@@ -99,11 +102,12 @@ def _descend(
                 local[a] = residual[column[a]]
                 for b in range(size):
                     block[a, b] = row[column[b]]
-            else:
+            elif not as_given:
                 for i in range(width):
                     block[a, i] = row[i] * weight[i]
-        bound = 1.0 if on_gram else _LEAST_CURVATURE if stay < 1 and scale[g] else 1e-12
-        if not on_gram:  # no eigenvalue exceeds the largest absolute row sum
+        bound = 1.0
+        if loss >= GAUSSIAN:  # no eigenvalue exceeds the largest absolute row sum
+            bound = _LEAST_CURVATURE if stay < 1 and scale[g] else 1e-12
             for a in range(first, ends[g]):
                 total = 0.0
                 for b in range(first, ends[g]):
@@ -135,8 +139,9 @@ def _descend(
                 if step:
                     value[a] = kept * target[a]
                     largest = max(largest, bound * step * step)
+                    own = column[a] if as_given else a
                     for i in range(width):
-                        local[i] -= step * block[a, i]
+                        local[i] -= step * block[own, i]
         if largest < tol * tol and everything:
             converged = True
             break
@@ -284,7 +289,7 @@ def advance(
                                 loss, support, y[c], cases[c], classes, k, weight, residual[c]
                             )
                         column, steps, converged = _descend(
-                            rows, on_gram, working[k], starts, factors[c % len(factors)], cut,
+                            rows, loss, working[k], starts, factors[c % len(factors)], cut,
                             ridge, shape, concavity, stay, negative,
                             weight if loss > GAUSSIAN else cases[c], residual[c], coef[c], tol,
                         )  # fmt: skip

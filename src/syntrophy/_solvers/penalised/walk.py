@@ -124,11 +124,14 @@ class Walk:
         if loss == "gaussian":
             spread = np.sqrt(np.einsum("ij,ij->i", self._residual, y - self._linear))
             widest = min(_LARGEST_GRAM, _PREDICTORS_PER_RESPONSE * n_responses + n_samples)
-            unit_blocks = penalty.orthonormal or penalty.groups is None
-            if unit_blocks and len(rows) <= widest and not np.isnan(problem.y).any():
-                self._residual = self._gradient = self._residual @ rows.T
-                weighted = rows * np.sqrt(shared)
-                self._rows, self._loss = weighted @ weighted.T, descent.GRAM
+            if penalty.groups is not None:  # a few groups in use may outnumber the samples
+                widest = min(widest, 2 * n_samples)
+            if (penalty.orthonormal or penalty.groups is None) and not np.isnan(problem.y).any():
+                self._rows, self._loss = rows * np.sqrt(shared), descent.ORTHONORMAL
+                self._residual = np.sqrt(shared) * (y - self._linear)
+            if self._loss == descent.ORTHONORMAL and len(rows) <= widest:
+                self._residual = self._gradient = self._residual @ self._rows.T
+                self._rows, self._loss = self._rows @ self._rows.T, descent.GRAM
         self._reached = np.full(n_responses, np.inf)
         self._status = np.zeros(n_responses, np.int64)
         self._spread = np.maximum(spread, 1e-12)

@@ -1,6 +1,7 @@
 """Joint models with square-root penalties, solved as a series of weighted lassos."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import sparse
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
+from syntrophy._solvers.graphical.glasso import Precision, graphical_lasso
 from syntrophy._solvers.graphical.joint import (
     JointFit,
     JointPenalty,
@@ -96,37 +98,53 @@ class RootPath(StackedPath):
         self._identity = np.arange(p) if identity is None else identity
         self._similarity = similarity
         self._n_sharing = len(self.sizes) * np.bincount(self._identity).max()
-        self._lasso_penalty = JointPenalty(self.pair_weights, np.zeros((p, p)), True)
-        self._lasso: JointFit | None = None
+        self._lassos: Sequence[Precision | None] = [None] * len(self.sizes)
 
     @override
     def solve(self, penalty: float, *, precise: bool) -> Graph:
         # This lasso starts every edge that could survive on the side from which it grows.
         level = 2 / 3 * (penalty / _SURVIVAL / self._n_sharing**0.5) ** (2 / 3)
-        self._lasso = joint_graphical_lasso(
-            self.matrix, self.sizes, self._lasso_penalty, level, self._lasso, 1e-3
-        )
-        state = self._lasso._replace(
-            covariance=self._lasso.covariance.copy(), rows=self._lasso.precision(), scale=penalty
+        lasso = partial(graphical_lasso, weights=self.weights, penalise_diagonal=False, tol=1e-3)
+        self._lassos = fits = [
+            lasso(corr, level / size, last)
+            for corr, size, last in zip(self.matrix, self.sizes, self._lassos, strict=True)
+        ]
+        state = JointFit(
+            np.array([fit.covariance for fit in fits]),
+            np.array([fit.to_matrix() for fit in fits]),
+            penalty,
+            all(fit.converged for fit in fits),
         )
         # Most edges die in the first rounds, after which the problem falls into small parts.
         for rounds in (2, 4, _MAX_ROUNDS):
             limits = rounds, 1e-5 if precise else 1e-3
-            settled = [self._reweight(state, *part, *limits) for part in self._parts(state.rows)]
+            settled = [self._reweight(state, *part, *limits) for part in self._parts(state)]
         self.converged = state.converged and all(settled)
         return self.graph_of(state.rows)
 
-    def _parts(self, precision: Matrix) -> Iterator[tuple[Indices, Indices, Indices]]:
-        """Yield sets of edges that can be solved apart, with the number of the pair of each."""
+    def _parts(self, state: JointFit) -> Iterator[tuple[Indices, Indices, Indices]]:
+        """Yield sets of edges that can be solved apart, with the number of the pair of each.
+
+        Where no correlation between two sets exceeds its tangent, the next round would remove all
+        edges between them (Danaher, Wang and Witten 2014), so they are removed from ``state`` here.
+        """
         from scipy.sparse import csgraph
 
-        source, target = self._candidates(precision)
+        rows, p = state.rows, len(self._identity)
+        source, target = self._candidates(rows)
         ends = np.sort([self._identity[source], self._identity[target]], axis=0)
-        pair = np.unique(ends[0] * len(self._identity) + ends[1], return_inverse=True)[1]
-        shape = self.pair_weights.shape
-        links = sparse.coo_array((np.ones(len(source)), tuple(ends)), shape=shape)
+        pair = np.unique(ends[0] * p + ends[1], return_inverse=True)[1]
+        slope = _slope(np.abs(rows[:, source, target]).sum(axis=0), pair)
+        pull = (self.sizes[:, None] * np.abs(self.matrix[:, source, target])).max(axis=0)
+        strong = pull > state.scale * self.pair_weights[source, target] * slope
+        links = sparse.coo_array((np.ones(strong.sum()), tuple(ends[:, strong])), shape=(p, p))
         part: Indices = csgraph.connected_components(links, directed=False)[1].astype(np.int64)
         part = part[self._identity]
+        cut = part[source] != part[target]
+        rows[:, source[cut], target[cut]] = rows[:, target[cut], source[cut]] = 0.0
+        source, target, pair = source[~cut], target[~cut], pair[~cut]
+        alone = np.setdiff1d(np.arange(p), np.r_[source, target])
+        rows[:, alone, alone] = 1.0
         part = (np.cumsum(np.bincount(part[source], minlength=len(part))) // _EDGES_AT_ONCE)[part]
         for number in np.unique(part[source]):
             own = part[source] == number
@@ -144,9 +162,9 @@ class RootPath(StackedPath):
         """Replace the roots by their tangents until these edges settle; return whether they did."""
         weight = self.pair_weights[source, target]
         nodes, ends = np.unique(np.r_[source, target], return_inverse=True)
-        (i, j), block = ends.reshape(2, -1), (slice(None), nodes[:, None], nodes)
+        (i, j), block = ends.reshape(2, -1), np.ix_(nodes, nodes)
         corr, covariance, rows = (
-            np.ascontiguousarray(whole[block]) for whole in (self.matrix, *state[:2])
+            whole.take(nodes, 1).take(nodes, 2) for whole in (self.matrix, *state[:2])
         )
         fit, change = JointFit(covariance, rows, state.scale, True), 0.1
         tangent = JointPenalty(np.full(corr.shape[1:], np.inf), np.zeros(corr.shape[1:]), True)
@@ -161,7 +179,8 @@ class RootPath(StackedPath):
             change = np.max(np.abs(values - last) / (1 + np.abs(last)))
             if change < 3 * tol or not fit.converged:
                 break
-        state.covariance[block], state.rows[block] = fit.covariance, fit.precision()
+        for k, precision in enumerate(fit.precision()):
+            state.covariance[k][block], state.rows[k][block] = fit.covariance[k], precision
         return bool(fit.converged and change < 3 * tol)
 
     def _candidates(self, precision: Matrix) -> tuple[Indices, Indices]:
@@ -182,7 +201,8 @@ class RootPath(StackedPath):
 
     @override
     def largest_penalty(self) -> float:
-        strongest = largest_scale(self.matrix, self.sizes, *self._lasso_penalty) or 1.0
+        unlinked = JointPenalty(self.pair_weights, np.zeros(self.pair_weights.shape), True)
+        strongest = largest_scale(self.matrix, self.sizes, *unlinked) or 1.0
         return float(_SURVIVAL * self._n_sharing**0.5 * strongest**1.5)
 
 
