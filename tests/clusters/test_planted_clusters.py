@@ -57,6 +57,10 @@ def test_piles_at_the_ends_of_a_steep_gradient_are_told_from_two_types(name, mak
     assert [count(seed, True) for seed in range(3)] == [2, 2, 2]
 
 
+def test_measurements_show_the_valley_that_zeros_fill_in_the_counts():
+    assert (reported("likelihood-clustering", "4 SD apart", 10) == 2).sum() >= 4
+
+
 def test_depth_is_no_cluster_even_when_two_are_demanded():
     rng, deep = np.random.default_rng(0), np.arange(120) % 2
     counts = reads(rng, 1.5 * rng.normal(size=(120, 200)) + rng.normal(0, 2, 200), 300.0 * 50**deep)

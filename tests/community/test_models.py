@@ -225,7 +225,7 @@ def test_a_taxon_that_one_group_lacks_is_marked(name):
 def test_mixtures_find_types_and_none_in_one_community():
     rng, kind = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 45, 35])
     effects, settings = rng.normal(0, 1.2, (3, 25)), {"max_clusters": 4, "subsamples": 2}
-    for criterion in ("valley", "laplace"):
+    for criterion in ("valley", "laplace", "bic"):
         for scale in (1, 0):
             study = study_of(dirichlet(rng, np.eye(3)[kind], scale * effects))
             result = sy.fit(study, "dmm", settings=settings | {"criterion": criterion})

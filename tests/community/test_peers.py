@@ -95,3 +95,6 @@ def test_the_evidence_rests_on_the_numerical_hessian():
     hessian = approx_hess(np.append(fit.weights[0], np.log(fit.alpha)), loss)
     expected = (np.linalg.slogdet(hessian)[1] - 13 * np.log(2 * np.pi)) / 2 - fit.posterior
     assert fit.laplace == pytest.approx(expected, abs=0.01)
+    each = dirichlet_multinomial.logpmf(counts, fit.alpha[:, None], counts.sum(axis=1))
+    deviance = -2 * np.log(fit.weights @ np.exp(each)).sum()
+    assert fit.bic == pytest.approx(deviance + 13 * np.log(len(counts)))

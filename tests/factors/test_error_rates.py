@@ -46,6 +46,22 @@ def test_unrelated_tables_of_the_same_subjects_share_no_factor(method):
     assert first(0)["p_value"] < 0.05  # which is what ignoring the subjects would give
 
 
+@pytest.mark.parametrize("method", ["opls", "pls", "sparse-pls-refit"])
+def test_one_sample_with_a_remote_covariate_does_not_decide_the_held_out_figures(method):
+    # On noise, a tuned threshold jumps at the least change.
+    settings = {"outcome": "y"} | ({"threshold": 0.2} if "refit" in method else {})
+
+    def figures(run, dose):
+        rng = np.random.default_rng(run)
+        sheet = {"y": rng.normal(size=60), "dose": np.r_[dose, rng.normal(size=59)]}
+        study = study_of({"a": rng.normal(size=(60, 30))}, sheet)
+        facts = sy.fit(study, method, settings=settings, adjust="dose").factors
+        return facts[["held_out_r2", "held_out_correlation"]].to_numpy()[0]
+
+    for run in range(3):
+        assert figures(run, 300) == pytest.approx(figures(run, 0), abs=0.15)
+
+
 def test_noise_predicts_no_class_and_no_feature_of_a_course():
     factors, features = [], []
     subject, day = np.divmod(np.arange(48), 3)

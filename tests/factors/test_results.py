@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import example
-from examples.factors import study_of, two_tables
+from examples.factors import planted, study_of, two_tables
 
 import syntrophy as sy
 from syntrophy.report.results import presenter
@@ -105,3 +105,18 @@ def test_edges_across_tables_are_no_stronger_than_the_correlations():
 def test_bad_settings_are_named(method, changes, message):
     with pytest.raises(sy.InputError, match=message):
         sy.fit(two_tables(), method, settings=changes)
+
+
+@pytest.mark.parametrize("name", ["joint-nmf", "mfa"])
+def test_findings_do_not_join_the_features_of_unrelated_tables(name):
+    rng = np.random.default_rng(0)
+    tables = {
+        key: planted(rng, rng.normal(size=(80, 1)), 20, each) for key, each in [("a", 12), ("b", 4)]
+    }
+    shown = presenter(sy.fit(study_of(tables), name))
+    names = shown.names.groupby("table")["name"].agg(set)
+    (drivers,) = (sentence for sentence in shown.findings() if "rests" in sentence)
+    words = set(drivers.replace(",", " ").removesuffix(".").split())
+
+    assert [bool(words & own) for own in names].count(True) == 1
+    assert any("not tested" in s or "not shown to be shared" in s for s in shown.findings())

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -76,6 +77,11 @@ class Space:
     def scores(self) -> Matrix:
         """The samples' places on those components."""
         return self.components.scores
+
+    def scores_of(self, chosen: list[bool]) -> Matrix:
+        """Return the samples' places on the components of some of the tables."""
+        some = self.tables.holding(list(compress(self.tables.values, chosen)))
+        return replace(self, tables=some).scores
 
     @cached_property
     def units(self) -> Indices:
@@ -217,8 +223,10 @@ class ClusterMethod(StandardisedMethod):
         saturation = None
         if any(block.scale == "binary" for block in data.blocks):
             saturation = Saturation(data, tables.values, context.seed_for("gradient"))
+        plain = [block.scale == "continuous" and not block.compositional for block in data.blocks]
+        measured = cache(partial(space.scores_of, plain)) if 0 < sum(plain) < len(plain) else None
         p_values = [
-            valleys(points, one.labels, space.units, space.scores, saturation).max(axis=1)
+            valleys(points, one.labels, space.units, space.scores, saturation, measured).max(axis=1)
             if one.count > 1
             else np.ones(1)
             for one, points in zip(tried, places, strict=True)

@@ -28,12 +28,12 @@ class DirichletMixture(ClusterMethod):
     ----------
     criterion
         The number of clusters: by a "valley" between every two, or by the "laplace" approximation
-        of the evidence, which also cuts a gradient into several.
+        of the evidence or the "bic", which also cut a gradient into several.
     starts
         How many partitions by k-means to start from.
     """
 
-    criterion: Literal["valley", "laplace"] = "valley"
+    criterion: Literal["valley", "laplace", "bic"] = "valley"
     starts: int = Field(default=2, ge=1, le=1000)
     transform: Transform = Raw()
 
@@ -72,7 +72,8 @@ class DirichletMixture(ClusterMethod):
             order = labels[np.unique(by_size(labels), return_index=True)[1]]
             precision = fit.alpha.sum(axis=1)
             components = {"weight": fit.weights[order], "precision": precision[order]}
-            criteria = {"laplace": fit.laplace, "gain_over_one": single.laplace - fit.laplace}
+            gain = single.bic - fit.bic if self.criterion == "bic" else single.laplace - fit.laplace
+            criteria = {"laplace": fit.laplace, "bic": fit.bic, "gain_over_one": gain}
             return Partition(
                 labels,
                 partial(refit, count),

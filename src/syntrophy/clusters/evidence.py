@@ -35,10 +35,12 @@ def valleys(
     units: Indices,
     scores: Matrix | None = None,
     saturation: Saturation | None = None,
+    measured: Callable[[], Matrix] | None = None,
 ) -> Matrix:
     """Return, for every two clusters, the p-value of there being no valley between them.
 
     Points on a single axis cannot show an arch, so that is then looked for in the ``scores``.
+    Zeros bend counts, and can fill a valley that the ``measured`` tables beside them still show.
     """
     count = labels.max() + 1
     if labels.min() < 0:  # leaving samples out must not dig a valley
@@ -55,13 +57,24 @@ def valleys(
         windows = _windows(place, second)
         p_value = _valley(windows, weights)
         if p_value < _HOPELESS:
-            if (bent := along_arch(wider[rows], second, windows == 1)) is not None:
-                along = _valley(_windows(bent, second), weights)
-                p_value = max(p_value, min(along, _valley(windows, weights, _DEEPEST_ARCH)))
+            along = _despite_arch(wider[rows], second, windows, weights)
+            if along > p_value and measured:
+                apart = measured()[rows]
+                theirs = _windows(_held_out_places(apart, second, own, weights), second)
+                alone = max(_valley(theirs, weights), _despite_arch(apart, second, theirs, weights))
+                along = min(along, 2 * alone)  # twice, since it is a second try
+            p_value = max(p_value, along)
             if saturation and (imitated := saturation.imitated(rows, place)) is not None:
                 p_value = max(p_value, _valley(windows, weights, _usual(imitated, second.mean())))
         p_values[a, b] = p_values[b, a] = p_value
     return p_values
+
+
+def _despite_arch(points: Matrix, second: Mask, windows: Vector, weights: Vector) -> float:
+    """Test for a valley along the arch, or deeper than an arch makes. Return 0 if there is none."""
+    if (bent := along_arch(points, second, windows == 1)) is None:
+        return 0.0
+    return min(_valley(_windows(bent, second), weights), _valley(windows, weights, _DEEPEST_ARCH))
 
 
 def _windows(place: Vector, second: Mask) -> Vector:

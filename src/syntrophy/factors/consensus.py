@@ -21,7 +21,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.method import Context, preset
 from syntrophy.core.significance import benjamini_hochberg
 from syntrophy.factors.base import Columns, Found, factor_columns, factor_names, orientation
-from syntrophy.factors.evidence import Split, folds_of, splits
+from syntrophy.factors.evidence import LEVEL, Split, folds_of, splits
 from syntrophy.factors.noise import beyond_noise, supported_axes
 from syntrophy.factors.preparation import Tables
 from syntrophy.factors.principal import PCA, Weighting
@@ -59,7 +59,7 @@ class ConsensusPCA(PCA):
         scores = steps.scores.sum(axis=0)
         squares = (scores**2).sum(axis=0)
         own = {
-            "supported": beyond_noise(scores, edge, tables),
+            "supported": beyond_noise(scores, edge, tables) | (steps.columns["p_value"] <= LEVEL),
             "eigenvalue": squares / (len(scores) - 1),
         }
         return Found(

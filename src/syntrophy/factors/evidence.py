@@ -34,13 +34,19 @@ def folds_of(tables: Tables, count: int, context: Context) -> Indices:
 
 
 def splits(tables: Tables, folds: Indices, *, rough: bool = False) -> Iterator[Split]:
-    """Yield each fold, centred and adjusted anew by what the other folds alone tell."""
+    """Yield each fold, centred and adjusted anew by what the other folds alone tell.
+
+    Adjusting a sample of unusual depth or covariates means extrapolating, which inflates all its
+    values. So each is scaled back by its leverage, or it alone would decide every held-out figure.
+    """
     kind = np.float32 if rough else np.float64
     values = [table.astype(kind, copy=False) for table in tables.values]
     for fold in range(folds.max() + 1):
         held = folds == fold
         regressors = tables.regressors - tables.regressors[~held].mean(axis=0)
         fitting = least_squares(regressors[~held])
+        leverage = (regressors[held] @ (fitting @ fitting.T) * regressors[held]).sum(axis=1)
+        inflation = np.sqrt(1 + leverage.clip(0), dtype=kind)[:, None]
         design = np.column_stack([np.ones(len(held)), regressors])
         fitting = np.vstack([np.full(fitting.shape[1], 1 / fitting.shape[1]), fitting])
         design, fitting = design.astype(kind), fitting.astype(kind)
@@ -50,7 +56,7 @@ def splits(tables: Tables, folds: Indices, *, rough: bool = False) -> Iterator[S
             slopes = fitting @ rest
             rest -= design[~held] @ slopes
             train.append(rest)
-            test.append(table[held] - design[held] @ slopes)
+            test.append((table[held] - design[held] @ slopes) / inflation)
         yield Split(held, train, test)
 
 
@@ -66,7 +72,7 @@ class Judge:
     A factor's p-value is the larger of two. The first says that the tables share more than the
     earlier factors hold: by permutation, or else by the folds' own tests, which can see a few
     features among thousands. The second says that this factor has caught some of it: its held-out
-    correlation is positive, apart from what it repeats of the earlier ones.
+    correlation is positive, both as it is and apart from what it repeats of the earlier ones.
 
     Where the first table ``predicts`` the second, only the first factor is tested.
     """
@@ -90,7 +96,7 @@ class Judge:
         """Judge the next factor by its scores in each table, the best of ``tried`` settings."""
         regressors = self._tables.regressors
         held_out = adjusted(held_out, regressors)
-        p_value = np.nan if self._anything > LEVEL else self._p_value(self._new(held_out), tried)
+        p_value = np.nan if self._anything > LEVEL else self._p_value(held_out, tried)
         if p_value <= LEVEL:
             self._shared.append(held_out)
         if self._predicts:
@@ -121,12 +127,16 @@ class Judge:
                 new[rows, b] -= own @ np.linalg.lstsq(others.T @ own, others.T @ scores)[0]
         return new
 
-    def _p_value(self, held_out: Matrix, tried: int) -> float:
+    def _of_agreement(self, held_out: Matrix) -> float:
         parts = agreement(held_out)
         if self._tables.repeats is not None:
             parts = np.bincount(self._tables.repeats.codes, parts).astype(np.float64)
-        caught = float(special.ndtr(-parts.sum() / max(np.linalg.norm(parts), 1e-300)))
-        anything = self._of_folds(held_out) * tried / _FOLDS_SHARE
+        return float(special.ndtr(-parts.sum() / max(np.linalg.norm(parts), 1e-300)))
+
+    def _p_value(self, held_out: Matrix, tried: int) -> float:
+        new = self._new(held_out)
+        caught = max(self._of_agreement(held_out), self._of_agreement(new))
+        anything = self._of_folds(new) * tried / _FOLDS_SHARE
         # Permutations cannot lower a p-value that is already below their reach.
         if self._shuffler and max(anything, self._anything) > 1 / (self._permutations + 1):
             permuted = self._shuffler.p_value(self._fitted, self._permutations)

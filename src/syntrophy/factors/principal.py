@@ -13,7 +13,7 @@ from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context, preset
 from syntrophy.factors.base import FactorMethod, Found, require_tables
-from syntrophy.factors.evidence import Judge, as_columns, folds_of, splits
+from syntrophy.factors.evidence import LEVEL, Judge, as_columns, folds_of, splits
 from syntrophy.factors.noise import beyond_noise, noise_edge, reach
 from syntrophy.factors.preparation import Tables
 from syntrophy.prepare.traits import Names
@@ -103,6 +103,8 @@ class PCA(Validated):
         # As in multiple factor analysis, a sample lies at the mean of its places by each table.
         parts = _by_table(tables.values, tables.split(loadings)) * len(tables.values)
         columns |= self._sharing(tables, scores, parts, context)
+        # Among few subjects, the edge can hide a factor that the tables are shown to share.
+        columns["supported"] = supported[:count] | (columns["p_value"] <= LEVEL)
         by_table = dict(zip(tables.names, parts, strict=True))
         return Found(scores, loadings, loadings, columns, by_table)
 

@@ -94,6 +94,8 @@ class SetCCA(FactorMethod):
         q_values = benjamini_hochberg(p_values)
         order = np.lexsort((-kept[:, 2], p_values))[: int(np.ceil(self.max_share * len(kept)))]
         order = order[q_values[order] <= self.fdr]
+        if (passed := int((q_values <= self.fdr).sum())) > len(order):
+            note(f"Kept {len(order):,} of {passed:,} significant links. Raise max_share for more.")
         kept = kept[order]
         source, target = (np.array(known.names, object)[kept[:, end].astype(int)] for end in (0, 1))
         loadings, supported = np.zeros(members.shape).T, np.zeros(len(members), bool)

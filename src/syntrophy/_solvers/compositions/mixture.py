@@ -21,6 +21,7 @@ class Mixture(NamedTuple):
     memberships: Matrix
     posterior: float
     laplace: float
+    bic: float
     converged: bool
 
 
@@ -66,7 +67,8 @@ class DirichletMixtures:
         n = len(self.depth)
         log_volume += (len(alpha) - 1) * np.log(n) - np.log(weights.clip(1 / n)).sum()
         laplace = (log_volume - free * np.log(2 * np.pi)) / 2 - posterior
-        return Mixture(alpha, weights, memberships, posterior, laplace, converged)
+        bic = free * np.log(n) - 2 * (total.sum() + self._constant)
+        return Mixture(alpha, weights, memberships, posterior, laplace, bic, converged)
 
     def log_densities(self, mixture: Mixture) -> Vector:
         """Return each sample's log density under a mixture, less its multinomial coefficient."""

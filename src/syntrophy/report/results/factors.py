@@ -17,6 +17,9 @@ from syntrophy.report.wording import heading, joined, number
 
 # A metadata column is mentioned from this share of a factor's variance.
 _TELLING = 0.1
+# Unless a factor is shown to be shared, a table's features are named only if it explains this much
+# of that table, as a share of what it explains of the foremost.
+_TAKES_PART = 1 / 3
 # By section, the title and caption of each figure or table of details that a result may have.
 _FIGURES = {
     "Factors": {
@@ -73,11 +76,8 @@ class FactorsPresenter(Presenter[Factors]):
         facts = self.result.factors
         supported = facts.loc[facts["supported"], "factor"].tolist()
         if not supported:
-            return [
-                f"None of the {len(facts)} factors shown stands out from noise.",
-                *self._similarity(),
-                *self._links(facts.head(1)),
-            ]
+            none = "No factor stands out from noise."
+            return [none, *self._similarity(), *self._links(facts.head(1)), *self._sets()]
         shares = self.result.details["variance"].set_index("table")[supported].sum(axis=1)
         explained = joined(
             f"{share:.0%} of the variance of {name}" for name, share in shares.items()
@@ -87,11 +87,12 @@ class FactorsPresenter(Presenter[Factors]):
             f"The data support {counted(len(supported), 'factor')}, which {verb} {explained}."
         ]
         sentences += [*self._similarity(), *self._links(facts), self._drivers(supported[0])]
-        return sentences + self._metadata(supported)
+        return sentences + self._sets() + self._metadata(supported)
 
     def _links(self, facts: pd.DataFrame) -> list[str]:
         if "p_value" not in facts:
-            return []
+            untested = "Whether the tables share any factor was not tested; 'mfa' and 'pls' do so."
+            return [untested] if len(self.result.details["variance"]) > 1 else []
         shared = facts[facts["p_value"] <= 0.05]
         outcome = self.result.run.settings.get("outcome")
         sentences = []
@@ -125,14 +126,31 @@ class FactorsPresenter(Presenter[Factors]):
             for row in pairs
         ]
 
+    def _sets(self) -> list[str]:
+        if (links := self.result.details.get("sets")) is None:
+            return []
+        if links.empty:
+            return ["No link between sets was found."]
+        best = links.loc[links["estimate"].idxmax()]
+        return [
+            f"The sets have {counted(len(links), 'link')}. The strongest joins {best['source']} "
+            f"and {best['target']} ({best['estimate']:.2f})."
+        ]
+
     def _drivers(self, factor: str) -> str:
         size = self.result.loadings[factor].abs()
         ranked = self.names.loc[size[size > 0].sort_values(ascending=False, kind="stable").index]
-        each = 3 if ranked["table"].nunique() == 1 else 2
-        leaders = joined(ranked.groupby("table").head(each)["name"], 6)
-        if "set" in self.result.factors:
-            known = self.result.factors.set_index("factor")["set"][factor]
-            return f"{heading(factor)} is the set {known}, and rests most on {leaders}."
+        facts = self.result.factors.set_index("factor").loc[factor]
+        if not (facts.get("p_value", 1) <= 0.05 or self.result.run.settings.get("outcome")):
+            shares = self.result.details["variance"].set_index("table")[factor]
+            shares = shares[ranked["table"].unique()]
+            named = ranked[ranked["table"].map(shares) >= _TAKES_PART * shares.max()]
+        else:
+            named = ranked
+        each = 3 if named["table"].nunique() == 1 else 2
+        leaders = joined(named.groupby("table").head(each)["name"], 6)
+        if "set" in facts:
+            return f"{heading(factor)} is the set {facts['set']}, and rests most on {leaders}."
         if (size == 0).any():
             kept = counted(len(ranked), "feature")
             return f"{heading(factor)} rests on {kept}, above all {leaders}."
