@@ -19,6 +19,15 @@ def fit(study, **settings):
     return sy.fit(study, "heritability", settings={"permutations": 500} | settings, workers=1)
 
 
+def test_a_row_of_totals_is_nobody(tmp_path):
+    path = tmp_path / "pedigree.csv"
+    for last in ("Total,,", "TOTAL,2,2", "Grand total,2,2"):
+        path.write_text(f"id,father,mother\na,0,0\nb,0,0\nc,a,b\n{last}\n")
+        assert read_pedigree(path).index.tolist() == ["a", "b", "c"]
+    path.write_text("id,father,mother\nc,Sum,b\nSum,x,y\n")
+    assert read_pedigree(path).index.tolist() == ["c", "Sum"]
+
+
 def test_kinship_has_the_textbook_values_in_any_order_of_rows():
     rows = ["inbred a b", "a p q", "b p q", "half p 0", "niece a x", "twin p q"]
     pedigree = pd.DataFrame(map(str.split, rows), columns=["id", "father", "mother"])

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from syntrophy._arrays import Mask
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.notes import note
+from syntrophy.io.reading import words
 from syntrophy.io.reading.contents import is_path
 from syntrophy.io.reading.files import read_bytes
 from syntrophy.io.reading.grid import decoded
@@ -55,7 +57,19 @@ def read_pedigree(item: Any) -> pd.DataFrame:
                 f"and has {listing(frame.columns, 8)}. A PLINK file's name must end in .fam."
             )
         frame = frame[(frame != "").sum(axis=1).gt(1) | ~frame.iloc[:, 0].str.contains(" ")]
+        frame = frame[~_totals(frame, found["father"], found["mother"])]
         return _by_id(pd.DataFrame({r: frame[n] for r, n in found.items() if n is not None}))
+
+
+def _totals(frame: pd.DataFrame, *parents: Any) -> Mask:
+    """Mark a last row of totals, unless it is someone's parent and so a person of that name."""
+    totals = np.zeros(len(frame), bool)
+    for label in [cell for cell in frame.tail(1).to_numpy().ravel() if cell][:1]:
+        named = frame[list(parents)].iloc[:-1].eq(label).to_numpy().any()
+        if words.TOTAL.fullmatch(words.key(label)) and not named:
+            note(f"Left out the totals: {label!r}.")
+            totals[-1] = True
+    return totals
 
 
 def everyone_in(pedigree: pd.DataFrame) -> pd.Index:
