@@ -87,6 +87,25 @@ def test_planted_effects_are_covered(zeros):
     assert "genetic variance" in set(result.details["variances"]["parameter"])
 
 
+def test_direct_effects_are_covered_on_counts_with_heavy_tails():
+    rng, n, taxa = np.random.default_rng(0), 100, 40
+    sheet = {name: rng.integers(2, size=n) for name in ("ill", "a", "b", "c")}
+    logs = 3 + 0.7 * (sheet["ill"] + rng.normal(size=n))[:, None] + rng.normal(0, 2, (n, taxa))
+    study = study_of(rng.poisson(np.exp(logs + 1.5 * sheet["c"][:, None])), metadata=sheet)
+    settings = QUICK | {"direct": "a + b + c", "max_taxa": taxa, "offset": "none"}
+    settings |= {"sweeps": 500, "max_sweeps": 500}
+
+    result = sy.fit(study, "latent-variable", formula="ill", settings=settings)
+
+    rows = result.effects.query("route == 'direct'")
+    truth = 1.5 * rows["term"].str.startswith("c")
+    covered, found = truth.between(rows["low"], rows["high"]), rows["p_value"] <= 0.05
+    assert rows["p_value"].count() > 0.5 * len(rows)
+    assert covered.groupby(truth).mean().min() >= 0.9
+    assert found[truth == 0].mean() <= 0.08
+    assert found[truth > 0].mean() > 0.5
+
+
 def test_short_chains_give_no_p_value_and_say_so():
     settings = QUICK | {"warmup": 10, "sweeps": 20, "max_sweeps": 20}
     result = sy.fit(families_over_time()[0], "latent-variable", formula="ill", settings=settings)

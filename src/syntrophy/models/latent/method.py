@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix
@@ -143,7 +144,10 @@ class LatentVariable(TableModel):
         keys = ["feature", "part", "term"]
         robust = effects[keys].merge(alone.effects, on=keys, how="left")
         direct, middle = effects["route"] == "direct", effects["estimate"]
-        wider = np.where(direct, np.fmax(robust["std_error"] / effects["std_error"], 1), 1)
+        # Such tails make the sandwich too small as well, so the error that the test implies counts.
+        implied = middle.abs() / np.maximum(-special.ndtri(robust["p_value"] / 2), 1)
+        error = np.fmax(robust["std_error"], implied)
+        wider = np.where(direct, np.fmax(error / effects["std_error"], 1), 1)
         larger = np.maximum(effects["p_value"], robust["p_value"])
         return effects.assign(
             std_error=effects["std_error"] * wider,
