@@ -107,6 +107,22 @@ def test_kriging_is_the_blup_of_generalised_least_squares():
     np.testing.assert_allclose(coefficients("omic-kriging", "y", ridge=1.5), expected)
 
 
+def test_kriging_takes_traits_as_fixed_effects():
+    from statsmodels.api import GLS
+
+    study = study_of(X[:, 1:], "continuous", {"y": NUMBER, "age": X[:, 0]})
+    settings = {"outcome": "y", "traits": "age", "ridge": 1.5}
+    result = sy.fit(study, "omic-kriging", settings=settings)
+
+    z, age = UNIT[:, 1:] * RESCALE, UNIT[:, 0] * RESCALE
+    scale = 1 / (z * z).sum(axis=1).mean()
+    covariance = scale * z @ z.T + 1.5 * np.eye(60)
+    fixed = GLS(NUMBER, np.column_stack([np.ones(60), age]), covariance).fit()
+    expected = [*(scale * z.T @ np.linalg.solve(covariance, fixed.resid)), fixed.params[1]]
+    found = result.effects.set_index("feature")["estimate"]
+    np.testing.assert_allclose(found[[*(f"T{k}" for k in range(7)), "age"]], expected, atol=1e-5)
+
+
 def test_the_kernel_machines_minimise_their_class_weighted_losses():
     z = UNIT * RESCALE
     scale, side = (z * z).sum(axis=1).mean(), 2 * CLASS - 1

@@ -19,8 +19,10 @@ from syntrophy.models.prediction.folds import Fold, Part
 from syntrophy.models.prediction.graphs import GraphPredictor, adjacency
 from syntrophy.models.prediction.reduce import t_sizes
 from syntrophy.models.prediction.target import Target
+from syntrophy.prepare.traits import TRAITS
 
 RIDGES = np.geomspace(0.01, 100, 9)
+_VAGUE = 1e6  # a share so large that nothing is shrunk: a random effect becomes a fixed one
 _LEVEL, _SHUFFLES = 0.05, 199
 
 
@@ -37,6 +39,7 @@ class KernelPredictor(Predictor):
     """
 
     balances: ClassVar[bool] = True
+    fixes_traits: ClassVar[bool] = False
     max_samples: ClassVar[int] = 5000
 
     kernel: Kernel = Kernel()
@@ -66,7 +69,10 @@ class KernelPredictor(Predictor):
         balanced = self.balances and target.codes is not None
         y = 2 * target.values - 1 if balanced else target.values
         cases = target.balance() if balanced else np.ones(len(y))
-        shares = mixes(len(parts))[: None if self.table_weights == "tuned" else 1]
+        fixed = np.array([self.fixes_traits and name == TRAITS for name in names])
+        tried = mixes(max(int((~fixed).sum()), 1))[: None if self.table_weights == "tuned" else 1]
+        shares = np.full((len(tried), len(parts)), _VAGUE)
+        shares[:, ~fixed] = tried
         ridges = RIDGES if self.ridge is None else np.array([self.ridge])
         errors = np.zeros((len(shares), len(ridges)))
         for k, own in enumerate(shares if errors.size > 1 else ()):
@@ -82,8 +88,8 @@ class KernelPredictor(Predictor):
             for factor, part in zip(share / sizes, parts, strict=True)
         )
         tuned = {"ridge": ridge}
-        if len(parts) > 1:
-            tuned |= {f"share of {name}": own for name, own in zip(names, share, strict=True)}
+        if (~fixed).sum() > 1:
+            tuned |= {f"share of {names[k]}": share[k] for k in np.flatnonzero(~fixed)}
         weights = None
         if self.kernel.shape == "linear":
             weights = np.vstack(
@@ -97,9 +103,13 @@ class KernelPredictor(Predictor):
 
 
 class OmicKriging(KernelPredictor):
-    """Predict the outcome by kriging, with a covariance made of the tables' similarities."""
+    """Predict the outcome by kriging, with a covariance made of the tables' similarities.
+
+    The mean and any ``traits`` are fixed effects, estimated by generalised least squares.
+    """
 
     balances = False
+    fixes_traits = True
 
     kernel: Kernel = Kernel(shape="linear")
     machine: Literal["least-squares"] = "least-squares"
