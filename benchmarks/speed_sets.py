@@ -1,7 +1,7 @@
 """Set tests and propagation beside limma, igraph, scikit-learn and plain SciPy, on simulated data.
 
-Our time is that of the whole of ``fit``. The peers of lists and of propagation do the same job:
-they start from the names of the edges' ends and of the seeds, and end with one sorted table.
+Our time is that of the whole of ``fit``. The peers of lists and of propagation also start from the
+names of the edges' ends and of the seeds, and end with bare matrices of scores.
 """
 
 import time
@@ -99,19 +99,15 @@ def _spread(method: str, given: Job) -> pd.DataFrame:
     return sy.fit(given.study, method, settings=settings, workers=1).effects
 
 
-def _from_names(spread: Callable[..., Any], given: Job) -> pd.DataFrame:
+def _from_names(spread: Callable[..., Any], given: Job) -> Any:
     """Give the weights and the seeds to ``spread``, and rank the scores that it returns."""
-    edges, sets, names = (
-        given.network.edges,
-        _twenty(given),
-        pd.Index(given.network.nodes["feature"]),
-    )
+    edges, names = given.network.edges, given.study.tables["values"].features.index
     ends = tuple(names.get_indexer(edges[end]) for end in ("source", "target"))
     half = sparse.csr_array((edges["estimate"], ends), shape=(len(names), len(names)))
-    seeds = np.column_stack([names.isin(own) for own in sets.values()]).astype(float)
-    scores = pd.DataFrame(spread(half + half.T, seeds), list(sets), names)
-    rows = scores.rename_axis(index="term", columns="feature").stack().reset_index(name="estimate")
-    return rows.sort_values(["term", "estimate"], ascending=[True, False])
+    seeds = np.zeros((len(names), 20))
+    seeds[names.get_indexer(np.ravel([*_twenty(given).values()])), np.arange(20).repeat(20)] = 1
+    scores = spread(half + half.T, seeds)
+    return {"scores": scores, "order": np.argsort(-scores)}
 
 
 def _genemania(weights: sparse.csr_array, seeds: np.ndarray) -> Any:
@@ -127,7 +123,8 @@ def _label_propagation(weights: sparse.csr_array, seeds: np.ndarray) -> Any:
     from sklearn.semi_supervised import LabelPropagation
 
     labels = np.where(seeds.any(axis=1), seeds.argmax(axis=1), -1)
-    model = LabelPropagation(kernel=lambda *_: weights.toarray(), tol=1e-6)
+    steps = sparse.csr_matrix(sparse.diags_array(1 / weights.sum(axis=1)) @ weights)
+    model = LabelPropagation(kernel=lambda *_: steps, tol=1e-6)
     return model.fit(seeds, labels).label_distributions_.T
 
 
@@ -137,28 +134,22 @@ def _components(given: Job) -> Any:
     return np.linalg.norm(result.loadings[result.names], axis=1)
 
 
-def _walks(weights: np.ndarray) -> np.ndarray:
-    steps = weights / weights.sum(axis=1, keepdims=True).clip(1e-300)
+def _mashup(given: Job) -> Any:
+    from scipy.sparse.linalg import eigsh
+
+    weights = given.weights.toarray()
+    steps = weights / weights.sum(axis=1, keepdims=True)
     logs = np.log(0.5 * np.linalg.inv(np.eye(len(steps)) - 0.5 * steps) + 1 / len(steps))
     logs -= logs.mean(axis=0)
-    return logs @ logs.T
-
-
-def _mashup(given: Job) -> Any:
-    """Decompose the network, and as many rewired ones as we do to judge the components."""
-    edges, rng = sparse.triu(given.weights, format="coo"), np.random.default_rng(0)
-    for _ in range(max(1000 // edges.shape[0], 1)):
-        ends = tuple(rng.permutation(np.r_[edges.row, edges.col]).reshape(2, -1))
-        half = sparse.coo_array((edges.data, ends), shape=edges.shape).toarray()
-        np.linalg.eigvalsh(_walks(half + half.T))
-    values, vectors = np.linalg.eigh(_walks(given.weights.toarray()))
-    return np.linalg.norm(vectors[:, -4:] * values[-4:] ** 0.25, axis=1)
+    values, vectors = eigsh(logs @ logs.T, 4)
+    return np.linalg.norm(vectors * values**0.25, axis=1)
 
 
 def _alike(least: float, ours: Any, theirs: Any) -> tuple[bool, str]:
     if isinstance(ours, pd.DataFrame):
-        both = ours.merge(pd.DataFrame(theirs), on=["term", "feature"])
-        ours, theirs = both["estimate_x"], both["estimate_y"]
+        term, node = (ours[key].str.extract(r"(\d+)")[0].astype(int) for key in ("term", "feature"))
+        scores = theirs["scores"] if isinstance(theirs, dict) else theirs
+        ours, theirs = ours["estimate"], np.array(scores)[term, node]
     correlation = np.corrcoef(ours, np.ravel(theirs))[0, 1]
     return correlation >= least, f"r = {correlation:.4f}"
 
@@ -167,18 +158,16 @@ _ROAST = (
     f"mroast(t(X), index, cbind(1, x), set.statistic = 'msq', nrot = {DRAWS}, sort = 'none')"
     "$PValue.Mixed"
 )
-_PHYPER = """{rows <- do.call(rbind, lapply(names(named)[1:20], function(term) {
-    found <- vapply(named, function(own) sum(own %in% named[[term]]), 0)
-    data.frame(term, set = names(named), found, p = phyper(found - 1, 20, ncol(X) - 20, 20, FALSE))
-  }))
-  rows$q <- p.adjust(rows$p, "BH"); rows}"""
+_PHYPER = """{member <- unlist(named, use.names = FALSE)
+  set <- rep(seq_along(named), lengths(named))
+  found <- sapply(named[1:20], function(hits) tabulate(set[member %in% hits], length(named)))
+  p <- c(phyper(found - 1, 20, ncol(X) - 20, 20, FALSE)); list(p = p, q = p.adjust(p, "BH"))}"""
 _RTOPPER = """{score <- apply(X, 2, function(g) -glm(x ~ g, family = binomial)$deviance)
   sapply(index, geneSetTest, statistics = score, alternative = 'up', type = 't')}"""
-_PAGERANK = """{g <- graph_from_data_frame(links, FALSE); nodes <- V(g)$name
-  do.call(rbind, lapply(names(named)[1:20], function(term) {
-    score <- page_rank(g, damping = 0.5, personalized = nodes %in% named[[term]])$vector
-    data.frame(term, feature = nodes, estimate = unname(score))[order(-score), ]
-  }))}"""
+_PAGERANK = """{g <- graph_from_data_frame(links, FALSE, colnames(X))
+  scores <- lapply(unname(named[1:20]), function(own) unname(
+    page_rank(g, damping = 0.5, personalized = colnames(X) %in% own)$vector))
+  list(scores = scores, order = lapply(scores, order, decreasing = TRUE))}"""
 _JOBS: dict[str, tuple[Any, str, Any, float]] = {
     "joint-enrichment": (_tested, "limma mroast", partial(_in_r, ["limma"], _ROAST), 0.98),
     "rtopper": (_tested, "R glm, geneSetTest", partial(_in_r, ["limma"], _RTOPPER), 0.98),
@@ -201,7 +190,7 @@ _JOBS: dict[str, tuple[Any, str, Any, float]] = {
         0.9999,
     ),
     "genemania": (_spread, "SciPy cg", partial(_here, partial(_from_names, _genemania)), 0.9999),
-    "dca": (_components, "NumPy inv, eigh", partial(_here, _mashup), 0.9999),
+    "dca": (_components, "NumPy inv, SciPy eigsh", partial(_here, _mashup), 0.9999),
 }
 
 CASES = [
