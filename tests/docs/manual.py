@@ -57,7 +57,7 @@ def run(block, names):
         code = compile(block.code, block.page, "exec")
         if not block.excuse:
             exec(code, names)
-    elif block.language in ("sh", ""):
+    elif block.language == "sh":
         for line in block.code.replace("\\\n", " ").splitlines():
             if words := shlex.split(line, comments=True):
                 _run_line(words, only_parse=bool(block.excuse))

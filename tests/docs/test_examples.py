@@ -10,10 +10,6 @@ import pytest
 from docs.manual import PAGES, ROOT, blocks, run
 
 EXAMPLE_STUDY = ROOT / "docs" / "example-study.md"
-PENDING = (
-    "bayesian clusters community factors genetics graphical-omics "
-    "graphical models omics prediction regression sets"
-)
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +24,7 @@ def example_study(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", sorted({*PAGES} - {EXAMPLE_STUDY}), ids=lambda page: page.stem)
-def test_the_examples_run(page, example_study, tmp_path, monkeypatch, request):
-    if page.stem in PENDING.split():
-        request.applymarker(pytest.mark.xfail(reason="does not use the example study yet"))
+def test_the_examples_run(page, example_study, tmp_path, monkeypatch):
     folder, names = example_study
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "study"))
     if importlib.util.find_spec(module := f"docs.side_files.{page.stem.replace('-', '_')}"):
