@@ -48,12 +48,13 @@ def _frames(features: int) -> dict[str, pd.DataFrame]:
     genes *= np.exp(gains * (np.arange(features) % 5 == 1))
     liability = rng.normal(size=(SAMPLES, 5))[:, np.arange(features) % 5]
     conditions = liability + rng.normal(size=genes.shape) > 1
+    # No column is named as one of subjects, which would become every row's design.
     sheet = study.metadata.assign(
         bmi=25 + np.log(metabolites.iloc[:, :3]).sum(axis=1) + rng.normal(size=SAMPLES),
         site=np.resize(["north", "south"], SAMPLES),
-        person=[f"P{k // 5}" for k in range(SAMPLES)],
+        series=[f"P{k // 5}" for k in range(SAMPLES)],
         day=np.arange(SAMPLES) % 5,
-        household=pedigree["family"].to_numpy(),
+        home=pedigree["family"].to_numpy(),
         sex=pedigree["sex"].to_numpy(),
     )
     by_sample = {

@@ -62,14 +62,14 @@ class _Needs:
 
 
 _TWO, _MATCHED = "taxa mtb", "genes proteins"
-_COURSE = {"subject": "person", "time": "day"}
-_FAMILIES = {"block": "household"}
+_COURSE = {"subject": "series", "time": "day"}
+_FAMILIES = {"block": "home"}
 _MODEL, _GROUP, _BY = {"formula": "group + age"}, {"formula": "group"}, {"by": "group"}
 _SETS, _NETWORK = {"sets": "sets.gmt"}, {"networks": "network.tsv"}
 _FLUX = {"stoichiometry": "reactions.tsv", "source": "M0", "target": "end", "external": "waste"}
 
 _LISTED = {
-    "pairwise-mixed": _Needs(_TWO, {"subject": "person"}),
+    "pairwise-mixed": _Needs(_TWO, {"subject": "series"}),
     "dynamic local-similarity": _Needs(design=_COURSE),
     "genotype-anchored": _Needs("genotypes genes mtb"),
     "qtlnet": _Needs("genotypes genes mtb", base=15, grows=False),
@@ -94,7 +94,7 @@ _LISTED = {
     "kmf set-cca group-icluster": _Needs(_TWO, settings=_SETS),
     "fuzzy-clustering": _Needs(_MATCHED),
     "comorbidity": _Needs("conditions taxa"),
-    "gee gls": _Needs(design={"subject": "person"}, options=_MODEL),
+    "gee gls": _Needs(design={"subject": "series"}, options=_MODEL),
     "t-test wilcoxon anova kruskal": _Needs(options=_GROUP),
     "cnamet": _Needs("genes gains losses", settings={"lowering": "losses"}),
     "heritability": _Needs(design=_FAMILIES, settings={"pedigree": "pedigree.tsv"}),
