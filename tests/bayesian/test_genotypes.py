@@ -79,7 +79,7 @@ def test_a_shared_external_cause_is_no_edge_of_covariate_pc():
     values = sampled("ac ad de b f")
     study = study_with(first={k: values[k] for k in "cdef"}, given={k: values[k] for k in "ab"})
 
-    assert arcs_of(sy.fit(study, "covariate-pc")) == {"ac", "ad", "ae", "de", "ed"}
+    assert arcs_of(sy.fit(study, "covariate-pc")) == {"ac", "ad", "de", "ed"}
     assert "cd" in arcs_of(sy.fit(study_with(first={k: values[k] for k in "cdef"}), "pc"))
 
 

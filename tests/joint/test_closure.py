@@ -65,4 +65,17 @@ def test_few_edges_are_false_among_few_taxa(name):
     fits = [(edge_set(sy.fit(s.study, name).edges), edge_set(s.edges)) for s in simulations]
 
     true, n_found, planted = np.sum([(len(a & b), len(a), len(b)) for a, b in fits], axis=0)
-    assert true > max(0.7 * planted, 0.87 * n_found)
+    assert true > max(0.7 * planted, 0.95 * n_found)
+
+
+@pytest.mark.parametrize("name", ["covariate-adjusted", "covariate-pc"])
+def test_what_acts_on_one_taxon_is_not_linked_to_the_others(name):
+    studies = [sy.simulate(samples=500, features=15, omics={"mtb": 15}, seed=k) for k in (21, 22)]
+
+    def between(edges):
+        return {pair for pair in edge_set(edges) if sum("mtb" in end for end in pair) == 1}
+
+    fits = [(between(sy.fit(s.study, name).edges), between(s.edges)) for s in studies]
+
+    true, n_found, planted = np.sum([(len(a & b), len(a), len(b)) for a, b in fits], axis=0)
+    assert true > max(0.9 * planted, 0.85 * n_found)

@@ -1,27 +1,16 @@
 """Values whose correlations are free of closure, for models that need more than a matrix."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from syntrophy._arrays import Matrix, Vector
-from syntrophy.core.data import Block, Data
+from syntrophy._arrays import Matrix
+from syntrophy.core.data import Data
 from syntrophy.measures.adjusted import closed_blocks
-from syntrophy.measures.corrected import Corrected, without_closure
-from syntrophy.measures.correlation import Pearson, cosines
+from syntrophy.measures.corrected import Corrected
+from syntrophy.measures.correlation import Pearson
+from syntrophy.networks.direct.structure import Structure, closure_loadings, neighbour_penalty
 from syntrophy.prepare.adjust import residuals
-from syntrophy.prepare.pipeline import PreparedBlock
-
-
-def closure_loadings(blocks: Sequence[Block], spread: Vector) -> Matrix:
-    """Return, for each compositional table, how its features follow an error in its size factor."""
-    loadings = np.zeros((len(blocks), len(spread)))
-    for row, block in zip(loadings, blocks, strict=True):
-        known = block.sensitivity if isinstance(block, PreparedBlock) else None
-        moved = block.compositional if known is None else known
-        row[block.columns] = moved / spread[block.columns]
-    return loadings[loadings.any(axis=1)]
 
 
 def opened(centred: Matrix, data: Data, rng: np.random.Generator | None = None) -> Matrix:
@@ -35,19 +24,17 @@ def opened(centred: Matrix, data: Data, rng: np.random.Generator | None = None) 
     A model that reads more than correlations gives ``rng``, to have it drawn instead.
     """
     Corrected(measure=Pearson()).check(data)
+    dof = max(residuals(data, data.values[:, :0]).dof, 3)
     for block in closed_blocks(data):
         length = np.linalg.norm(centred[:, block.columns], axis=0)
         varies = (length > 1e-9) & data.present[:, block.columns].any(axis=0)
         if not 1 < varies.sum() < data.n_samples:
             continue
-        alone = replace(
-            data,
-            values=data.values[:, block.columns],
-            present=data.present[:, block.columns],
-            blocks=(replace(block, columns=slice(0, block.n_features)),),
-        )
-        corr = without_closure(cosines(centred[:, block.columns] * varies), alone)
-        sizes, axes = np.linalg.eigh(corr[np.ix_(varies, varies)])
+        spread = np.maximum(np.nan_to_num(data.values).std(axis=0), 1e-9)
+        loadings = closure_loadings([block], spread)[:, block.columns][:, varies]
+        structure = Structure(centred[:, block.columns][:, varies], loadings, dof, 1)
+        structure.settle(neighbour_penalty(int(varies.sum()), dof))
+        sizes, axes = np.linalg.eigh(structure.corr)
         root = axes * np.sqrt(np.maximum(sizes, 0))
         columns = block.columns.start + np.flatnonzero(varies)
         unit = centred[:, columns] / length[varies]

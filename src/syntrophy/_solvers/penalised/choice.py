@@ -41,7 +41,7 @@ def cross_validated(
 
     "1se" takes the largest strength within a standard error of the best. The search of a response
     ends at ``look_ahead`` times its best strength, if the score has clearly risen by then, and
-    sooner with more coefficients than samples; zero walks the whole path.
+    sooner once its groups hold more predictors than there are samples; zero walks the whole path.
     """
     whole = Walk(problem, penalty, tol=ROUGH)
     grid = whole.grid(count, min_ratio)
@@ -55,6 +55,9 @@ def cross_validated(
     total = np.maximum(weight.sum(axis=0), 1e-300)
     score, error = np.full(grid.shape, np.inf), np.zeros(grid.shape)
     live = np.arange(grid.shape[1])
+    # Groups fill a model within a few steps, and an overfull one converges slowly. A ridge is full
+    # from its first step.
+    most = len(problem.x) if penalty.groups is not None and penalty.l1_ratio else np.inf
     for start in range(0, len(grid), _STRIDE):
         steps = slice(start, start + _STRIDE)
         taken = [walk.advance(grid[steps], live) for walk in walks]
@@ -64,8 +67,7 @@ def cross_validated(
         scatter = (share * (sums / np.maximum(share, 1e-300) - mean) ** 2).sum(axis=0)
         error[steps, live] = np.sqrt(scatter / total[live] / (len(parts) - 1))
         best, last = score[:, live].argmin(axis=0), min(start + _STRIDE, len(grid)) - 1
-        # Groups fill a model within a few steps, and an overfull one converges slowly.
-        full = np.mean([own.sizes[-1] for own in taken], axis=0) > len(problem.x)
+        full = np.mean([own.sizes[-1] for own in taken], axis=0) > most
         far = grid[last, live] <= look_ahead ** np.where(full, 0.25, 1) * grid[best, live]
         # A ridge's score is flat for decades at first, which is no sign of having passed the best.
         risen = score[last, live] > score[best, live] + 0.25 * error[best, live]

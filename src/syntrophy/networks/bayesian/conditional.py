@@ -11,6 +11,7 @@ from syntrophy.core.notes import note
 from syntrophy.networks.bayesian.base import class_network, placed
 from syntrophy.networks.bayesian.constraints import Pc
 from syntrophy.networks.bayesian.variables import Variables, with_bends
+from syntrophy.networks.conditional.effects import direct_effects
 from syntrophy.networks.conditional.given import linked_features, only_features
 from syntrophy.networks.conditional.regressions import LassoEffects
 from syntrophy.prepare.traits import Names
@@ -19,7 +20,7 @@ from syntrophy.prepare.traits import Names
 class CovariatePc(Pc):
     """Remove sparse effects of the given tables, and run the PC algorithm on what is left.
 
-    Those effects are arcs too, and their estimates are standardised coefficients.
+    The effects that hold given a feature's neighbours are arcs too, with standardised coefficients.
 
     Parameters
     ----------
@@ -60,12 +61,15 @@ class CovariatePc(Pc):
         within = placed(class_network(pattern, variables.corr), own)
         if effects is None:
             return within
-        child, parent = np.nonzero(effects * variables.varies[:, None])
+        effects *= variables.varies[:, None]
+        parent, child, sizes = direct_effects(
+            data, effects, np.flatnonzero(own), others, within.graph, context.workers
+        )
         graph = Graph(
             data.n_features,
-            np.r_[within.graph.source, others[parent]],
-            np.r_[within.graph.target, np.flatnonzero(own)[child]],
-            np.r_[within.graph.estimate, effects[child, parent]],
+            np.r_[within.graph.source, parent],
+            np.r_[within.graph.target, child],
+            np.r_[within.graph.estimate, sizes],
             directed=True,
         )
         oriented = np.r_[within.edge_columns["oriented"], np.ones(len(child), bool)]

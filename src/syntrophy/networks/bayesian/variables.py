@@ -15,8 +15,7 @@ from syntrophy.measures.adjusted import bias_loadings, closed_blocks
 from syntrophy.measures.nulls.dependence import gap_profiles, serial_profiles
 from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.networks.bayesian.leaks import leaks
-from syntrophy.networks.closure import closure_loadings
-from syntrophy.networks.direct.structure import Structure, neighbour_penalty
+from syntrophy.networks.direct.structure import Structure, closure_loadings, neighbour_penalty
 from syntrophy.prepare.adjust import Subjects, residuals, unit_columns
 
 Model = Literal["gaussian", "discrete", "mixed"]

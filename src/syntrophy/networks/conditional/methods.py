@@ -14,6 +14,7 @@ from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.measures.correlation import cosines
 from syntrophy.networks.closure import opened
+from syntrophy.networks.conditional.effects import direct_effects
 from syntrophy.networks.conditional.given import linked_features, only_features
 from syntrophy.networks.conditional.regressions import (
     ExternalRegression,
@@ -94,18 +95,21 @@ class Conditional(OnScores):
 
     @override
     def estimate(self, data: Data, context: Context) -> NetworkEstimate:
-        return self.placed(super().estimate(self.modelled(data)[0], context), data)
+        return self.placed(super().estimate(self.modelled(data)[0], context), data, context)
 
-    def placed(self, estimate: NetworkEstimate, data: Data) -> NetworkEstimate:
+    def placed(self, estimate: NetworkEstimate, data: Data, context: Context) -> NetworkEstimate:
         """Return the estimate on the nodes of the whole data, with any sparse effects as edges."""
         inner, kept, others = self.modelled(data)
         graph, columns = estimate.graph, estimate.edge_columns
         ends, values = kept[np.array([graph.source, graph.target])], graph.estimate
         sparse = isinstance(self.regression, LassoEffects)
         if sparse and (effects := self._removed(inner).effects) is not None:
-            feature, cause = np.nonzero(effects * (inner.occurrences[:, None] > 0))
-            ends = np.hstack([ends, np.sort([kept[feature], others[cause]], axis=0)])
-            values, gap = np.r_[values, effects[feature, cause]], np.full(len(cause), np.nan)
+            within = Graph(data.n_features, ends[0], ends[1], values)
+            cause, child, sizes = direct_effects(
+                data, effects, kept, others, within, context.workers
+            )
+            ends = np.hstack([ends, np.sort([cause, child], axis=0)])
+            values, gap = np.r_[values, sizes], np.full(len(cause), np.nan)
             columns = {name: np.r_[column, gap] for name, column in columns.items()}
         graph = Graph(data.n_features, ends[0], ends[1], values)
         return replace(estimate, graph=graph, edge_columns=columns)
@@ -141,7 +145,8 @@ class JointConditional(Conditional, HierarchicalJoint):
         if len(parts) == 1:
             return super().fitted_groups(parts, context)
         inner = {name: self.modelled(part)[0] for name, part in parts.items()}
-        return list(map(self.placed, super().fitted_groups(inner, context), parts.values()))
+        fits = zip(super().fitted_groups(inner, context), parts.values(), strict=True)
+        return [self.placed(estimate, part, context) for estimate, part in fits]
 
 
 preset(

@@ -26,9 +26,8 @@ from syntrophy.measures.nulls.dependence import (
 )
 from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.closure import closure_loadings
 from syntrophy.networks.direct.selection import Candidates, Family, significant
-from syntrophy.networks.direct.structure import Structure, neighbour_penalty
+from syntrophy.networks.direct.structure import Structure, closure_loadings, neighbour_penalty
 from syntrophy.networks.direct.zeros import censoring_curvature, discount_random_zeros
 from syntrophy.prepare import Filter, Transform
 from syntrophy.prepare.adjust import residuals

@@ -5,6 +5,8 @@ known and its value is not. A hidden group of samples is another, with unknown l
 of expectation-maximisation replaces the factors by what the present network expects of them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
@@ -12,7 +14,9 @@ from syntrophy._resample.bands import by_bands, gram
 from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows
 from syntrophy._solvers.graphical.partials import leftover_correlations, refit, unpredicted
 from syntrophy._solvers.graphical.shared_factors import deflate, update_factors
+from syntrophy.core.data import Block
 from syntrophy.prepare.adjust import unit_columns
+from syntrophy.prepare.pipeline import PreparedBlock
 
 _PENALTY, _LEAST_PENALTY = 1.75, 0.05  # set on simulated tables; see docs/trust.md
 _MAX_ROUNDS = 15
@@ -24,6 +28,16 @@ _STRONG_EDGE = 0.35
 _FACTOR_MARGIN = (10, 100), (0.6, 1.5)
 _ROUGH_STEPS, _POWER_STEPS = 4, 8
 _HUB_EXCESS, _FACTOR_WIDTH = 1.5, 5
+
+
+def closure_loadings(blocks: Sequence[Block], spread: Vector) -> Matrix:
+    """Return, for each compositional table, how its features follow an error in its size factor."""
+    loadings = np.zeros((len(blocks), len(spread)))
+    for row, block in zip(loadings, blocks, strict=True):
+        known = block.sensitivity if isinstance(block, PreparedBlock) else None
+        moved = block.compositional if known is None else known
+        row[block.columns] = moved / spread[block.columns]
+    return loadings[loadings.any(axis=1)]
 
 
 def neighbour_penalty(n_features: int, dof: float) -> float:
