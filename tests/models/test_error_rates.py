@@ -65,6 +65,17 @@ def test_subjects_that_differ_in_their_structural_zeros():
     assert rates[0] <= 0.1 < 0.2 < rates[1]
 
 
+def test_estimating_equations_find_a_taxon_that_one_group_always_has():
+    rng, families, x = np.random.default_rng(8), np.arange(90) // 3, np.arange(90) % 2
+    absent = rng.random((90, 40)) < (rng.beta(1, 1, (30, 40))[families] * x[:, None])
+    study = study_of(
+        rng.poisson(50, (90, 40)) * ~absent, metadata={"f": families, "x": x}, subject="f"
+    )
+    zero = sy.fit(study, "gee", formula="x").effects.query("part == 'zero'")
+    assert (zero["estimate"] > 5).all()
+    assert (zero["q_value"] <= 0.05).mean() > 0.9
+
+
 def test_a_trait_that_runs_in_families():
     rng, families = np.random.default_rng(3), np.arange(90) // 3
     metadata = {"family": families, "trait": rng.normal(size=30)[families] + rng.normal(size=90)}

@@ -133,6 +133,13 @@ def test_laplace_scores_are_the_slopes_of_its_likelihood(family, zeros):
     assert model.fit(y[:, None]).scores[:, 0] @ column == pytest.approx(slope, rel=1e-3, abs=1e-3)
 
 
+def test_a_random_intercept_is_found_for_large_counts_that_vary_widely():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(5, 3, (20, 60))[GROUPS] + rng.normal(0, 2, (N, 60))))
+    converged = Likelihood("poisson", X, groups=GROUPS).fit(1.0 * counts).converged
+    assert converged[counts.max(axis=0) < 10**6].all()  # the limit that the manual states
+
+
 def test_what_the_data_cannot_determine_is_marked():
     y = simulated("nb", "plain")[1]
     values = np.column_stack([y, y * X[:, 1], np.full(N, np.nan), np.arange(N) % 2 + 5])

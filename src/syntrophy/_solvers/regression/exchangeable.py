@@ -161,6 +161,7 @@ def fit_gee(
     """Solve Liang and Zeger's equations for each row of ``y``, where it is not NaN.
 
     The scale and the correlation are plain moments of the Pearson residuals, as in geepack.
+    Where they never settle, as when a group has no zeros, the working correlation is 0.
     """
     (x, back), count = _standardised(design), len(y)
     k, used, y = x.shape[2], ~np.isnan(y), np.nan_to_num(y)
@@ -209,7 +210,7 @@ def fit_gee(
         independent[active] &= promise > 1e-3
         if not len(active := active[~done]):
             break
-    return Marginal(
+    found = Marginal(
         beta @ back[0].T,
         back @ unscaled @ back.mT * variance[:, None, None],
         _determined(unscaled),
@@ -222,3 +223,8 @@ def fit_gee(
         variance,
         np.full(count, np.nan),
     )
+    if groups is not None and len(active):
+        again = fit_gee(np.where(used, y, np.nan)[active], design, None, family, offset)
+        for whole, part in zip(found, again, strict=True):
+            whole[active] = part
+    return found

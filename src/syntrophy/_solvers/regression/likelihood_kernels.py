@@ -21,7 +21,7 @@ E, Z, S, SD, ZD, VALUE, EE, EZ, ES, ZZ, ZS, SS, EEE, EEZ, EES, EZZ, EZS, ZZZ, ZZ
 
 _TOLERANCE = 1e-8  # on twice the gain that Newton's step promises
 _ROUNDING = 1e-4  # a gain that may be lost in the rounding of a sum over large counts
-_SETTLED = 1e-7  # a step of a group's mode that is not worth taking
+_SETTLED = 1e-7  # the slope left at a group's mode, which large counts make steep
 _LONGEST_STEP = 5.0
 _MOST_STEPS = 200
 _FLATTEST = 0.05  # where an inflated model's mode flattens, Laplace's value soars without meaning
@@ -222,7 +222,7 @@ def _integrate(model: Model, feature: Feature) -> float:
             b = -sd * zd * ez / a
             c = math.sqrt(max(1 - zd * zd * zz - b * b, _FLATTEST))
             du, dv = _solved(a, b, c, sd * e - u, zd * z - v)
-            if abs(du) * (1 + abs(sd)) + abs(dv) * (1 + abs(zd)) < _SETTLED:
+            if abs(du) * (a * a + abs(sd)) + abs(dv) * (c * c + abs(zd)) < _SETTLED:
                 break
             far = max(1.0, abs(du * sd) / 3, abs(dv * zd) / (3 + abs(v * zd)))
             du, dv = du / far, dv / far
