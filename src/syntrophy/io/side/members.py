@@ -61,14 +61,18 @@ class Lookup:
 
     def __init__(self, features: pd.DataFrame) -> None:
         self.features = features
-        ids = features["feature"].tolist()
-        self.ids = {name: [row] for row, name in enumerate(ids)}
-        if len(self.ids) < len(ids):
-            self.ids = _grouped(ids)
+        self.names = features["feature"].tolist()
+        self._row = dict(zip(self.names, range(len(self.names)), strict=True))
+        self.is_unique = len(self._row) == len(self.names)
+
+    @cached_property
+    def ids(self) -> dict[str, list[int]]:
+        """The rows of each id."""
+        return _grouped(self.names)
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
-        ids, found = self.features["feature"].tolist(), dict[str, list[int]]()
+        ids, found = self.names, dict[str, list[int]]()
         for rank in reversed(self.features.columns[2:]):  # a higher rank of the same name wins
             found |= _grouped(map(_key, self.features[rank].fillna("").astype(str).tolist()))
         found = {name: rows for name, rows in found.items() if not _NO_TAXON.fullmatch(name)}
@@ -78,7 +82,9 @@ class Lookup:
 
     def __call__(self, name: str) -> list[int]:
         """Return the rows that a name means."""
-        return self.ids.get(name) or self._loose.get(_key(name), [])
+        if name not in self._row:
+            return self._loose.get(_key(name), [])
+        return [self._row[name]] if self.is_unique else self.ids[name]
 
     def split(self, text: str) -> list[str]:
         """Cut a list at its commas, except for those inside a name: "1,3-propanediol"."""
@@ -167,7 +173,8 @@ def sets_of(
             "fewer, or a higher rank."
         )
     if small := len(sets.names) - len(kept):
-        note(f"Left out {counted(small, 'set')} with fewer than {counted(min_size, 'feature')}.")
+        held = f"fewer than {min_size:,}" if min_size > 1 else "none"
+        note(f"Left out {counted(small, 'set')} with {held} of the features used.")
     return sets.take(kept)
 
 

@@ -49,7 +49,10 @@ class Cnamet(HostModel):
         for name in set(self.lowering) - set(layers):
             raise unknown("table of alterations", name, layers)
         if data.subjects is not None and np.bincount(data.subjects).max() > 1:
-            raise InputError("CNAmet takes one sample of each subject. Give pairs with --block.")
+            raise InputError(
+                "CNAmet takes one sample of each subject, and some have several. Keep one of each, "
+                "or name matched pairs with --block in place of --subject."
+            )
         if data.values.size > 3 * MAX_CELLS:
             raise InputError(
                 f"CNAmet takes {MAX_CELLS:,} samples times genes, and these tables have "

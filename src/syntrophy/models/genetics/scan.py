@@ -118,6 +118,8 @@ class GenomeScan(HostModel):
             if len(families.sizes) < len(pairs)
             else "All people were taken as unrelated. If some are not, name families with --block."
         )
+        if data.subjects is not None and len(pairs) > len(np.unique(data.subjects)):
+            note("The genotypes are listed by sample, so each sample counts as a person.")
         small = grouping(replace(data, subjects=None)) is not None
         data = replace(data, subjects=family, strata=None if small else data.strata)
         return data, pairs[:, 1], hosts, families

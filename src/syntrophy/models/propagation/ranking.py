@@ -109,9 +109,11 @@ class Propagation(OnNetworks):
     ) -> Vector:
         """Return the chance that a hidden seed outranks an unlabelled node that is no seed."""
         wins, tries = np.zeros((2, seeds.shape[1]))
+        if self.folds < 2:
+            return tries + np.nan
         order = np.lexsort((rng.random(len(seeds)), np.where(seeds.any(1), seeds.argmax(1), -1)))
-        fold = np.argsort(order) % max(self.folds, 1)
-        for number in range(self.folds if self.folds > 1 else 0):
+        fold = np.argsort(order) % self.folds
+        for number in range(self.folds):
             hidden = fold == number
             kept = seeds & ~hidden[:, None]
             testable = kept.any(axis=0) & seeds[hidden].any(axis=0)
@@ -131,8 +133,9 @@ class Propagation(OnNetworks):
 def _ranked(nodes: pd.DataFrame, terms: list[str], scores: Matrix, seeds: Mask) -> pd.DataFrame:
     """Return each term's nodes from the highest score down, and then its seeds."""
     # Scores lie between 0 and 1, and those that differ only by rounding keep the nodes' order.
-    keys = np.round(1e11 * (2 * seeds - scores)).T.astype(np.int64, order="C") * len(nodes)
-    order = np.sort(keys + np.arange(len(nodes)), axis=1).ravel() % len(nodes)
+    room = 1 << len(nodes).bit_length()
+    keys = np.round(1e11 * (2 * seeds - scores)).T.astype(np.int64, order="C") * room
+    order = np.sort(keys + np.arange(len(nodes)), axis=1).ravel() & (room - 1)
     term = np.arange(len(terms)).repeat(len(nodes))
     rank = np.tile(np.arange(1.0, len(nodes) + 1), len(terms))
     ids, tables = (pd.Index(nodes[key]).take(order) for key in ("feature", "table"))

@@ -158,6 +158,11 @@ class OnNetworks(PreparedMethod):
         }
         count = data.n_features + len(others)
         weights = {name: self._weights(name, *own, count) for name, own in placed.items()}
+        if not any(own.edges for own, _ in placed.values()):
+            raise InputError(
+                f"The network {listing(map(repr, weights))} has no edges. Give another method, or "
+                "a file of known edges, with --set networks=NAME or networks=FILE."
+            )
         if not any(own.nnz for own in weights.values()):
             raise InputError(
                 f"No edge of {listing(weights)} can be used. Give a network with more edges, or "
@@ -199,8 +204,8 @@ class OnNetworks(PreparedMethod):
 
 def _places(name: str, packed: Packed, lookup: Lookup, others: dict[str, int]) -> Indices:
     """Return the row of each node, numbering those that are no feature in ``others``."""
-    if len(lookup.ids) == len(lookup.features) and packed.features == list(lookup.ids):
-        return np.arange(len(lookup.ids))  # as when the network was fitted to this study
+    if lookup.is_unique and packed.features == lookup.names:
+        return np.arange(len(lookup.names))  # as when the network was fitted to this study
     tables, places = lookup.features["table"].tolist(), []
     for feature, table in zip(packed.features, packed.tables, strict=True):
         rows = lookup.ids.get(feature, [])

@@ -10,7 +10,7 @@ from syntrophy.core.errors import counted
 from syntrophy.report import blocks
 from syntrophy.report.blocks import Block, Section
 from syntrophy.report.figures import plot
-from syntrophy.report.names import clipped
+from syntrophy.report.names import clipped, short_names
 from syntrophy.report.results import Figures
 from syntrophy.report.results.effects import EffectsPresenter
 from syntrophy.report.wording import heading, joined, number
@@ -41,8 +41,13 @@ class SetsPresenter(EffectsPresenter):
     def named(self, table: pd.DataFrame) -> pd.DataFrame:
         table = super().named(table)
         unnamed = table["name"].isna()  # a set, or a node that was not measured
+        ids = table["feature"]
+        if self.part != "set":  # its id may be a whole lineage
+            unnamed |= "table" not in table
+            short = short_names(table.loc[unnamed, ["feature"]].assign(table=""), ())
+            ids = ids.map(dict(zip(short["feature"], short["name"], strict=True)))
         return table.assign(
-            name=table["name"].mask(unnamed, table["feature"]), italic=table["italic"].isin([True])
+            name=table["name"].mask(unnamed, ids), italic=table["italic"].isin([True])
         )
 
     @override
@@ -57,7 +62,7 @@ class SetsPresenter(EffectsPresenter):
         terms = self.result.effects.dropna(subset="p_value").groupby("term", sort=False)
         for term, rows in terms:
             rows = rows.sort_values(["p_value", "estimate"], ascending=[True, False])
-            found = rows["feature"][rows["q_value"] <= self.level].map(clipped)
+            found = self.named(rows[rows["q_value"] <= self.level])["name"].map(clipped)
             tested = counted(len(rows), *_NOUNS[self.part])
             if len(found):
                 sentences.append(f"{term}: {len(found):,} of {tested} {rate}: {joined(found, 3)}.")
@@ -148,7 +153,7 @@ class ActivitiesPresenter(SetsPresenter):
         converged = f"Beliefs converged in {settled.sum():,} of {counted(len(settled), 'sample')}."
         if "permuted" in effects:
             return [*super().findings(), converged]
-        leaders = joined(effects.nlargest(3, "estimate")["feature"].map(clipped))
+        leaders = joined(self.named(effects.nlargest(3, "estimate"))["name"].map(clipped))
         return [f"Activity varies most in {leaders}. Give a formula to test it.", converged]
 
     @override
