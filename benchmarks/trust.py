@@ -1,6 +1,7 @@
 """The tables of docs/trust.md: ``python -m benchmarks.trust [methods] [sizes]``."""
 
 import sys
+from contextlib import suppress
 
 import pandas as pd
 
@@ -46,41 +47,43 @@ def measure(generator: Generator, methods, samples: int, taxa: int, studies: int
     return summarise(rows, ["method"]).set_index("method")
 
 
-def print_row(*cells: str) -> None:
-    """Print one row of a Markdown table."""
-    print("|", " | ".join(cells), "|", flush=True)
+def print_tables(figures: dict[str, str], columns: list[str], rows: dict[str, list]) -> None:
+    """Print a Markdown table for each figure. A row holds each column's scores, or None."""
+    for figure, title in figures.items():
+        print("|", " | ".join([title, *columns]), "|\n|---|" + "--:|" * len(columns))
+        digits = 1 if figure == "null_edges" else 2
+        for name, row in rows.items():
+            cells = ("" if cell is None else f"{getattr(cell, figure):.{digits}f}" for cell in row)
+            print("|", " | ".join([name, *cells]), "|")
+        print()
 
 
 def compare_methods() -> None:
     """Print FDR, F1, AUPR and edges under the null, for 150 samples of 100 taxa."""
-    print_row("Generator", *(f"`{name}`" for name in METHODS))
-    print_row(*["---"] * (len(METHODS) + 1))
+    rows = {}
     for name, generator in (COPULAS | HELD_OUT).items():
-        try:
-            scores = measure(generator, METHODS, 150, 100, 30).itertuples()
-        except UnavailableError:
-            continue
-        print_row(
-            name, *(f"{s.fdr:.2f} {s.f1:.2f} {s.aupr:.2f} {s.null_edges:.1f}" for s in scores)
-        )
+        with suppress(UnavailableError):
+            rows[name] = list(measure(generator, METHODS, 150, 100, 30).itertuples())
+    figures = {"fdr": "False discovery rate", "f1": "F1", "aupr": "Average precision (AUPR)"}
+    figures["null_edges"] = "Edges where there is no network"
+    print_tables(figures, [f"`{name}`" for name in METHODS], rows)
 
 
 def vary_size() -> None:
     """Print the FDR and recall of ``direct``, and the share of null studies with any edge."""
-    print_row("Generator", *(f"{samples:,} x {taxa:,}" for samples, taxa, _ in SIZES))
-    print_row(*["---"] * (len(SIZES) + 1))
-    for name, generator in COPULAS.items():
-        cells = []
-        for size in SIZES:
-            try:
-                scores = measure(generator, ["direct"], *size).iloc[0]
-                cells.append(f"{scores.fdr:.2f} {scores.recall:.2f} {scores.null_any:.2f}")
-            except (UnavailableError, sy.InputError):  # a public table is absent or too small
-                cells.append("-")
-        print_row(name, *cells)
+
+    def scores(generator: Generator, size: tuple[int, int, int]) -> pd.Series | None:
+        try:
+            return measure(generator, ["direct"], *size).iloc[0]
+        except (UnavailableError, sy.InputError):  # a public table is absent or too small
+            return None
+
+    rows = {name: [scores(made, size) for size in SIZES] for name, made in COPULAS.items()}
+    figures = {"fdr": "False discovery rate", "recall": "Recall"}
+    figures["null_any"] = "Null studies with an edge"
+    print_tables(figures, [f"{samples:,} x {taxa:,}" for samples, taxa, _ in SIZES], rows)
 
 
 if __name__ == "__main__":
     for table in sys.argv[1:] or ("methods", "sizes"):
         {"methods": compare_methods, "sizes": vary_size}[table]()
-        print()
