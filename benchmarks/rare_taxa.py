@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
 import syntrophy as sy
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
-from syntrophy.measures.nulls.prevalence import PowerLaw
 from syntrophy.measures.testability import untestable_pairs
 from syntrophy.prepare.pipeline import prepare
 from syntrophy.workflow.presets import choose
@@ -20,26 +19,11 @@ PRESETS = ["sparcc", "cclasso", "rebacca", "ccrepe", "conet", "phi", "fisher"]
 PRESETS += ["mutual-information", "mic", "taxon-bray-curtis"]
 
 
-def reads(latent: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
-    """Return zero-inflated negative binomial counts of mean 1,000 and size 0.5."""
-    level = 1 - np.minimum(special.ndtr(-latent) / prevalence, 1)
-    return np.searchsorted(stats.nbinom.cdf(np.arange(50_000), 0.5, 0.5 / 1000.5), level) * 1.0
-
-
-def community(
-    n: int, n_edges: int, prevalence: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return counts, and the signs of a random graph whose precision has condition number 100."""
-    p = len(prevalence)
-    pairs = np.transpose(np.triu_indices(p, 1))
-    source, target = rng.choice(pairs, n_edges, replace=False).T
-    precision = np.zeros((p, p))
-    precision[source, target] = rng.uniform(2, 3, n_edges) * (-1) ** np.arange(n_edges)
-    precision += precision.T
-    signs, (least, *_, most) = -np.sign(precision), np.linalg.eigvalsh(precision)
-    covariance = np.linalg.inv(precision + (most - 100 * least) / 99 * np.eye(p))
-    latent = rng.multivariate_normal(np.zeros(p), covariance, n, method="cholesky")
-    return reads(latent / np.sqrt(np.diag(covariance)), prevalence), signs
+def community(rng: np.random.Generator, **settings: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return counts by the paper's recipe, and the signs of their planted edges."""
+    recipe = {"graph": "random", "condition_number": 100, "margins": "negative-binomial"}
+    planted = sy.simulate(seed=int(rng.integers(2**31)), **recipe, **settings)
+    return planted.study.tables["taxa"].dense(), np.sign(planted.partial_correlations)
 
 
 def data_of(counts: np.ndarray, name: str) -> Data:
@@ -74,7 +58,9 @@ def auc(scores: np.ndarray, signs: np.ndarray, scored: np.ndarray, sign: int) ->
 
 def filtering(rng: np.random.Generator) -> Iterator[dict]:
     """Compare no filter, the testability filter, and dropping as many pairs by prevalence."""
-    counts, signs = community(300, 1000, PowerLaw(-1.5, 5 / 300).quantile(rng.random(300)), rng)
+    counts, signs = community(
+        rng, samples=300, features=300, edges=1000, prevalence=5 / 300, prevalence_exponent=-1.5
+    )
     untestable, every = untestable_pairs(data_of(counts, "sparcc")), np.ones((300, 300), bool)
     n_common = int((1 + np.sqrt(1 + 4 * ((~untestable).sum() - 300))) / 2)
     common = np.sort(np.argsort(-(counts > 0).sum(axis=0), kind="stable")[:n_common])
@@ -99,7 +85,7 @@ def recovery(rng: np.random.Generator) -> Iterator[dict]:
     """Recover 100 edges among 100 taxa of one prevalence from 50 samples."""
     every = np.ones((100, 100), bool)
     for prevalence in (0.05, 0.1, 0.2, 0.5, 1):
-        counts, signs = community(50, 100, np.full(100, prevalence), rng)
+        counts, signs = community(rng, samples=50, features=100, prevalence=prevalence)
         for name in ("spiec-easi-glasso", "sparcc", "conet"):
             scores = edge_scores(counts, name, ~every)
             found = {f"AUC {m}": auc(scores, signs, every, s) for m, s in (("+", 1), ("-", -1))}

@@ -96,3 +96,9 @@ def test_too_few_parts_are_refused_and_a_classic_test_is_flagged():
     with pytest.raises(sy.InputError, match="fewer than 5 features"):
         sy.fit(study, "pearson")
     assert any("closure" in text for text in sy.fit(study, "pearson", settings=CLASSIC).notes)
+
+
+@pytest.mark.parametrize("name", ["direct", "spearman", "kendall", "sparcc"])
+def test_a_long_table_in_many_bands_gives_one_result_for_any_number_of_workers(name):
+    study = sy.simulate(samples=2_500, features=60, margins="zinb").study
+    assert sy.fit(study, name, workers=1).edges.equals(sy.fit(study, name, workers=3).edges)

@@ -154,3 +154,10 @@ def test_a_nearly_empty_sample_does_not_become_a_hub():
 def test_networks_of_samples_refuse_tests_and_logs_of_zero(settings, message):
     with pytest.raises(sy.InputError, match=message):
         sample_network(COUNTS, **settings)
+
+
+def test_sigmoid_weights_follow_their_formula():
+    network = chosen(SoftThreshold(similarity="unsigned", power=6, midpoint=0.4))
+    size = network.edges["association"].abs()
+    assert len(size) == 66
+    assert_allclose(network.edges["weight"], 1 / (1 + np.exp(-6 * (size - 0.4))))

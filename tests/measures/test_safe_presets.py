@@ -129,3 +129,35 @@ def test_sparcc_gives_p_values_on_request_and_none_is_zero():
     assert "p_value" not in plain
     assert_array_equal(tested["estimate"], plain["estimate"])
     assert_allclose(tested["p_value"][:3], 1 / 20)
+
+
+@pytest.mark.parametrize(("samples", "margins"), [(20, "log-normal"), (100, "rare")])
+def test_sparccs_closed_form_is_nearer_the_median_of_many_draws_than_50_are(samples, margins):
+    study = sy.simulate(samples=samples, features=90, margins=margins, seed=7).study
+    method = choose("sparcc", {"filter.top": 50}).method
+    data = prepare(usable_samples(study, method), method, CONTEXT)
+    many = method.measure.changed({"draws": 600}).matrix(data, Context(1))
+    closed, few = (
+        np.sqrt(np.mean((method.measure.changed({"draws": k}).matrix(data, CONTEXT) - many) ** 2))
+        for k in (None, 50)
+    )
+    assert closed < min(few, 0.015)
+
+
+@pytest.mark.parametrize("margins", ["log-normal", "rare"])
+def test_the_closed_forms_p_values_keep_their_level(margins):
+    study = sy.simulate(graph="null", margins=margins, samples=100, features=70, seed=1).study
+    assert (study.tables["taxa"].occurrences > 0).sum() >= 50
+    found = p_values(study, "sparcc", {"measure.permutations": 199})
+    assert 0.02 < (found <= 0.05).mean() < 0.07
+    assert (found <= 0.01).mean() < 0.02
+
+
+@pytest.mark.parametrize("name", ["sparcc", "clr-pearson", "rho"])
+def test_untested_edges_that_chance_or_depth_would_give_are_called_so(name):
+    def told(**scenario):
+        return " ".join(fit(sy.simulate(**scenario).study, name).notes)
+
+    assert "chance can take" in told(graph="null", samples=25)
+    assert "uneven depth" in told(graph="null", margins="dominant")
+    assert " edges" not in told(samples=300, depth=(10**7, 10**7))

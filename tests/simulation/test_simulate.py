@@ -116,3 +116,37 @@ def test_evaluate_shows_what_samples_buy_and_which_method_invents_edges():
     )
     again = sy.evaluate(study, workers=2, **options).recovery
     assert again.drop(columns="seconds").equals(result.recovery.drop(columns="seconds"))
+
+
+def test_the_precision_matrix_has_the_edges_and_condition_number_asked_for():
+    planted = sy.simulate(features=40, graph="random", edges=90, condition_number=100)
+    assert len(planted.edges) == 90
+    assert np.linalg.cond(np.eye(40) - planted.partial_correlations) == pytest.approx(100)
+
+
+def test_unsequenced_counts_are_zero_inflated_negative_binomial():
+    settings = {"margins": "negative-binomial", "prevalence": 0.4, "samples": 20_000}
+    counts = sy.simulate(features=3, **settings).study.tables["taxa"].values
+    cuts = np.array([0, 10, 300, 1_000, 5_000])
+    expected = 0.6 + 0.4 * stats.nbinom.cdf(cuts, 0.5, 0.5 / 1000.5)
+    assert_allclose((counts[..., None] <= cuts).mean(axis=0), [expected] * 3, atol=0.012)
+
+
+def test_prevalences_follow_the_power_law():
+    settings = {"margins": "negative-binomial", "prevalence": 0.05, "prevalence_exponent": -2}
+    table = sy.simulate(samples=1_000, features=400, shape=5, **settings).study.tables["taxa"]
+    assert stats.kstest(table.occurrences / 1_000, stats.truncpareto(1, 20, 0, 0.05).cdf)[0] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"prevalence": 0.5}, "needs margins"),
+        ({"edges": 5}, "needs graph"),
+        ({"edges": 50, "graph": "random", "features": 5}, "room for 10 edges"),
+        ({"margins": "negative-binomial", "depth": (5, 9)}, "not sequenced"),
+    ],
+)
+def test_settings_that_would_have_no_effect_are_refused(settings, message):
+    with pytest.raises(sy.InputError, match=message):
+        sy.simulate(**settings)

@@ -12,6 +12,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.pairs.masked import masked_correlations
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.graph import EdgeKind
@@ -40,6 +41,7 @@ from syntrophy.prepare.adjust import residuals, unit_columns
 Samples = Literal["all", "present", "presence"]
 
 _SHUFFLES = 40  # the fewest with which a lone pair can be significant
+_CALL_NANOSECONDS = 100_000  # to measure one pair on its own
 
 
 class Wrapper(Measure):
@@ -56,6 +58,14 @@ class Wrapper(Measure):
     def plain(self) -> Measure:
         """The wrapped measure, without any correction that needs the abundances of all taxa."""
         return self.measure.measure if isinstance(self.measure, Corrected) else self.measure
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return self.measure.cost(job)
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        return self.measure.cost_of_tests(job)
 
     @override
     def check(self, data: Data) -> None:
@@ -110,6 +120,19 @@ class WherePresent(Wrapper):
     """
 
     min_samples: int = Field(default=10, ge=4)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        each = 15 * job.samples if type(self.plain) in (Pearson, Spearman) else _CALL_NANOSECONDS
+        return Cost(job.bytes_of(4, 4), job.seconds_of(1, 50, each))
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        cost = self.cost(job)
+        if isinstance(plain := self.plain, Dependence | TaxonBrayCurtis):
+            shuffles = max(plain.permutations, _SHUFFLES)
+            return Cost(cost.bytes, shuffles * job.seconds_of(0, 50, _CALL_NANOSECONDS / 3))
+        return cost
 
     @override
     def check(self, data: Data) -> None:

@@ -15,6 +15,7 @@ from syntrophy.measures.nulls.tails import NullShape, two_sided
 from syntrophy.prepare.adjust import Subjects, unit_columns
 from syntrophy.prepare.pipeline import PreparedBlock
 
+Features = slice | Indices
 EVERY = slice(None)
 # In units of 1 / richness, the error left after correcting for closure; and the share of the
 # adjustment for size that is in doubt. Both were set on simulated independent taxa.
@@ -52,7 +53,7 @@ class Adjusted:
     def _missing(self) -> Mask:
         return np.isnan(self.scores)
 
-    def _seen(self, first: slice, second: slice) -> tuple[Matrix, Matrix] | None:
+    def _seen(self, first: Features, second: Features) -> tuple[Matrix, Matrix] | None:
         if not self.data.may_have_gaps:
             return None
         one, other = self._missing[:, first], self._missing[:, second]
@@ -75,14 +76,14 @@ class Adjusted:
             products /= np.sqrt(np.where(varies, x_squares * y_squares, np.inf))
         return np.clip(products, -1, 1, out=products)
 
-    def pair_dof(self, first: slice = EVERY, second: slice = EVERY) -> Matrix | float:
+    def pair_dof(self, first: Features = EVERY, second: Features = EVERY) -> Matrix | float:
         """Return the degrees of freedom of each pair, or of all; NaN where too few are left."""
         if (seen := self._seen(first, second)) is None:
             return self.dof
         shared = seen[0].T @ seen[1] - (self.data.n_samples - self.dof)
         return np.where(shared > 2, shared, np.nan)
 
-    def p_values(self, corr: Matrix, first: slice = EVERY, second: slice = EVERY) -> Matrix:
+    def p_values(self, corr: Matrix, first: Features = EVERY, second: Features = EVERY) -> Matrix:
         """Test the correlations of two ranges of features."""
         if self.robust:
             return two_sided(self.normal_scores(corr, first, second))
@@ -90,7 +91,9 @@ class Adjusted:
         flat = dof.ravel() if isinstance(dof, np.ndarray) else dof
         return t_test(corr.ravel(), flat).reshape(corr.shape)
 
-    def normal_scores(self, corr: Matrix, first: slice = EVERY, second: slice = EVERY) -> Matrix:
+    def normal_scores(
+        self, corr: Matrix, first: Features = EVERY, second: Features = EVERY
+    ) -> Matrix:
         """Return signed scores of the correlations that are standard normal under the null."""
         dof = max(self.dof, 1)
         variance = dof / self.pair_dof(first, second)

@@ -24,6 +24,7 @@ class Measure(Settings):
     """Whether the matrix is positive semidefinite with a unit diagonal, as graph rules need."""
     has_fisher_z: ClassVar[bool] = False
     """Whether atanh of the measure has variance 1 / (n - 3) on normal data."""
+    max_nodes: ClassVar[int] = 50_000
 
     @abstractmethod
     def matrix(self, data: Data, context: Context) -> Matrix:
@@ -39,6 +40,10 @@ class Measure(Settings):
     def cost(self, job: Job) -> Cost:
         """Estimate what ``matrix`` takes, beside the data and the matrix itself."""
         return Cost(job.bytes_of(2, 3))
+
+    def cost_of_tests(self, job: Job) -> Cost:
+        """Estimate what ``p_values`` takes beyond that."""
+        return Cost(job.bytes_of(3, 1.2), job.seconds_of(0, 130, 100))
 
     def check(self, data: Data) -> None:
         """Raise InputError, naming a method that would work, if this one cannot take the data."""

@@ -9,6 +9,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix
 from syntrophy._solvers.kernel import kernel
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
@@ -26,12 +27,18 @@ class Dissimilarity(Measure):
 
     kind = "dissimilarity"
     takes: ClassVar[Literal["any", "non-negative", "positive", "counts"]] = "any"
+    products: ClassVar[float] = 2
+    """The time that it takes, in matrix products of the profiles."""
 
     rescale: bool = False
 
     @abstractmethod
     def between(self, profiles: Matrix) -> Matrix:
         """Return the dissimilarities of the rows."""
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(4, 2), job.seconds_of(self.products, 20, 65))
 
     @override
     def check(self, data: Data) -> None:
@@ -99,6 +106,7 @@ class BrayCurtis(Dissimilarity):
 
     citation = "Bray and Curtis (1957), Ecol Monogr 27:325."
     takes = "non-negative"
+    products = 4
 
     @override
     def between(self, profiles: Matrix) -> Matrix:
@@ -130,6 +138,7 @@ class JensenShannon(Dissimilarity):
     """Measure Jensen-Shannon divergences, in nats."""
 
     takes = "non-negative"
+    products = 80
 
     @override
     def between(self, profiles: Matrix) -> Matrix:

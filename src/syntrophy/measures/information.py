@@ -18,12 +18,18 @@ from syntrophy._solvers.pairs.information import (
     mutual_information,
     sorted_runs,
 )
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_no_design
-from syntrophy.measures.nulls.shuffling import pooled_p_values, shuffles, standardised_p_values
+from syntrophy.measures.nulls.shuffling import (
+    pooled_p_values,
+    shuffles,
+    shuffling_cost,
+    standardised_p_values,
+)
 
 _RESOLUTION = 40
 
@@ -52,6 +58,10 @@ class Dependence(Measure):
         return self.of(values, context)[above_diagonal(values.shape[1])]
 
     @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        return shuffling_cost(self.cost(job), self.permutations, job)
+
+    @override
     def check(self, data: Data) -> None:
         require_no_design(data, f"The measure {self.tag!r}")
         if np.isnan(data.values).any():
@@ -77,9 +87,14 @@ class MutualInformation(Dependence):
     """
 
     citation = "Shannon (1948), Bell Syst Tech J 27:379."
+    max_nodes = 20_000
 
     bins: int | None = Field(default=None, ge=2, le=1_000)
     permutations: int = Field(default=100, ge=12)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(4), job.seconds_of(10, 40, 10))
 
     @override
     def of(self, values: Matrix, context: Context) -> Matrix:
@@ -115,10 +130,17 @@ class Mic(Dependence):
 
     tag: ClassVar[str] = "mic"
     citation = "Reshef et al. (2011), Science 334:1518."
+    max_nodes = 5_000
 
     exponent: float = Field(default=0.6, gt=0, le=1)
     clumps: PositiveInt = 15
     permutations: PositiveInt = 4
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        # Fitted to 100 to 1,000 samples. Tied zeros leave fewer places to cut.
+        each = 1.35 * (job.samples**self.exponent) ** 3.67 * (0.3 + job.prevalence)
+        return Cost(job.bytes_of(3, 3), job.seconds_of(0, 40, each))
 
     @override
     def of(self, values: Matrix, context: Context) -> Matrix:

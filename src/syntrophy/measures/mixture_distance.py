@@ -6,6 +6,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._solvers.pairs.rate_mixture import Profile, RateMixtures
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError
 from syntrophy.measures.base import is_adjusted
@@ -41,6 +42,10 @@ class PoissonGamma(Dissimilarity):
     def apply(self, mixtures: RateMixtures, counts: Matrix, depth: Vector) -> Matrix:
         """Return coordinates of any samples, between which the distance is Euclidean."""
         return mixtures.coordinates(counts, depth, self.profile)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(60, 2))  # each taxon has some twenty coordinates
 
     @override
     def check(self, data: Data) -> None:

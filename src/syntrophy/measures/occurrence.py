@@ -8,6 +8,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._solvers.pairs.exact import exact_p_values
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
@@ -34,6 +35,14 @@ class Phi(Measure):
     is_correlation = True
     exact_below: ClassVar[float] = 5.0
     """The variance of the number of shared samples below which the test is exact."""
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(3), job.seconds_of(1, 8, 8))
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(2, 4), job.seconds_of(12, 10, 600))
 
     @override
     def check(self, data: Data) -> None:
@@ -74,3 +83,9 @@ class Fisher(Phi):
 
     citation = "Birch (1964), J R Stat Soc B 26:313."
     exact_below = np.inf
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        # Each stratum widens the law of the number shared, which grows with the samples too.
+        each = 400 + 3 * job.samples + 0.012 * job.prevalence * job.samples**2
+        return Cost(job.bytes_of(2, 4), job.seconds_of(1, 10, each))

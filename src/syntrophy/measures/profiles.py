@@ -7,12 +7,13 @@ from pydantic import Field
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_amounts, require_no_design, varying
 from syntrophy.measures.dissimilarity import BrayCurtis, Jeffrey
-from syntrophy.measures.nulls.shuffling import standardised_p_values
+from syntrophy.measures.nulls.shuffling import shuffling_cost, standardised_p_values
 
 
 def closed(values: Matrix) -> Matrix:
@@ -41,9 +42,18 @@ class TaxonBrayCurtis(Measure):
     tag: ClassVar[str] = "taxon-bray-curtis"
     citation = BrayCurtis.citation
     kind = "dissimilarity"
+    max_nodes = 20_000
 
     scaled: bool = True
     permutations: int = Field(default=100, ge=12)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Cost(job.bytes_of(2, 3), job.seconds_of(3, 5, 25))
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        return shuffling_cost(self.cost(job), self.permutations, job)
 
     @override
     def check(self, data: Data) -> None:

@@ -12,8 +12,10 @@ _CLUSTER_SIZE = 10
 _MOST_DENSE = 1_000
 
 
-def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> Mask:
-    """Return a symmetric adjacency matrix with about one edge per node, in shuffled order."""
+def random_graph(
+    shape: GraphShape, n_nodes: int, rng: np.random.Generator, n_edges: int | None = None
+) -> Mask:
+    """Return a symmetric adjacency matrix in shuffled order, by default of about n_nodes edges."""
     linked = np.zeros((n_nodes, n_nodes), dtype=bool)
     if shape == "band":
         linked[np.arange(n_nodes - 1), np.arange(1, n_nodes)] = True
@@ -24,7 +26,7 @@ def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> M
         size = _CLUSTER_SIZE if shape == "cluster" else n_nodes
         source, target = np.triu_indices(n_nodes, 1)
         inside = np.flatnonzero(source // size == target // size)
-        chosen = rng.choice(inside, min(n_nodes, len(inside)), replace=False)
+        chosen = rng.choice(inside, min(n_edges or n_nodes, len(inside)), replace=False)
         linked[source[chosen], target[chosen]] = True
     elif shape == "scale-free":
         ends = [0]  # a node appears once per edge, so a uniform draw prefers the well linked
@@ -36,13 +38,24 @@ def random_graph(shape: GraphShape, n_nodes: int, rng: np.random.Generator) -> M
     return (linked | linked.T)[np.ix_(order, order)]
 
 
-def partial_correlations(linked: Mask, rng: np.random.Generator) -> Matrix:
-    """Give each edge a strength and a sign, such that together they are a valid distribution."""
-    degree = np.maximum(linked.sum(axis=0), 1)
+def partial_correlations(
+    linked: Mask, rng: np.random.Generator, condition_number: float | None = None
+) -> Matrix:
+    """Give each edge a strength and a sign, such that together they are a valid distribution.
+
+    Edges of hubs are weaker, unless the precision matrix is to have a ``condition_number``
+    (Kurtz et al. 2015, PLoS Comput Biol 11:e1004226).
+    """
+    degree = np.maximum(linked.sum(axis=0), 1) if condition_number is None else np.ones(len(linked))
     signed = rng.uniform(0.6, 1, linked.shape) * rng.choice([-1, 1], linked.shape)
     weights = np.triu(linked * signed / np.sqrt(np.outer(degree, degree)), 1)
     weights += weights.T
-    return 0.9 * weights / _largest_eigenvalue(weights) if linked.any() else weights
+    if not linked.any():
+        return weights
+    if condition_number is None:
+        return 0.9 * weights / _largest_eigenvalue(weights)
+    most, least = _largest_eigenvalue(weights), -_largest_eigenvalue(-weights)
+    return weights * (condition_number - 1) / (condition_number * most - least)
 
 
 def _largest_eigenvalue(weights: Matrix) -> float:

@@ -13,8 +13,17 @@ from syntrophy.core.table import Table
 
 Margins = Callable[[Matrix, np.random.Generator], Matrix]
 MarginName = Literal[
-    "log-normal", "zinb", "rare", "zip", "structural-zeros", "dominant", "dirichlet-multinomial"
+    "log-normal",
+    "zinb",
+    "rare",
+    "zip",
+    "structural-zeros",
+    "dominant",
+    "dirichlet-multinomial",
+    "negative-binomial",
 ]
+
+_TAIL_LENGTH = 30  # in means; beyond it lie under 1e-12 of the counts
 
 
 def _log_normal(latent: Matrix, rng: np.random.Generator) -> Matrix:
@@ -50,6 +59,21 @@ def _poisson_quantile(upper_tail: Matrix) -> Matrix:
     return np.searchsorted(special.pdtr(np.arange(10 * mean), mean), 1 - upper_tail) / mean
 
 
+def power_law(lowest: float, exponent: float, uniform: Vector) -> Vector:
+    """Turn uniform draws into ones with a density of x^exponent from ``lowest`` to 1."""
+    if not (power := exponent + 1):
+        return lowest**uniform
+    return (lowest**power + uniform * (1 - lowest**power)) ** (1 / power)
+
+
+def negative_binomial(latent: Matrix, prevalence: Vector, mean: float, shape: float) -> Matrix:
+    """Return counts that are zero below a latent threshold, and negative binomial above it."""
+    counts = np.arange(_TAIL_LENGTH * (mean / min(shape, 1) + 1))
+    at_most = special.betainc(shape, counts + 1, shape / (shape + mean))
+    level = 1 - np.minimum(special.ndtr(-latent) / prevalence, 1)
+    return np.searchsorted(at_most, level).astype(np.float64)
+
+
 def _zero_inflated(
     quantile: Callable[[Matrix], Matrix],
     lowest: float,
@@ -57,11 +81,8 @@ def _zero_inflated(
     latent: Matrix,
     rng: np.random.Generator,
 ) -> Matrix:
-    """Absent below a latent threshold. Prevalence has density x^exponent from ``lowest`` to 1."""
-    uniform, power = rng.uniform(size=latent.shape[1]), exponent + 1
-    prevalence = (
-        (lowest**power + uniform * (1 - lowest**power)) ** (1 / power) if power else lowest**uniform
-    )
+    """Absent below a latent threshold. Prevalences follow a power law."""
+    prevalence = power_law(lowest, exponent, rng.uniform(size=latent.shape[1]))
     mean = prevalence * np.exp(rng.normal(0, 1.5, len(prevalence)))
     return mean * quantile(np.minimum(special.ndtr(-latent) / prevalence, 1))
 

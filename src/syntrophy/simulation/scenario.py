@@ -13,6 +13,7 @@ DepthRange = tuple[PositiveInt, PositiveInt]
 # The planted network is a dense matrix that has to be inverted.
 MAX_FEATURES = 20_000
 MAX_CELLS = 200_000_000
+_OF_COUNTS = ("mean_count", "shape", "prevalence", "prevalence_exponent")
 
 
 class Scenario(Settings):
@@ -26,8 +27,19 @@ class Scenario(Settings):
         The number of taxa.
     graph
         The shape of the planted network, which has about one edge per feature.
+    edges
+        The number of edges of a "random" or "cluster" graph, if not one per feature.
+    condition_number
+        That of the planted precision matrix: the larger, the stronger the edges. By default they
+        are scaled to nine tenths of the most that is valid, and those of hubs are weaker.
     margins
-        How abundances are distributed.
+        How abundances are distributed. "negative-binomial" gives counts that are not sequenced,
+        so they have neither depth nor closure.
+    mean_count, shape
+        Of those counts, where a taxon is present. Their variance is mean + mean² / shape.
+    prevalence, prevalence_exponent
+        With those counts, the share of samples in which each taxon is present. Given an exponent,
+        it is the lowest share, and the shares follow that power law.
     depth
         The range of the log-uniform read depths, or one for each group. By default 2,000 to
         40,000, or the depths of the table that is imitated.
@@ -51,7 +63,13 @@ class Scenario(Settings):
     samples: PositiveInt | dict[str, PositiveInt] = 150
     features: int = Field(default=100, ge=2)
     graph: GraphShape = "band"
+    edges: PositiveInt | None = None
+    condition_number: float | None = Field(default=None, gt=1, le=1e6)
     margins: MarginName = "log-normal"
+    mean_count: float = Field(default=1_000, gt=0, le=10_000)
+    shape: float = Field(default=0.5, ge=0.1, le=1_000)
+    prevalence: float = Field(default=1, ge=1e-6, le=1)
+    prevalence_exponent: float | None = Field(default=None, ge=-10, le=10)
     depth: DepthRange | dict[str, DepthRange] | None = None
     rewired: NonNegativeInt = 0
     shift: NonNegativeFloat = 0
@@ -82,6 +100,13 @@ class Scenario(Settings):
             raise ValueError("paired groups must have the same size")
         if isinstance(self.depth, dict) and self.depth.keys() != sizes.keys():
             raise ValueError("depth must name the same groups as samples")
+        if self.edges and self.graph not in ("random", "cluster"):
+            raise ValueError("edges needs graph='random' or 'cluster'")
+        if self.margins == "negative-binomial" and self.depth is not None:
+            raise ValueError("negative-binomial counts are not sequenced, so leave out depth")
+        for name in _OF_COUNTS if self.margins != "negative-binomial" else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} needs margins='negative-binomial'")
         if self.rewired > self.features:
             raise ValueError("rewired cannot exceed features")
         if self.n_nodes > MAX_FEATURES or self.n_nodes * sum(sizes.values()) > MAX_CELLS:

@@ -12,7 +12,13 @@ from syntrophy.core.errors import InputError
 from syntrophy.core.study import Design, Study
 from syntrophy.core.table import Table
 from syntrophy.simulation.graphs import latent_normals, partial_correlations, random_graph
-from syntrophy.simulation.margins import MARGINS, margins_like, sequence
+from syntrophy.simulation.margins import (
+    MARGINS,
+    margins_like,
+    negative_binomial,
+    power_law,
+    sequence,
+)
 from syntrophy.simulation.names import simulated_taxa
 from syntrophy.simulation.scenario import Scenario
 
@@ -85,7 +91,10 @@ def simulate(*, like: Study | None = None, seed: int = 0, **settings: Any) -> Si
     if len(sizes) > 1:
         metadata["group"] = np.array(list(sizes))[group]
 
-    partial = partial_correlations(random_graph(scenario.graph, scenario.n_nodes, rng), rng)
+    linked = random_graph(scenario.graph, scenario.n_nodes, rng, scenario.edges)
+    if scenario.edges and linked.sum() < 2 * scenario.edges:
+        raise InputError(f"This graph has room for {linked.sum() // 2:,} edges. Ask for fewer.")
+    partial = partial_correlations(linked, rng, scenario.condition_number)
     latent = latent_normals(partial, len(group), rng)
     if scenario.repeats > 1 or scenario.paired:
         subject, visit = _subjects(scenario, group)
@@ -108,8 +117,7 @@ def simulate(*, like: Study | None = None, seed: int = 0, **settings: Any) -> Si
         latent = (latent + np.outer(age, slopes)) / np.sqrt(1 + slopes**2)
         metadata["age"] = np.round(45 + 10 * age, 1)
 
-    margins = MARGINS[scenario.margins] if model is None else margins_like(model, n_taxa)
-    reads = sequence(margins(latent[:, :n_taxa], rng), _depths(scenario, model, rng), rng)
+    reads = _reads(latent[:, :n_taxa], scenario, model, rng)
     tables = {"taxa": Table.of(reads, samples, simulated_taxa(n_taxa, rng), "counts")}
     start = n_taxa
     for name, n_features in scenario.omics.items():
@@ -135,6 +143,18 @@ def _subjects(scenario: Scenario, group: Indices) -> tuple[Indices, Indices]:
     place = np.arange(len(group)) - np.searchsorted(group, group)
     subject, visit = np.divmod(place, scenario.repeats)
     return (subject if scenario.paired else np.cumsum(visit == 0) - 1), visit
+
+
+def _reads(
+    latent: Matrix, scenario: Scenario, model: Table | None, rng: np.random.Generator
+) -> Matrix:
+    if model is None and scenario.margins == "negative-binomial":
+        prevalence = np.full(scenario.features, scenario.prevalence)
+        if (exponent := scenario.prevalence_exponent) is not None:
+            prevalence = power_law(scenario.prevalence, exponent, rng.uniform(size=len(prevalence)))
+        return negative_binomial(latent, prevalence, scenario.mean_count, scenario.shape)
+    margins = MARGINS[scenario.margins] if model is None else margins_like(model, scenario.features)
+    return sequence(margins(latent, rng), _depths(scenario, model, rng), rng)
 
 
 def _depths(scenario: Scenario, model: Table | None, rng: np.random.Generator) -> Vector:

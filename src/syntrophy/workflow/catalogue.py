@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from syntrophy.core.errors import counted
 from syntrophy.core.method import Preset
 from syntrophy.core.settings import Settings, plain
+from syntrophy.networks import Marginal
 from syntrophy.prepare.pipeline import PreparedMethod
 
 FIRST_CHOICES = (
@@ -68,7 +69,8 @@ def needs_of(preset: Preset) -> list[str]:
 def limits_of(preset: Preset) -> list[str]:
     """Return the sizes beyond which the method's class says that it refuses a study."""
     nouns = ("sample", "feature", "node", "group")
-    limits = {noun: getattr(type(preset.method), f"max_{noun}s", None) for noun in nouns}
+    limited = preset.method.measure if isinstance(preset.method, Marginal) else preset.method
+    limits = {noun: getattr(type(limited), f"max_{noun}s", None) for noun in nouns}
     return [counted(most, noun) for noun, most in limits.items() if isinstance(most, int)]
 
 

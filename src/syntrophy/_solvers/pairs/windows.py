@@ -28,11 +28,13 @@ def best_windows(
             for t in range(bounds[s] + max(-delay, 0), bounds[s + 1] - max(delay, 0)):
                 own, others = x[t, j], y[t + delay, first:]
                 for k in range(width):
+                    # Reading every value first lets the loop vectorise.
                     rise, fall = up[k] + own * others[k], down[k] + own * others[k]
+                    highest, lowest = most[k], least[k]
                     up[k] = rise if rise > zero else zero
                     down[k] = fall if fall < zero else zero
-                    most[k] = rise if rise > most[k] else most[k]
-                    least[k] = fall if fall < least[k] else least[k]
+                    most[k] = rise if rise > highest else highest
+                    least[k] = fall if fall < lowest else lowest
             for k in range(width):
                 gain[k] += most[k]
                 loss[k] += least[k]

@@ -9,6 +9,7 @@ from typing_extensions import override
 from syntrophy._arrays import Matrix, Vector
 from syntrophy._resample.engine import in_parallel
 from syntrophy._solvers.pairs.basis import cclasso_descend
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.method import Context
 from syntrophy.core.notes import note
 from syntrophy.measures.compositional.composition import SparseBasis, sample_covariance
@@ -33,10 +34,18 @@ class CCLasso(SparseBasis):
 
     tag: ClassVar[str] = "cclasso"
     citation = "Fang et al. (2015), Bioinformatics 31:3172."
+    max_nodes = 10_000
 
     penalty: PositiveFloat | None = None
     folds: int = Field(default=3, ge=2, le=20)
     step: float = Field(default=0.01, ge=0.001, le=1)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        n_fits = 1 if self.penalty else 1 + self.folds
+        eigenvectors = Job(job.features, job.features).seconds_of(8)
+        seconds = n_fits * job.seconds_of(1, 20, 1_000) + eigenvectors
+        return Cost(job.bytes_of(3, 4 + 2.5 * n_fits), seconds)
 
     @override
     def basis_covariance(self, ratios: Matrix, context: Context) -> Matrix:

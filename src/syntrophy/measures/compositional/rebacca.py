@@ -9,6 +9,7 @@ from typing_extensions import override
 from syntrophy._arrays import Indices, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.pairs.basis import VARIANCE_FLOOR
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.method import Context
 from syntrophy.measures.base import above_diagonal
 from syntrophy.measures.compositional.composition import SparseBasis, sample_covariance
@@ -35,10 +36,17 @@ class Rebacca(SparseBasis):
         "After Ban, An and Jiang (2015), Bioinformatics 31:3322, with the bound of "
         "Shah and Samworth (2013), J R Stat Soc B 75:55."
     )
+    max_nodes = 20_000
 
     false_edges: float = Field(default=1, gt=0)
     min_stability: float = Field(default=0.9, gt=0.75, le=1)
     subsamples: int = Field(default=100, ge=10, le=20_000, multiple_of=2)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        seconds = self.subsamples * job.seconds_of(0.5, 8, 28)
+        solve = Job(job.features, job.features).seconds_of(1)
+        return Cost(job.bytes_of(2 + job.workers, 3 + 4 * job.workers), seconds + solve)
 
     @override
     def basis_covariance(self, ratios: Matrix, context: Context) -> Matrix:

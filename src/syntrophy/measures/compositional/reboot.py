@@ -8,6 +8,7 @@ from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted, listing
 from syntrophy.core.method import Context
@@ -56,9 +57,21 @@ class Ccrepe(Renormalised):
     """
 
     citation = "Faust et al. (2012), PLoS Comput Biol 8:e1002606."
+    max_nodes = 10_000
 
     score: Measure = Pearson()
     resamples: int = Field(default=1_000, ge=10)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return self.score.cost(job)
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        each = job.seconds_of(1, 9, 12)
+        if type(self.score) is not Pearson:
+            each += self.score.cost(job).seconds or 0
+        return Cost(job.bytes_of(3 * job.workers, 3 + 3 * job.workers), 2 * self.resamples * each)
 
     def _score(self, values: Matrix, data: Data, context: Context) -> Matrix:
         return self.score.matrix(without_size(data, closed(values)), context)
@@ -99,11 +112,21 @@ class Conet(Renormalised):
     """
 
     citation = "After Faust and Raes (2016), F1000Research 5:1519."
+    max_nodes = 5_000
 
     candidates: int = Field(default=1_000, ge=1)
     resamples: int = Field(default=100, ge=10)
 
     n_signed: ClassVar[int] = 4
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        return Spearman().cost(job)
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        seconds = 2 * self.resamples * job.seconds_of(20, 95, 90)
+        return Cost(job.bytes_of(8 * job.workers, 15 + 9 * job.workers), seconds)
 
     @override
     def matrix(self, data: Data, context: Context) -> Matrix:

@@ -1,5 +1,6 @@
 """SparCC: correlations of absolute abundances, if most pairs have none."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -64,7 +65,14 @@ class SparCC(Compositional):
     def cost(self, job: Job) -> Cost:
         draws = self._n_draws(job.features) or 0
         peak = job.bytes_of(4, 1 + draws / 4 + (job.workers if draws else 0))
-        return Cost(peak, max(draws, 1) * job.seconds_of(1, 60, 60))
+        return Cost(peak, max(draws, 1) * job.seconds_of(1, 35, 60))
+
+    @override
+    def cost_of_tests(self, job: Job) -> Cost:
+        peak, seconds = self.cost(replace(job, workers=1))
+        return Cost(
+            job.workers * peak + job.bytes_of(0, 2), seconds and self.permutations * seconds
+        )
 
     @override
     def check(self, data: Data) -> None:

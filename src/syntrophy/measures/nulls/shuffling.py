@@ -12,6 +12,7 @@ import numpy as np
 from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.pairs.shuffle import shuffle_within
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 
@@ -63,6 +64,12 @@ def shuffles(
 
     seed = context.seed_for("shuffles")
     return replicates(shuffled, numbers, seed=seed, workers=context.workers, label="Shuffling")
+
+
+def shuffling_cost(each: Cost, permutations: int, job: Job) -> Cost:
+    """Estimate a pooled test, from what its statistic takes."""
+    peak = job.workers * (each.bytes + job.bytes_of(3, 2)) + job.bytes_of(1, 4)
+    return Cost(peak, permutations * ((each.seconds or 0) + job.seconds_of(0, 10, 45)))
 
 
 def _among(strata: Strata, used: Mask) -> Strata:

@@ -31,7 +31,11 @@ class NullShape(NamedTuple):
         return self._replace(profiles=np.vstack([self.profiles, *profiles]))
 
     def scores(
-        self, corr: Matrix, dof: float, rows: slice = slice(None), columns: slice = slice(None)
+        self,
+        corr: Matrix,
+        dof: float,
+        rows: slice | Indices = slice(None),
+        columns: slice | Indices = slice(None),
     ) -> Matrix:
         """Return signed scores that are standard normal under the null, for these rows' pairs."""
         shared = self.profiles[:, rows].T.copy() @ self.profiles[:, columns]  # syrk would be slower

@@ -12,6 +12,7 @@ from syntrophy._arrays import Indices, Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
 from syntrophy._solvers.pairs.windows import best_windows, window_of
 from syntrophy._solvers.regression.mixed import Grouping
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, listing
 from syntrophy.core.graph import Graph, NetworkEstimate
@@ -54,6 +55,13 @@ class LocalSimilarity(NetworkMethod):
     max_delay: NonNegativeInt = 1
     permutations: int = Field(default=100, ge=20)
     fdr: float = Field(default=0.05, gt=0, le=1)
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        n_delays = 2 * self.max_delay + 1
+        each = job.seconds_of(6 * n_delays, 120, 30 + 20 * n_delays)
+        peak = job.bytes_of(6 + 6 * job.workers, 11 + 6 * job.workers)
+        return Cost(peak, self.permutations * each)
 
     @override
     def check(self, data: Data) -> None:

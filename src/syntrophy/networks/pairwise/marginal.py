@@ -1,7 +1,7 @@
 """Networks of pairs judged one at a time."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import field_validator
@@ -18,10 +18,13 @@ from syntrophy.measures.absence import Samples, treating_absence
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Correlation
 from syntrophy.networks.base import NetworkMethod
-from syntrophy.networks.pairwise.selection import Bootstrap, Selection, Significant, Threshold
+from syntrophy.networks.pairwise.doubts import note_doubtful_edges
+from syntrophy.networks.pairwise.selection import Selection, Significant, Threshold
 from syntrophy.prepare import Clr, DepthAware, Filter
 
 __all__ = ["Marginal", "Selection", "Significant", "Threshold"]
+
+_MAX_DAYS = 7
 
 
 class Marginal(NetworkMethod):
@@ -39,8 +42,6 @@ class Marginal(NetworkMethod):
     testable_only
         Leave out the pairs too rare for both signs of association to be significant.
     """
-
-    max_nodes: ClassVar[int] = 50_000
 
     measure: Measure = Pearson()
     select: Selection = Threshold()
@@ -73,20 +74,35 @@ class Marginal(NetworkMethod):
     def cost(self, job: Job) -> Cost:
         if self.links == "samples":
             job = replace(job, samples=job.features, features=job.samples)
-        measure, tests = self.measure.cost(job), self.select.tests_pairs
-        peak = job.bytes_of(2 + 3 * tests, 1.3 + 1.2 * tests) + measure.bytes
-        if measure.seconds is None or self.samples != "all" or isinstance(self.select, Bootstrap):
+        return self._cost_of_pairs(job)
+
+    def _cost_of_pairs(self, job: Job) -> Cost:
+        measure = treating_absence(self.measure, self.samples, testable_only=False)
+        matrix, selection = measure.cost(job), self.select.cost(measure, job)
+        peak = job.bytes_of(2, 1.3 + self.testable_only) + matrix.bytes + selection.bytes
+        if matrix.seconds is None or selection.seconds is None:
             return Cost(peak + job.bytes_of(matrices=3))
-        return Cost(peak, measure.seconds + tests * job.seconds_of(0, 250, 100))
+        return Cost(peak, matrix.seconds + selection.seconds)
+
+    def _check_size(self, data: Data) -> None:
+        fewer = "filter.top" if self.links == "features" else "filter.deepest"
+        if not 2 <= data.n_features <= self.measure.max_nodes:
+            raise InputError(
+                f"The measure {self.measure.tag!r} takes 2 to {self.measure.max_nodes:,} "
+                f"{self.links}, not {data.n_features:,}. Set a number with {fewer}."
+            )
+        job = Job(data.n_samples, data.n_features, data.occurrences.mean() / data.n_samples)
+        if (days := (self._cost_of_pairs(job).seconds or 0) / 86_400) > _MAX_DAYS:
+            most = int(data.n_features * (_MAX_DAYS / days) ** 0.5)
+            raise InputError(
+                f"The measure {self.measure.tag!r} would take about {days:,.0f} days of one core "
+                f"for {data.n_features:,} {self.links}, and the limit is {_MAX_DAYS}. Set {fewer} "
+                f"well below {max(most, 3):,}, or use the method 'direct' or 'spearman'."
+            )
 
     @override
     def check(self, data: Data) -> None:
-        if not 2 <= data.n_features <= self.max_nodes:
-            raise InputError(
-                f"A network of pairs takes 2 to {self.max_nodes:,} {self.links}, not "
-                f"{data.n_features:,}. Set a number with filter.top or filter.deepest, "
-                "or use 'bipartite' for the edges between tables."
-            )
+        self._check_size(data)
         self.measure_for(data).check(data)
         is_classic = isinstance(self.measure, Correlation) and not self._is_depth_aware
         if is_classic and self.select.tests_pairs and any(b.compositional for b in data.blocks):
@@ -102,7 +118,10 @@ class Marginal(NetworkMethod):
         if len(absent := np.flatnonzero(data.absent)) and measure.kind == "association":
             matrix[absent] = matrix[:, absent] = 0
             matrix[absent, absent] = 1
-        return self.select.select(matrix, measure, data, context)
+        estimate = self.select.select(matrix, measure, data, context)
+        if isinstance(self.select, Threshold) and self.links == "features":
+            note_doubtful_edges(estimate.graph, measure, data, self.select.at)
+        return estimate
 
 
 for _name, _measure in {

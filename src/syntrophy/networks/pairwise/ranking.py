@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from scipy import special
 from typing_extensions import override
 
 from syntrophy._arrays import Matrix, Vector
@@ -23,6 +24,16 @@ from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.networks.pairwise.selection import Selection, can_be_edge
 
 _SCALE_FREE_FIT = 0.8
+_USUAL_STEEPNESS = 10
+
+
+def sigmoid_weights(corr: Matrix, kind: Similarity, power: float | None, midpoint: float) -> Matrix:
+    """Return 1 / (1 + exp(-power (similarity - midpoint))); a correlation of zero has no weight."""
+    weights = similarities(corr, kind) - midpoint
+    weights *= power or _USUAL_STEEPNESS
+    special.expit(weights, out=weights)
+    weights[corr == 0] = 0
+    return weights
 
 
 def _remoteness(matrix: Matrix, measure: Measure, data: Data) -> Matrix:
@@ -103,12 +114,16 @@ class SoftThreshold(Selection):
         By default the smallest that makes the degrees look scale-free.
     similarity
         (1 + r) / 2 if "signed", |r| if "unsigned", and r from 0 up if "positive".
+    midpoint
+        Use a sigmoid in place of the power, with a weight of 1/2 at this similarity. ``power`` is
+        then its steepness, by default 10.
     """
 
     citation = "Zhang and Horvath (2005), Stat Appl Genet Mol Biol 4:17."
 
     power: PositiveFloat | None = None
     similarity: Similarity = "signed"
+    midpoint: float | None = Field(default=None, ge=0, le=1)
 
     @override
     def select(
@@ -119,9 +134,12 @@ class SoftThreshold(Selection):
                 "A soft threshold needs associations between -1 and 1. Set select=nearest or "
                 "select=top."
             )
-        similar = similarities(matrix, self.similarity)
-        np.fill_diagonal(similar, 0)
         power, details = self.power, {}
+        if self.midpoint is None:
+            similar = similarities(matrix, self.similarity)
+        else:
+            similar, power = sigmoid_weights(matrix, self.similarity, power, self.midpoint), 1
+        np.fill_diagonal(similar, 0)
         if power is None:
             powers, fits = _scale_free_fits(matrix, self.similarity)
             power = powers[fits.argmax()]

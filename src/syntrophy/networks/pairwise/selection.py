@@ -11,6 +11,7 @@ from typing_extensions import override
 
 from syntrophy._arrays import Mask, Matrix, Vector
 from syntrophy._resample.engine import replicates
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Data
 from syntrophy.core.errors import InputError, counted
 from syntrophy.core.graph import Graph, NetworkEstimate, pair_number
@@ -39,6 +40,10 @@ class Selection(Settings):
     def tests_pairs(self) -> bool:
         """Whether the rule works out p-values."""
         return False
+
+    def cost(self, measure: Measure, job: Job) -> Cost:
+        """Estimate what the rule takes beyond the measure's matrix."""
+        return measure.cost_of_tests(job) if self.tests_pairs else Cost(0, 0)
 
 
 class Threshold(Selection):
@@ -141,6 +146,12 @@ class Bootstrap(Significant):
     """
 
     resamples: int = Field(default=1000, ge=19)
+
+    @override
+    def cost(self, measure: Measure, job: Job) -> Cost:
+        peak, seconds = measure.cost(job)
+        peak = job.workers * (peak + job.bytes_of(2, 1.5)) + job.bytes_of(0, 3)
+        return Cost(peak, seconds and self.resamples * seconds)
 
     @override
     def test(self, matrix: Matrix, measure: Measure, data: Data, context: Context) -> Vector:

@@ -1,5 +1,6 @@
 """Modules of features that rise and fall together, and their links to traits."""
 
+import math
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -17,15 +18,19 @@ from syntrophy._solvers.graphs.overlap import (
     topological_overlap,
 )
 from syntrophy._solvers.graphs.tree_cut import dynamic_clusters
+from syntrophy.core.cost import Cost, Job
 from syntrophy.core.data import Block, Data
-from syntrophy.core.errors import InputError, unknown
+from syntrophy.core.errors import InputError, counted, unknown
 from syntrophy.core.graph import Columns, Graph, NetworkEstimate
 from syntrophy.core.method import Context, preset
 from syntrophy.core.notes import note
 from syntrophy.core.significance import benjamini_hochberg
+from syntrophy.measures.adjusted import Adjusted
+from syntrophy.measures.base import above_diagonal
 from syntrophy.measures.corrected import Corrected
 from syntrophy.measures.correlation import Correlation, Pearson, cosines
 from syntrophy.networks.base import NetworkMethod
+from syntrophy.networks.pairwise.ranking import sigmoid_weights
 from syntrophy.prepare import CensoredScores, DepthAware, Filter, Transform
 from syntrophy.prepare.adjust import unit_columns
 from syntrophy.prepare.traits import Names
@@ -50,6 +55,12 @@ class Wgcna(NetworkMethod):
         (1 + r) / 2 if "signed", |r| if "unsigned", and r from 0 up if "positive".
     power
         By default the smallest at which the degrees fit a power law with an R² of 0.85.
+    midpoint
+        Use a sigmoid in place of the power, with a weight of 1/2 at this similarity. ``power`` is
+        then its steepness, by default 10.
+    alpha
+        A module's correlations must be significant at this level, counted against all pairs,
+        because the tree has branches even in noise. At 1 every module stays, as published.
     min_size
         Of a module. By default 20, or a tenth of the features if that is less, and at least 3.
     deep_split
@@ -75,6 +86,8 @@ class Wgcna(NetworkMethod):
     tables: Names = ()
     similarity: Similarity = "signed"
     power: PositiveFloat | None = None
+    midpoint: float | None = Field(default=None, ge=0, le=1)
+    alpha: float = Field(default=0.05, gt=0, le=1)
     min_size: int | None = Field(default=None, ge=3)
     deep_split: int = Field(default=2, ge=0, le=4)
     min_membership: float = Field(default=0.3, ge=-1, lt=1)
@@ -84,6 +97,11 @@ class Wgcna(NetworkMethod):
     def _clustered(self, data: Data) -> Mask:
         wanted = [b.name in self.tables if self.tables else not b.variables for b in data.blocks]
         return np.array(wanted)[data.table_of]
+
+    @override
+    def cost(self, job: Job) -> Cost:
+        seconds = job.seconds_of(1, 130, 150) + Job(job.features, job.features).seconds_of(0.5)
+        return Cost(job.bytes_of(6, 4 if self.midpoint is None else 6), seconds)
 
     @override
     def check(self, data: Data) -> None:
@@ -109,17 +127,17 @@ class Wgcna(NetworkMethod):
         overlap = np.zeros((len(used), len(used)))
         if len(used) >= 3:
             among = corr if len(used) == len(corr) else corr[np.ix_(used, used)]
-            power, details = self._power(among)
-            overlap = topological_overlap(among, self.similarity, power)
+            overlap, details = self._overlap(among)
             size = self.min_size or int(np.clip(len(used) // 10, 3, 20))
             found = dynamic_clusters(overlap, size, self.deep_split)
-            module[used] = self._merged(unit[:, used], self._trimmed(unit[:, used], found, size))
+            module[used] = self._trimmed(unit[:, used], found, size)
+            module = self._merged(unit, self._significant(module, corr, adjusted, len(used)))
         module = numbered_by_size(module, module > 0)
         loadings = _loadings(unit, module)
         if module.any():
             details |= _module_tables(data, adjusted.scores, module, loadings, ~clustered)
         else:
-            note("No module was found. Lower min_size, or raise deep_split.")
+            note("No module was found. If small ones are expected, lower min_size.")
         source, target, strength = self._strongest(overlap, used, module, data)
         return NetworkEstimate(
             Graph(data.n_features, source, target, corr[source, target], modules=module),
@@ -128,6 +146,13 @@ class Wgcna(NetworkMethod):
             details=details,
             node_columns={"membership": _membership(unit, module, loadings)},
         )
+
+    def _overlap(self, corr: Matrix) -> tuple[Matrix, dict[str, Columns]]:
+        if self.midpoint is not None:
+            weights = sigmoid_weights(corr, self.similarity, self.power, self.midpoint)
+            return topological_overlap(weights, "positive", 1), {}
+        power, details = self._power(corr)
+        return topological_overlap(corr, self.similarity, power), details
 
     def _power(self, corr: Matrix) -> tuple[float, dict[str, Columns]]:
         if self.power is not None:
@@ -150,6 +175,22 @@ class Wgcna(NetworkMethod):
         module = np.where(membership >= self.min_membership, module, 0)
         module[np.bincount(module)[module] < min_size] = 0
         return numbered_by_size(module, module > 0)
+
+    def _significant(self, module: Indices, corr: Matrix, tests: Adjusted, n_used: int) -> Indices:
+        """Dissolve each module that fails Simes's test, in which all other pairs count as null."""
+        passes = np.zeros(module.max() + 1, dtype=bool)
+        for number in range(1, len(passes)):
+            own = np.flatnonzero(module == number)
+            p_values = tests.p_values(corr[np.ix_(own, own)], own, own)[above_diagonal(len(own))]
+            small = np.sort(p_values[p_values <= self.alpha])
+            bars = self.alpha * np.arange(1, len(small) + 1) / math.comb(n_used, 2)
+            passes[number] = self.alpha == 1 or (small <= bars).any()
+        if n_failed := np.count_nonzero(~passes[1:]):
+            note(
+                f"Dissolved {counted(n_failed, 'module')} that chance could have formed. Set "
+                "alpha=1 to keep all."
+            )
+        return numbered_by_size(module, passes[module])
 
     def _merged(self, unit: Matrix, module: Indices) -> Indices:
         from scipy.cluster import hierarchy
