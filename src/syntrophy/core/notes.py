@@ -15,6 +15,11 @@ def note(text: str) -> None:
             notes.append(prefix + text)
 
 
+def notes_are_kept() -> bool:
+    """Whether a note would reach anyone, and so is worth working out."""
+    return _collector.get() is not None
+
+
 @contextmanager
 def collecting_notes() -> Iterator[list[str]]:
     """Provide a list that receives the notes made inside the block."""

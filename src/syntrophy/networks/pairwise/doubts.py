@@ -6,7 +6,7 @@ from syntrophy._arrays import Vector
 from syntrophy.core.data import Data
 from syntrophy.core.errors import counted
 from syntrophy.core.graph import Graph
-from syntrophy.core.notes import note
+from syntrophy.core.notes import note, notes_are_kept
 from syntrophy.measures.base import Measure
 from syntrophy.measures.compositional.proportionality import Rho
 from syntrophy.measures.compositional.sparcc import SparCC
@@ -21,17 +21,22 @@ _NOTABLE_SHARE = 0.05
 def note_doubtful_edges(graph: Graph, measure: Measure, data: Data, threshold: float) -> None:
     """Say how many edges unrelated features would have, for measures on a correlation's scale."""
     plain = measure.measure if isinstance(measure, Corrected) else measure
-    if not graph.n_edges or not isinstance(plain, Correlation | Rho | SparCC):
+    if not notes_are_kept() or not isinstance(plain, Correlation | Rho | SparCC):
+        return
+    n_pairs = graph.n_nodes * (graph.n_nodes - 1) / 2
+    if not data.chooses_all:
+        graph = graph.take(data.chosen(graph.source, graph.target))
+        n_pairs = data.chosen_matrix.sum() / 2
+    if not graph.n_edges:
         return
     notable, edges = max(_NOTABLE_SHARE * graph.n_edges, 1), counted(graph.n_edges, "edge")
     size = np.sin(np.pi / 2 * min(threshold, 1)) if isinstance(plain, Kendall) else threshold
-    n_pairs = graph.n_nodes * (graph.n_nodes - 1) / 2
     by_chance = n_pairs * t_test(np.array([size]), max(data.n_samples - 1, 2))[0]
     if threshold and by_chance >= notable:
         note(
-            f"The {edges} were kept by size alone. In {data.n_samples:,} samples, chance can take "
-            f"about {by_chance:,.0f} unrelated pairs past {threshold:g}. The methods 'pearson' "
-            "and 'direct' test each edge."
+            f"Kept {edges} by size alone. In {data.n_samples:,} samples, chance can "
+            f"take about {by_chance:,.0f} unrelated pairs past {threshold:g}. The methods "
+            "'pearson' and 'direct' test each edge."
         )
     adjusted = plain.adjust_depth if isinstance(plain, SparCC) else data.size_factors.size
     if adjusted or not any(block.compositional for block in data.blocks):
