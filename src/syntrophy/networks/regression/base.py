@@ -144,8 +144,8 @@ class Screened(Regression):
             return sides
         kept = associated_responses(sides, self.fdr)
         note(
-            f"Fitted the {kept.sum():,} of {counted(len(kept), 'response')} associated with some "
-            f"predictor at a false discovery rate of {self.fdr:g}. Set fdr=1 to fit all."
+            "Only responses associated with some predictor at a false discovery rate of "
+            f"{self.fdr:g} were fitted: {kept.sum():,} of {len(kept):,}. Set fdr=1 to fit all."
         )
         return sides.only(kept)
 
