@@ -85,6 +85,7 @@ class Settings(BaseModel):
         return found
 
     @classmethod
+    @cache
     def summary(cls) -> str:
         """Return the first line of the docstring."""
         return (inspect.getdoc(cls) or cls.tag).splitlines()[0]

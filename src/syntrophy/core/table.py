@@ -87,7 +87,7 @@ class Table:
     def occurrences(self) -> Indices:
         """For each feature, the number of samples where it is neither zero nor missing."""
         if isinstance(self.values, np.ndarray):
-            return np.count_nonzero(np.abs(self.values) > 0, axis=0)
+            return np.count_nonzero((self.values > 0) | (self.values < 0), axis=0)
         return np.bincount(self.values.indices[self.values.data != 0], minlength=self.shape[1])
 
     def dense(self, columns: Indices | None = None) -> Matrix:

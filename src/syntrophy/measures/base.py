@@ -67,7 +67,7 @@ def upper_pairs(of_band: Callable[[slice, slice], Matrix], n_nodes: int, workers
 
     def fill(first: int, stop: int) -> None:
         band = of_band(slice(first, stop), slice(first, n_nodes))
-        upper = band[~np.tri(*band.shape, dtype=bool)]
+        upper = band[~np.tri(len(band), band.shape[1], dtype=np.bool_)]
         start = first * n_nodes - first * (first + 1) // 2
         pairs[start : start + len(upper)] = upper
 

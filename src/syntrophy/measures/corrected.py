@@ -88,9 +88,8 @@ class Corrected(Measure):
         for block in data.blocks:
             own = block.columns
             if any(block is other for other in closed):
-                fill = partial(
-                    self._censored, *(x[:, own] for x in (data.values, data.present, scores))
-                )
+                values, present = data.values[:, own], data.present[:, own]
+                fill = partial(self._censored, values, present, scores[:, own])
                 by_bands(fill, len(scores), workers, cached_height(block.n_features))
             else:
                 scores[:, own] = self.measure.scored(data.values[:, own])

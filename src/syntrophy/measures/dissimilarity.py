@@ -76,7 +76,8 @@ def _difference_products(left: Matrix, right: Matrix) -> Matrix:
     return -(products + products.T)
 
 
-def _shares(profiles: Matrix) -> Matrix:
+def closed(profiles: Matrix) -> Matrix:
+    """Scale each row to a sum of 1. An empty row stays empty."""
     totals = profiles.sum(axis=1, keepdims=True)
     return profiles / np.where(totals > 0, totals, 1)
 
@@ -122,7 +123,7 @@ class Jeffrey(Dissimilarity):
 
     @override
     def between(self, profiles: Matrix) -> Matrix:
-        shares = _shares(profiles)
+        shares = closed(profiles)
         return _difference_products(shares, np.log(shares))
 
 
@@ -142,7 +143,7 @@ class JensenShannon(Dissimilarity):
 
     @override
     def between(self, profiles: Matrix) -> Matrix:
-        shares = _shares(profiles)
+        shares = closed(profiles)
         entropy, mixed = special.entr(shares).sum(axis=1), np.zeros((len(shares), len(shares)))
         halves = np.maximum(shares / 2, 1e-300)
         for row, half in enumerate(halves):

@@ -12,14 +12,8 @@ from syntrophy.core.data import Data
 from syntrophy.core.method import Context
 from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.demands import require_amounts, require_no_design, varying
-from syntrophy.measures.dissimilarity import BrayCurtis, Jeffrey
+from syntrophy.measures.dissimilarity import BrayCurtis, Jeffrey, closed
 from syntrophy.measures.nulls.shuffling import shuffling_cost, standardised_p_values
-
-
-def closed(values: Matrix) -> Matrix:
-    """Scale each row to a sum of 1. An empty row stays empty."""
-    totals = values.sum(axis=1, keepdims=True)
-    return values / np.where(totals > 0, totals, 1)
 
 
 def jeffreys_pairs(values: Matrix) -> Vector:

@@ -82,7 +82,7 @@ def _zero_inflated(
     rng: np.random.Generator,
 ) -> Matrix:
     """Absent below a latent threshold. Prevalences follow a power law."""
-    prevalence = power_law(lowest, exponent, rng.uniform(size=latent.shape[1]))
+    prevalence = power_law(lowest, exponent, rng.random(len(latent.T)))
     mean = prevalence * np.exp(rng.normal(0, 1.5, len(prevalence)))
     return mean * quantile(np.minimum(special.ndtr(-latent) / prevalence, 1))
 

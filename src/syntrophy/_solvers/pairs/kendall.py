@@ -189,7 +189,7 @@ def _count_tile(
     middle, top = np.empty(len(words) >> 5, np.int32), np.empty(len(words) >> 10, np.int32)
     met, total = np.empty(width, np.int64), np.empty(width, np.int64)
 
-    def below(place: int) -> int:
+    def below(place: Any) -> int:
         found = _popcount(words[place >> 6] & ~(-1 << (place & 63))) + counts[place >> 6]
         if shift > 11:
             found += middle[place >> 11]
@@ -197,7 +197,7 @@ def _count_tile(
                 found += top[place >> 16]
         return int(found)
 
-    def enter(place: int) -> None:
+    def enter(place: Any) -> None:
         words[place >> 6] |= 1 << (place & 63)
         met[np.uint64(place >> shift)] += 1
         _raise_later(counts, place >> 6)
@@ -214,9 +214,9 @@ def _count_tile(
             own, alone = n_rows + begin + end - size, end == begin + 1
             for at in range(np.int64(bounds[row]) * 3, np.int64(bounds[row + 1]) * 3, 3):
                 low, high = np.int64(flat[np.uint64(at + 1)]), np.int64(flat[np.uint64(at + 2)])
-                lower, b = below(low), np.uint64(low >> shift)
+                lower, other = below(low), np.uint64(low >> shift)
                 lower += lower if high == low + 1 else below(high)
-                total[b] += own + low + high + lower - met[b]
+                total[other] += own + low + high + lower - met[other]
                 if alone:
                     enter(np.int64(flat[np.uint64(at)]))
             # Tied rows must not count each other, so they enter together.

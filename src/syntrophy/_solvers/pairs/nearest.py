@@ -140,7 +140,7 @@ def nearest_by_factor(matrix: Matrix, start: Matrix, tol: float, workers: int) -
         factor, loss, gradient = moved, new_loss, new_gradient
         if converged:
             break
-    gram(factor, workers, out=matrix)
+    gram(factor, workers, out=matrix)  # type: ignore[arg-type]
     np.fill_diagonal(matrix, 1.0)
     return converged
 

@@ -17,10 +17,11 @@ from syntrophy.measures.base import Measure, above_diagonal
 from syntrophy.measures.compositional.composition import Compositional
 from syntrophy.measures.correlation import Pearson, Spearman, cosines
 from syntrophy.measures.demands import require_amounts, require_no_design, varying, without_size
+from syntrophy.measures.dissimilarity import closed
 from syntrophy.measures.information import MutualInformation
 from syntrophy.measures.nulls.shuffling import reboot
 from syntrophy.measures.nulls.tails import two_sided
-from syntrophy.measures.profiles import TaxonBrayCurtis, closed, jeffreys_pairs
+from syntrophy.measures.profiles import TaxonBrayCurtis, jeffreys_pairs
 
 
 class Renormalised(Compositional):

@@ -185,7 +185,7 @@ class Wgcna(NetworkMethod):
             small = np.sort(p_values[p_values <= self.alpha])
             bars = self.alpha * np.arange(1, len(small) + 1) / math.comb(n_used, 2)
             passes[number] = self.alpha == 1 or (small <= bars).any()
-        if n_failed := np.count_nonzero(~passes[1:]):
+        if n_failed := int(np.count_nonzero(~passes[1:])):
             note(
                 f"Dissolved {counted(n_failed, 'module')} that chance could have formed. Set "
                 "alpha=1 to keep all."
