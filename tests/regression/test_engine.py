@@ -102,3 +102,20 @@ def test_stopping_early_chooses_what_the_whole_path_would():
     assert np.isinf(short.score).any()
     assert np.isfinite(full.score).all()
     assert (short.step == full.step).all()
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(300) // 6])
+def test_a_wide_weighted_fit_is_the_same_beside_a_response_with_gaps(groups):
+    # A gap gives each response weights of its own, and with them the general form of the descent.
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(40, 300)), rng.uniform(0.5, 2, 40)
+    y = x[:, :8].sum(axis=1, keepdims=True) + rng.normal(size=(40, 1))
+    gappy = np.hstack([y, np.where(np.arange(40)[:, None], y, np.nan)])
+
+    alone, beside = (
+        fit_at(Problem(x, own, case_weights=weights), Penalty(groups=groups), 0.2).coef[0]
+        for own in (y, gappy)
+    )
+
+    assert np.count_nonzero(alone) > 8
+    np.testing.assert_allclose(alone, beside, atol=1e-5)
