@@ -151,6 +151,23 @@ def test_lists_and_modules_are_tested_exactly_and_hold_the_level_for_random_sets
         assert holds_level(effects["p_value"][effects["feature"] != "first"])
 
 
+@pytest.mark.parametrize("sd", [0, 0.3])
+def test_the_random_term_of_the_remainder_leaves_sampling_error_out(sd):
+    rng, n = np.random.default_rng(11), 100
+    term = np.arange(n) % 2 * 2.0 - 1
+    gene, own = term + rng.normal(size=n), rng.normal(0, sd, 20_000)
+    outcomes = gene[:, None] + np.outer(term, own) + rng.normal(size=(n, 20_000))
+    unit = stats.zscore(np.column_stack([term, gene, outcomes])) / np.sqrt(n)
+    r = unit[:, :2].T @ unit
+    arrays = r[1:, 1:2], r[1:, 2:], r[1:, :1, None], r[0, 2:, None, None]
+
+    found = explained(*(array.copy() for array in arrays), n, 5, np.zeros((1, 20_000)))[0]
+
+    planted = np.mean(own**2 / outcomes.var(axis=0))
+    assert found[3] == pytest.approx(planted, abs=0.001)
+    assert found[2] > planted + 0.004
+
+
 def test_the_remainder_is_the_direct_effect_of_least_squares():
     rng, term = np.random.default_rng(10), np.arange(200) % 2 - 0.5
     genes = rng.normal(size=(200, 2)) @ [[1, 0.5], [0, 1]] + 2 * term[:, None]
@@ -163,8 +180,10 @@ def test_the_remainder_is_the_direct_effect_of_least_squares():
 
     direct = sm.OLS(unit[:, 3], unit[:, :3]).fit().params[0]
     np.testing.assert_allclose(
-        found, [(r[0, 1:3] ** 2).mean(), r[0, 3] ** 2 - direct**2, direct**2]
+        found[:3], [(r[0, 1:3] ** 2).mean(), r[0, 3] ** 2 - direct**2, direct**2]
     )
+    error = sm.OLS(unit[:, 3], sm.add_constant(unit[:, :3])).fit().bse[1]
+    assert found[3] == pytest.approx(direct**2 - error**2)
     assert linked[0, 0] > 0 > linked[1, 0]
 
 

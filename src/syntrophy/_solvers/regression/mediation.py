@@ -18,13 +18,16 @@ def explained(
 ) -> Matrix:
     """Return, for each draw, the mean R² of the causes, of the outcomes, and the remainder.
 
+    Last comes the moment estimate of the remainder's variance between outcomes, as a random term:
+    its mean square less what sampling alone would give.
+
     ``among`` and ``across`` are the causes' correlations with each other and with the outcomes.
     ``causes`` and ``outcomes`` hold correlations with the term, as features by draws by columns.
     BIC chooses the causes that the term moves, then each outcome's links to them given the term.
     The links of draw 0 get their partial correlation in ``linked``.
     """
     n_causes, n_draws, df = causes.shape
-    found, chosen = np.zeros((n_draws, 3)), np.zeros(n_causes, np.int64)
+    found, chosen = np.zeros((n_draws, 4)), np.zeros(n_causes, np.int64)
     moved, tied = 1 - np.exp(-df * np.log(n) / n), 1 - np.exp(-np.log(n) / n)
     start, variance, covariance = np.zeros(n_causes), np.zeros(n_causes), np.zeros(n_causes)
     factor, carried = np.zeros((most_links, n_causes)), np.zeros((most_links, df))
@@ -39,7 +42,7 @@ def explained(
                 found[draw, 0] += share / n_causes
         for m in range(len(outcomes)):
             whole = _along(outcomes, m, outcomes, m, draw)
-            unexplained = 1 - whole
+            unexplained, doubt, dof = 1 - whole, 1.0 * df, n - df - 1
             for k in range(df):
                 left[k] = outcomes[m, draw, k]
             for c in range(count):
@@ -56,7 +59,7 @@ def explained(
                 slope = covariance[best] / root
                 if draw == 0:
                     linked[g, m] = slope / np.sqrt(unexplained)
-                unexplained -= gain
+                unexplained, dof = unexplained - gain, dof - 1
                 # One step of Cholesky's method, which carries the effects along.
                 for k in range(df):
                     effect = causes[g, draw, k]
@@ -64,6 +67,7 @@ def explained(
                         effect -= factor[before, best] * carried[before, k]
                     carried[link, k] = effect / root
                     left[k] -= slope * effect / root
+                    doubt += carried[link, k] ** 2
                 for c in range(count):
                     shared = among[g, chosen[c]] - _along(causes, g, causes, chosen[c], draw)
                     for before in range(link):
@@ -76,6 +80,7 @@ def explained(
                 remainder += left[k] ** 2
             found[draw, 1] += max(whole - remainder, 0) / len(outcomes)
             found[draw, 2] += remainder / len(outcomes)
+            found[draw, 3] += (remainder - doubt * unexplained / max(dof, 1)) / len(outcomes)
     return found
 
 

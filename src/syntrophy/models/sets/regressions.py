@@ -78,13 +78,14 @@ class PathwayRegression(SetMethod):
                 # Either side alone can raise the score, so each must also follow the term.
                 sides = [draws.shares(draws.unit[:, own]).sum(axis=0) for own in (genes, others)]
                 of_each = p_of_first(np.array([score, *sides]))
-                fits.append([score[0], of_each.max(), *found[0], of_each[0]])
+                spread = np.sqrt(max(found[0, 3], 0))
+                fits.append([score[0], of_each.max(), *found[0, :3], spread, of_each[0]])
                 links += [
                     (name, draws.term, ids[genes[g]], ids[others[m]], linked[g, m])
                     for g, m in np.argwhere(linked)
                 ]
             score, p_values, *parts = np.array(fits).T
-            columns = "upstream_r2", "explained_r2", "remainder_r2", "score_p_value"
+            columns = "upstream_r2", "explained_r2", "remainder_r2", "remainder_sd", "score_p_value"
             more = dict(zip(columns, parts, strict=True))
             effects.append(self.set_rows(sets, draws, score, p_values).assign(**more))
         table = pd.DataFrame(links, columns=["set", "term", "source", "target", "estimate"])
