@@ -102,9 +102,9 @@ class PCA(Validated):
             return Found(scores, loadings, loadings, columns)
         # As in multiple factor analysis, a sample lies at the mean of its places by each table.
         parts = _by_table(tables.values, tables.split(loadings)) * len(tables.values)
-        columns |= self._sharing(tables, scores, parts, context)
+        sharing = self._sharing(tables, scores, parts, context)
         # Among few subjects, the edge can hide a factor that the tables are shown to share.
-        columns["supported"] = supported[:count] | (columns["p_value"] <= LEVEL)
+        columns |= {**sharing, "supported": supported[:count] | (sharing["p_value"] <= LEVEL)}
         by_table = dict(zip(tables.names, parts, strict=True))
         return Found(scores, loadings, loadings, columns, by_table)
 

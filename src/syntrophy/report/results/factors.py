@@ -131,7 +131,7 @@ class FactorsPresenter(Presenter[Factors]):
             return []
         if links.empty:
             return ["No link between sets was found."]
-        best = links.loc[links["estimate"].idxmax()]
+        best = links.nlargest(1, "estimate").iloc[0]
         return [
             f"The sets have {counted(len(links), 'link')}. The strongest joins {best['source']} "
             f"and {best['target']} ({best['estimate']:.2f})."
