@@ -58,5 +58,5 @@ def write_plink(path, pedigree, dosages, chromosomes):
     names = {"fid": "family", "iid": "id", "father": "father", "mother": "mother", "sex": "sex"}
     properties = {key: pedigree[name].tolist() for key, name in names.items()}
     properties |= {"sid": list(dosages), "chromosome": list(map(str, chromosomes))}
-    to_bed(path, dosages.to_numpy(np.float32), properties)
+    to_bed(path, dosages.to_numpy(np.float32, copy=True), properties)
     return path

@@ -7,7 +7,7 @@ from syntrophy.core.errors import InputError
 
 # Messages name the packages: "syntrophy[extra]" would send pip to an index that we are not on.
 EXTRAS = {
-    "anndata": "anndata mudata",
+    "anndata": "anndata",
     "dask": "distributed",
     "networkx": "networkx",
     "parquet": "pyarrow",

@@ -58,7 +58,7 @@ class Grid(NamedTuple):
             place = np.interp(grid, seen, np.arange(len(seen)))[:, None]
             parts.append(np.maximum(1 - np.abs(place - visit), 0) / repeats[visit])
             guessed += len(set(grid) - set(seen))
-        weights = sparse.csr_array(sparse.block_diag(parts))[:, np.argsort(order)]
+        weights = sparse.block_diag(list(map(sparse.coo_array, parts)), "csr")[:, np.argsort(order)]
         if guessed:
             note(
                 f"Brought the subjects to {counted(len(grid), 'common time')} from {grid[0]:g} to "
