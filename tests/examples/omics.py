@@ -13,7 +13,9 @@ from syntrophy.core.table import Table
 
 
 def table_of(frame, scale):
-    return Table.of(frame.to_numpy(float), frame.index, pd.DataFrame(index=frame.columns), scale)
+    return Table.of(
+        frame.to_numpy(float, copy=True), frame.index, pd.DataFrame(index=frame.columns), scale
+    )
 
 
 @cache
