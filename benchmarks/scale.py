@@ -18,6 +18,7 @@ from typing import Any
 
 import syntrophy as sy
 from benchmarks.harness import MAXRSS_PER_MB, ONE_THREAD, counts
+from syntrophy.cli.options import assigned
 from syntrophy.core.cost import Job
 
 METHODS = ("direct", "pearson", "spearman", "kendall", "bicor", "clr-pearson", "rho", "sparcc")
@@ -43,14 +44,13 @@ def product_seconds(path: Path) -> float:
     return timed(lambda: values.T @ values)[2]
 
 
-def measure(path: Path, name: str, workers: int, deliver: bool, subsamples: int) -> str:
+def measure(path: Path, name: str, workers: int, deliver: bool, settings: dict[str, Any]) -> str:
     """Return one row of the table."""
     for shape in ((60, 20), (400, 20), (30, 300)):  # between them, these load every kernel
         small = sy.simulate(samples=shape[0], features=shape[1], depth=(100, 200)).study
         sy.fit(small, name, settings={"penalty": 0.5} if name in TUNED else {})
     with path.open("rb") as file:
         study, planted = pickle.load(file)
-    settings = {"penalty.subsamples": subsamples} if name in TUNED else {}
     network, clock, cpu = timed(lambda: sy.fit(study, name, settings=settings, workers=workers))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB * 2**20 / 1e9
     table = study.tables["taxa"]
@@ -80,10 +80,11 @@ def main() -> None:
     parser.add_argument("--shape", default="10000x2000", help="features x samples")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--subsamples", type=int, default=20, help="of StARS")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--deliver", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder of yours for the simulated studies")
     options = parser.parse_args()
+    settings = assigned(options.set, "--set")
     os.environ.update(ONE_THREAD)
 
     def fresh(job: Callable[..., Any], *arguments: Any) -> Any:
@@ -99,7 +100,7 @@ def main() -> None:
         print(header + " Analysis | Saving |" * options.deliver, flush=True)
         for name in options.methods:
             for workers in options.workers:
-                row = fresh(measure, path, name, workers, options.deliver, options.subsamples)
+                row = fresh(measure, path, name, workers, options.deliver, settings)
                 print(row, flush=True)
 
 

@@ -49,10 +49,12 @@ class Neighborhood(OnCorrelations):
         peak = held + max(whole.bytes, paths.at_once * part.bytes)
         if whole.seconds is None or part.seconds is None:
             return Cost(peak)
-        # StARS ends at about a quarter of its threshold in density, unless samples run out first.
-        density = self.penalty.threshold / 4 if isinstance(self.penalty, StARS) else 0
-        neighbours = 5 + min(job.features * density, paths.samples / 3)
-        lasso = job.seconds_of(per_pair=4 * neighbours)
+        neighbours = 5.0
+        if isinstance(self.penalty, StARS):
+            # Subsamples that overlap more agree more, and need a denser graph to be as unstable.
+            density = self.penalty.threshold / (5 - 3 * paths.samples / job.samples)
+            neighbours += min(job.features * density, paths.samples / 3)
+        lasso = job.seconds_of(per_pair=neighbours * (2 + neighbours / 40))
         return Cost(peak, whole.seconds + (paths.solved - 1) * part.seconds + paths.solved * lasso)
 
     @override
