@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from syntrophy._arrays import Matrix
 
@@ -32,6 +33,17 @@ def by_bands(
         return list(map(task, firsts, stops))
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(task, firsts, stops))
+
+
+def product(left: NDArray[Any], right: NDArray[Any], workers: int) -> NDArray[Any]:
+    """Return ``left @ right``, for a matrix on the left."""
+    out = np.empty((len(left), *right.shape[1:]), left.dtype)
+
+    def fill(first: int, stop: int) -> None:
+        np.matmul(left[first:stop], right, out=out[first:stop])
+
+    by_bands(fill, len(left), workers, 4 * _BAND_ROWS)
+    return out
 
 
 def gram(rows: Matrix, workers: int, out: Matrix | None = None) -> Matrix:

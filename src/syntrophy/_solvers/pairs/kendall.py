@@ -22,12 +22,13 @@ Places = NDArray[np.uint32]
 
 _TILE = 64  # columns whose counters stay in the processor's cache together
 _FAN = 32
-_WORD_SECONDS, _ROW_SECONDS = 0.7e-9, 5e-9
+_WORD_SECONDS, _ROW_SECONDS = 0.7e-9, 6e-9
 
 
 def pair_seconds(n_rows: int, share: float) -> tuple[float, float]:
     """Estimate one pair's time by bits and by counting, with this share of rows in a support."""
-    return _WORD_SECONDS * n_rows * (n_rows + 64) / 128, _ROW_SECONDS * n_rows * share**2
+    levels = 1 + (n_rows * share >= 64 * _FAN)
+    return _WORD_SECONDS * n_rows * (n_rows + 64) / 128, _ROW_SECONDS * levels * n_rows * share**2
 
 
 def sign_products(values: Matrix, workers: int = 1) -> Matrix:
@@ -38,7 +39,7 @@ def sign_products(values: Matrix, workers: int = 1) -> Matrix:
     """
     sizes = np.count_nonzero(values > values.min(axis=0), axis=0)
     by_bits, by_counting = pair_seconds(len(values), sizes.sum() / max(values.size, 1))
-    if by_bits < 1.5 * by_counting:  # within a tile, counting does each pair twice
+    if by_bits < 1.25 * by_counting:  # within a tile, counting does each pair twice
         return _by_bits(values, workers)
     return _by_counting(values, sizes, workers)
 

@@ -9,11 +9,13 @@ samples. It is then found through a factor about that wide (Burer and Monteiro 2
 95:329), with matrix products alone.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from syntrophy._arrays import Matrix
-from syntrophy._resample.bands import by_bands, gram
+from syntrophy._resample.bands import gram, product
 from syntrophy._solvers.kernel import kernel
 
 Single = NDArray[np.float32]
@@ -101,16 +103,13 @@ def nearest_by_factor(matrix: Matrix, start: Matrix, tol: float, workers: int) -
     """
     target, p = matrix.astype(np.float32), len(matrix)
 
-    def product(left: Single, right: Single) -> Single:
-        out = np.empty((len(left), right.shape[1]), np.float32)
-        by_bands(lambda a, b: np.matmul(left[a:b], right, out=out[a:b]), len(left), workers, 1024)
-        return out
+    times = partial(product, workers=workers)
 
     def judged(factor: Single) -> tuple[float, Single, Single]:
         """Return the loss, its gradient along the unit spheres, and a guess of its curvature."""
-        inner, pull = product(factor.T, factor), product(target, factor)
+        inner, pull = times(factor.T, factor), times(target, factor)
         loss = (_dot(inner, inner) - 2 * _dot(pull, factor)) / 4
-        gradient = product(factor, inner) - pull
+        gradient = times(factor, inner) - pull
         outward = np.einsum("ij,ij->i", gradient, factor)[:, None]
         gradient -= outward * factor
         return loss, gradient, np.abs(outward) + (inner.diagonal() + 2)
@@ -118,7 +117,7 @@ def nearest_by_factor(matrix: Matrix, start: Matrix, tol: float, workers: int) -
     # On its principal axes, the factor's curvature is nearly diagonal.
     spare = np.random.default_rng(0).normal(0, 0.02, (p, _SPARE_RANK))
     factor = np.hstack([start, spare], dtype=np.float32)
-    factor = _unit_rows(product(factor, _eigh(product(factor.T, factor))[1]))
+    factor = _unit_rows(times(factor, _eigh(times(factor.T, factor))[1]))
     loss, gradient, curvature = judged(factor)
     history: list[tuple[Single, Single]] = []
     converged = False

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from syntrophy._arrays import Matrix, Vector
-from syntrophy._resample.bands import by_bands, gram
+from syntrophy._resample.bands import by_bands, gram, product
 from syntrophy._solvers.graphical.lasso import Coefficients, lasso_rows
 from syntrophy._solvers.graphical.partials import leftover_correlations, refit, unpredicted
 from syntrophy._solvers.graphical.shared_factors import deflate, update_factors
@@ -74,9 +74,17 @@ class Structure:
 
     def observe(self, adjusted: Matrix) -> None:
         """Take other values of the same features, and keep the fit as the next start."""
-        self._rows = np.ascontiguousarray(unit_columns(adjusted).T)
+        self._rows = np.empty(adjusted.shape[::-1])
+
+        def scale(first: int, stop: int) -> None:
+            self._rows[first:stop] = unit_columns(adjusted[:, first:stop]).T
+
+        def copy(first: int, stop: int) -> None:
+            self.corr[first:stop] = self._observed[first:stop]
+
+        by_bands(scale, len(self._rows), self._workers)
         np.fill_diagonal(gram(self._rows, self._workers, out=self._observed), 1.0)
-        np.copyto(self.corr, self._observed)
+        by_bands(copy, len(self._rows), self._workers)
 
     def scores(self) -> Matrix:
         """Return the values free of the factors, with features in rows."""
@@ -134,14 +142,15 @@ class Structure:
             leftover_correlations(first, stop, self.corr, *self.neighbours, self.variance, left)
 
         by_bands(fill, n_features, self._workers)
-        direction = left[np.argmax(np.einsum("ij,ij->i", left, left))]
+        direction = left[np.argmax(np.vecdot(left, left))]
         # A factor stands out more clearly before the neighbours have absorbed part of it.
         for matrix in [self.corr] * _ROUGH_STEPS + [left] * _POWER_STEPS:
-            direction = matrix @ direction
+            direction = product(matrix, direction, self._workers)
         direction /= np.linalg.norm(direction)
         noise = (1 + np.sqrt(self._n_varying / self._dof)) ** 2  # Marchenko and Pastur's edge
         margin = np.interp(self._n_varying, *_FACTOR_MARGIN)
-        if n_features < _FACTOR_WIDTH or direction @ left @ direction < noise + margin:
+        eigenvalue = direction @ product(left, direction, self._workers)
+        if n_features < _FACTOR_WIDTH or eigenvalue < noise + margin:
             return None
         loading = self.corr @ direction
         loading /= np.sqrt(direction @ loading)
