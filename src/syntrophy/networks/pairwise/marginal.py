@@ -91,7 +91,7 @@ class Marginal(NetworkMethod):
                 f"The measure {self.measure.tag!r} takes 2 to {self.measure.max_nodes:,} "
                 f"{self.links}, not {data.n_features:,}. Set a number with {fewer}."
             )
-        job = Job(data.n_samples, data.n_features, data.occurrences.mean() / data.n_samples)
+        job = Job(data.n_samples, data.n_features, data.occurrences.mean() / max(data.n_samples, 1))
         if (days := (self._cost_of_pairs(job).seconds or 0) / 86_400) > _MAX_DAYS:
             most = int(data.n_features * (_MAX_DAYS / days) ** 0.5)
             raise InputError(
