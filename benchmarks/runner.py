@@ -63,7 +63,8 @@ def report(case: Case, with_peer: bool) -> bool:
     """Print the row of one case, and return False if the answers disagree."""
     row, agreed = f"| {case.name} |", True
     try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        # A child of this process would start with its peak memory, which the peers raise.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
             ours = fresh.submit(time_ours, case.name).result()
         row += f" {ours.cpu_seconds:.3g} | {ours.peak_mb:.0f} |"
         if with_peer:
